@@ -1,7 +1,7 @@
 """Checked, canonical hardware targets for Apache TVM, without importing TVM.
 
-The names below are the public API. Submodules are private, but for `tvmreg.signatures` and
-`tvmreg.testing`.
+The names below are the public API. Submodules are private, but for `tvmreg.signatures`,
+`tvmreg.tuning` and `tvmreg.testing`.
 """
 
 from tvmreg._version import __version__
@@ -10,6 +10,7 @@ from tvmreg.defs.checks import BuildContext, CheckContext, CheckDef
 from tvmreg.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.defs.functions import FunctionDef
 from tvmreg.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.defs.instructions import InstructionKindDef
 from tvmreg.defs.targets import DeviceType, HintDef, TagDef, TargetKindDef
 from tvmreg.findings import ConfigError, ConfigWarning, Finding
 from tvmreg.hookspecs import hookimpl
@@ -47,6 +48,7 @@ __all__ = [
     "Finding",
     "FunctionDef",
     "HintDef",
+    "InstructionKindDef",
     "MemoryPool",
     "Registry",
     "Runtime",

@@ -165,7 +165,7 @@ def fingerprint(export: Config) -> str:
 
     bare = without_tags(export)
     text = json.dumps(bare, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -10,6 +10,7 @@ from tvmreg.defs.checks import CheckDef
 from tvmreg.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.defs.functions import FunctionDef
 from tvmreg.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.defs.instructions import InstructionKindDef
 from tvmreg.defs.targets import HintDef, TagDef, TargetKindDef
 
 hookimpl = pluggy.HookimplMarker("tvmreg")
@@ -55,6 +56,12 @@ def tvmreg_attributes() -> Iterable[AttributeDef]:
 @_hookspec
 def tvmreg_functions() -> Iterable[FunctionDef]:
     """Packed functions that a runtime or a library provides."""
+    return ()
+
+
+@_hookspec
+def tvmreg_instruction_kinds() -> Iterable[InstructionKindDef]:
+    """Instructions that a schedule's trace may hold."""
     return ()
 
 

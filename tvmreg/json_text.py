@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from tvmreg.data import MAX_BYTES, MAX_DEPTH
 from tvmreg.findings import ConfigError, Finding, refusal
-from tvmreg.text import show
+from tvmreg.text import printable, show
 
 Steps = tuple[str | int, ...]
 
@@ -25,15 +26,22 @@ def position(text: str, offset: int) -> tuple[int, int]:
     return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
 
 
-class _Repeated(Exception):
-    pass
+class Repeated(Exception):
+    def refusal(self) -> ConfigError:
+        key, _ = Counter(key for key, _ in self.args[0]).most_common(1)[0]
+        return refusal("repeated-key", f"the key {show(key)} is given twice")
 
 
-def _table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table = dict(pairs)
-    if len(table) < len(pairs):
-        raise _Repeated
-    return table
+def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise Repeated(pairs)
+    return found
+
+
+def syntax_error(text: str, error: json.JSONDecodeError) -> ConfigError:
+    cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+    return error_at(text, error.pos, "bad-syntax", f"not valid JSON: {printable(cause)}")
 
 
 def _integer(digits: str) -> int:
@@ -41,7 +49,7 @@ def _integer(digits: str) -> int:
     return int(digits[:42])
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_table, parse_int=_integer).decode
+_decode = json.JSONDecoder(object_pairs_hook=table, parse_int=_integer).decode
 
 
 def loads(text: str) -> Any:
@@ -54,9 +62,8 @@ def loads(text: str) -> Any:
         except json.JSONDecodeError:
             return _decode(_strict(text))
     except json.JSONDecodeError as error:
-        cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
-        raise error_at(text, error.pos, "bad-syntax", f"not valid JSON: {cause}") from None
-    except (_Repeated, RecursionError):
+        raise syntax_error(text, error) from None
+    except (Repeated, RecursionError):
         offsets(text)
         raise refusal("over-limit", "the JSON is nested too deeply") from None
 

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
+from tvmreg import builtin
 from tvmreg._version import __version__
 from tvmreg.catalog.advice import unknown_name
 from tvmreg.catalog.catalog import Catalog
@@ -37,11 +38,11 @@ class Registry:
     """The built-ins and some plugins: the given modules or objects, else the installed ones."""
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
-        from tvmreg.builtin import MODULES
-
-        builtin = Plugin(BUILTIN, __version__, _definitions=collect(MODULES))
+        own = Plugin(BUILTIN, __version__, _definitions=collect(builtin.modules()))
         others = _installed() if plugins is None else [_given(plugin) for plugin in plugins]
-        self._catalog = Catalog([builtin, *others])
+        self._catalog = Catalog(
+            [own, *others], builtin.LATE, lambda role: collect(builtin.modules(role))
+        )
 
     @property
     def plugins(self) -> tuple[Plugin, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 import jsonschema
 
 from tvmreg.builds.functions import signature_of
-from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.discovery import is_named
 from tvmreg.catalog.entries import Entry
 from tvmreg.data import Config, differences
@@ -20,6 +20,7 @@ from tvmreg.targets import facts
 from tvmreg.targets.context import Context
 from tvmreg.targets.resolve import resolve_component, resolve_target
 from tvmreg.text import show
+from tvmreg.tuning.kinds import Kind
 from tvmreg.values.base import Executor, Runtime
 from tvmreg.values.targets import Target
 
@@ -69,6 +70,8 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
             signature_of(function)
         except ConfigError as error:
             yield error.findings[0].message
+    for kind in (k for k in catalog.tables["instruction"].values() if k.plugin == name):
+        yield from _instruction_problems(kind)
     tags = [{"tag": tag} for tag, of in catalog.tables["tag"].items() if of.plugin == name]
     good: list[Any] = []
     for spec in (*tags, *examples):
@@ -77,6 +80,19 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
     for entry in (e for role in _ROLES for e in catalog.tables[role].values()):
         if name in (entry.plugin, *entry.extended_by):
             yield from _entry_problems(catalog, name, entry, good, definitions)
+
+
+def _instruction_problems(declared: Declared) -> Iterator[str]:
+    try:
+        kind = Kind(declared)
+    except ConfigError as error:
+        yield error.findings[0].message
+        return
+    for function in () if kind.call else ("as_python", "apply_to_schedule"):
+        if function not in kind.functions:
+            yield f"the instruction {kind.name} has neither {function} nor a call"
+    if ("attrs_as_json" in kind.functions) != ("attrs_from_json" in kind.functions):
+        yield f"the instruction {kind.name} has only one of attrs_as_json and attrs_from_json"
 
 
 def _entry_problems(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.targets import unwrapped
 from tvmreg.data import Config
 from tvmreg.findings import refusal
 from tvmreg.text import show
@@ -32,15 +33,9 @@ def attributes(mod: Any) -> tuple[Config, dict[str, Config]]:
     """The module's attributes, and each function's by its name. Numbers come as Python's."""
 
     def read(holder: Any) -> Config:
-        return {str(key): _unwrapped(value) for key, value in (holder.attrs or {}).items()}
+        return {str(key): unwrapped(value) for key, value in (holder.attrs or {}).items()}
 
     return read(mod), {str(name.name_hint): read(f) for name, f in mod.functions_items()}
-
-
-def _unwrapped(value: Any) -> Any:
-    if type(value).__name__ in ("IntImm", "FloatImm", "StringImm"):
-        return value.value
-    return value
 
 
 def with_attributes(mod: Any, attrs: Config, functions: Mapping[str, Config]) -> Any:

@@ -43,10 +43,19 @@ def is_target(value: object) -> bool:
     return type(value).__name__ == "Target" and type(value).__module__.startswith("tvm.")
 
 
+def unwrapped(value: Any) -> Any:
+    """Python's own number or text for one of TVM's constants."""
+    if type(value).__name__ not in ("IntImm", "FloatImm", "StringImm"):
+        return value
+    typed = value if hasattr(value, "dtype") else getattr(value, "ty", None)
+    return bool(value.value) if str(getattr(typed, "dtype", "")) == "bool" else value.value
+
+
 def to_plain(value: Any) -> Any:
     """Python's own containers for TVM's, and its export for a real target."""
     if is_target(value):
         value = value.export()
+    value = unwrapped(value)
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Mapping):

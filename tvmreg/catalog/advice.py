@@ -33,6 +33,7 @@ def unknown_name(
         or did_you_mean(name, (known for names in roles.values() for known in names))
         or (role == "kind" and did_you_mean(name, catalog.tables["tag"]))
         or (role == "function" and "`tvmreg describe KIND` lists a kind's functions.")
+        or (role == "instruction" and "A plugin can declare it, with tvmreg_instruction_kinds.")
         or (role == "toolchain" and f"There are {series(roles[role], 'and')}.")
         or f"`tvmreg {_LISTINGS.get(role, f'list-{role}s')}` shows what there is."
     )

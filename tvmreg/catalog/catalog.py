@@ -1,7 +1,8 @@
 """All that a set of plugins declares, and who declared what."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tvmreg.catalog.entries import Entry, refuse_overreach
@@ -20,11 +21,33 @@ class Declared(NamedTuple):
     definition: Any
 
 
-class Catalog:
-    """The first plugin is the built-ins. Nothing changes after construction, but for caches."""
+Late = Callable[[str], Iterable[Definition]]
 
-    def __init__(self, plugins: Sequence[Plugin]) -> None:
-        self.plugins = list(plugins)
+
+class _Tables(dict[str, dict[str, Any]]):
+    """By role and then name: an Entry for whatever has options, else a Declared."""
+
+    def __init__(self, roles: Iterable[str], plugin: str, late: Late) -> None:
+        super().__init__({role: {} for role in roles})
+        self._plugin, self._late = plugin, late
+
+    def __missing__(self, role: str) -> dict[str, Any]:
+        return self.setdefault(role, {d.name: Declared(self._plugin, d) for d in self._late(role)})
+
+
+class Catalog:
+    """The first plugin is the built-ins. Nothing changes after construction, but for caches.
+
+    `late` gives the built-ins of `late_roles` on first use, or at once if a plugin could clash.
+    """
+
+    def __init__(self, plugins: Sequence[Plugin], late_roles: Collection[str], late: Late) -> None:
+        own, *others = plugins
+        claimed = {_key(d._role, "") for plugin in others for d in plugin._definitions}
+        self._waiting = {role for role in late_roles if _key(role, "") not in claimed}
+        now = (d for role in late_roles if role not in self._waiting for d in late(role))
+        self._late = late
+        self.plugins = [replace(own, _definitions=(*own._definitions, *now)), *others]
         while fault := self._merge():
             index, error = fault
             if index == 0:
@@ -36,8 +59,8 @@ class Catalog:
         """Fill the tables, or name the first plugin that must go, with all that it declares."""
         claims: dict[tuple[str, str], list[tuple[int, Definition]]] = defaultdict(list)
         extensions: list[tuple[int, OptionsDef]] = []
-        # By role and then name: an Entry for whatever has options, else a Declared.
-        self.tables: dict[str, dict[str, Any]] = {sort._role: {} for sort in YIELDS.values()}
+        roles = {sort._role for sort in YIELDS.values()} - self._waiting
+        self.tables = _Tables(roles, self.plugins[0].name, self._late)
         self.clashes: dict[tuple[str, str], list[str]] = {}
         self.orphans: dict[tuple[str, str], str] = {}
         self.checks: list[Declared] = []

@@ -16,6 +16,7 @@ from tvmreg.text import describe_error, did_you_mean, printable, sentences
 
 # Each command's module. Only the one that runs is imported.
 _MODULES = {
+    "db": "db",
     "describe": "describe",
     "detect": "hardware",
     "diff": "targets",

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import sys
 from dataclasses import replace
 
 import click
@@ -28,9 +27,10 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
     converter = Converter(Context.of(catalog()))
     diffs: dict[str, str] = {}
     findings: list[Finding] = []
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(source_files(paths), file=sys.stderr, hidden=hidden) as names:
+    names = list(source_files(paths))
+    with output.progress(len(names)) as advance:
         for name in names:
+            advance(1)
             result = migrate_file(converter, name)
             findings += result.findings
             try:

@@ -1,7 +1,6 @@
 """The new-plugin command."""
 
 import re
-import shutil
 from pathlib import Path
 from string import Template
 
@@ -9,6 +8,7 @@ import click
 
 from tvmreg.cli import output
 from tvmreg.cli.base import Command, json_option
+from tvmreg.files.writing import new_folder
 from tvmreg.registry import Registry
 
 _FILES = {
@@ -32,21 +32,16 @@ def new_plugin(name: str, as_json: bool) -> None:
     kind = re.sub(r"[-_.]+", "_", name.lower()).removeprefix("tvmreg_")
     if kind == "tvmreg" or kind in Registry(plugins=[])._catalog.tables["kind"]:
         raise click.ClickException(f"{kind} is built in. Choose another name.")
-    root = Path(name)
-    if root.exists() and not (root.is_dir() and not any(root.iterdir())):
-        raise click.ClickException(f"{name} exists already, and was left as it is.")
     words = {"name": name, "kind": kind, "module": f"tvmreg_{kind}"}
-    files = {root / Template(to).substitute(words): source for source, to in _FILES.items()}
-    try:
-        for path, source in files.items():
+    files = {Template(to).substitute(words): source for source, to in _FILES.items()}
+    with new_folder(name) as scratch:
+        for file, source in files.items():
+            path = Path(scratch, file)
             template = Path(__file__).with_name("plugin_template") / f"{source}.template"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(Template(template.read_text("utf-8")).substitute(words), "utf-8")
-    except BaseException:
-        shutil.rmtree(root, ignore_errors=True)
-        raise
     if as_json:
-        output.as_json({**words, "files": [str(path) for path in files]})
+        output.as_json({**words, "files": [str(Path(name, file)) for file in files]})
         return
     output.echo(f"Wrote {name}, with the kind {kind}. Try it:\n")
     output.echo(f"  pip install -e './{name}[test]'\n  tvmreg resolve {kind}/devkit --lower")

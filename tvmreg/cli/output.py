@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -15,11 +16,34 @@ from tvmreg.text import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _NARROWEST = 12
+_UP, _ERASE = "\x1b[A", "\r\x1b[K"
 
 
 def echo(text: str = "", *, err: bool = False, newline: bool = True) -> None:
-    stream = sys.stderr if err else click.get_current_context().meta["stdout"]
+    meta = click.get_current_context().meta
+    stream = sys.stderr if err else meta["stdout"]
+    if meta.get("progress") and stream.isatty():
+        sys.stderr.write(_ERASE)
+        sys.stderr.flush()
     click.echo(text, stream, newline, color=stream.isatty() and not os.environ.get("NO_COLOR"))
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, and the function that moves it on. Other output takes its place."""
+    meta = click.get_current_context().meta
+    meta["progress"] = shown = sys.stderr.isatty()
+    bar = click.progressbar(
+        length=total, file=sys.stderr, hidden=not shown, update_min_steps=total // 500 or 1
+    )
+    try:
+        with bar:
+            yield bar.update
+    finally:
+        meta["progress"] = False
+        if shown:
+            sys.stderr.write(_UP + _ERASE)
+            sys.stderr.flush()
 
 
 def as_json(value: Any) -> None:

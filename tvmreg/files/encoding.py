@@ -17,6 +17,7 @@ DAMAGE = "\ue7bd"
 codecs.register_error("tvmreg", lambda error: (DAMAGE, getattr(error, "end", 0)))
 
 _MARKS = [
+    (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -31,15 +32,15 @@ def _encoding(head: bytes) -> str:
     zeros = [byte == 0 for byte in head[:4]]
     if zeros == [False, True, False, True]:
         return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8-sig"
+    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
 
 
 @contextmanager
-def _opened(name: str) -> Iterator[TextIO]:
+def opened(name: str, errors: str = "tvmreg", newline: str | None = None) -> Iterator[TextIO]:
     try:
         with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as source:
             buffered = io.BufferedReader(source)  # type: ignore[type-var]
-            text = io.TextIOWrapper(buffered, _encoding(buffered.peek(4)), errors="tvmreg")
+            text = io.TextIOWrapper(buffered, _encoding(buffered.peek(4)), errors, newline)
             try:
                 yield text
             finally:
@@ -53,9 +54,8 @@ def _opened(name: str) -> Iterator[TextIO]:
         raise refusal("unreadable-file", f"cannot read the file: {cause.lower()}") from None
 
 
-def _refuse_binary(text: str) -> None:
-    if "\0" in text:
-        raise refusal("unreadable-file", "this is a binary file, not text")
+def binary() -> ConfigError:
+    return refusal("unreadable-file", "this is a binary file, not text")
 
 
 def too_long(what: str) -> ConfigError:
@@ -64,23 +64,33 @@ def too_long(what: str) -> ConfigError:
 
 def read_text(name: str) -> str:
     """The whole file, with `\\n` for every line end."""
-    with _opened(name) as file:
+    with opened(name) as file:
         text = file.read(MAX_BYTES + 1)
-    _refuse_binary(text)
+    if "\0" in text:
+        raise binary()
     if len(text.encode(errors="replace")) > MAX_BYTES:
         raise too_long("file")
     # Joining files can leave more than one mark, and DOS tools end a file with Ctrl-Z.
     return text.lstrip("\ufeff").removesuffix("\x1a")
 
 
+def lines_of(file: TextIO) -> Iterator[str | None]:
+    """Each line in turn, with its end; None for one that is too long."""
+    while line := file.readline(MAX_BYTES + 1):
+        if len(line) <= MAX_BYTES or line.endswith(("\n", "\r")):
+            yield line
+            continue
+        while line and not line.endswith(("\n", "\r")):
+            if "\0" in line:  # Perhaps a device, which never ends.
+                raise binary()
+            line = file.readline(MAX_BYTES)
+        yield None
+
+
 def read_lines(name: str) -> Iterator[str | None]:
     """Each line in turn, without its end; None for one that is too long."""
-    with _opened(name) as file:
-        while line := file.readline(MAX_BYTES + 1):
-            _refuse_binary(line)
-            if len(line) <= MAX_BYTES or line.endswith("\n"):
-                yield line.lstrip("\ufeff").rstrip("\n\x1a")
-                continue
-            while line and not line.endswith("\n"):
-                line = file.readline(MAX_BYTES)
-            yield None
+    with opened(name) as file:
+        for line in lines_of(file):
+            if line and "\0" in line:
+                raise binary()
+            yield line and line.lstrip("\ufeff").rstrip("\n\x1a")

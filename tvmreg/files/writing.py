@@ -1,8 +1,9 @@
-"""Replacing a file so that a reader sees the old one or the new one, never a part."""
+"""Writing so that a reader sees what was there before or all that is new, never a part."""
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 def replace_file(name: str, content: str | bytes) -> None:
@@ -22,3 +23,28 @@ def replace_file(name: str, content: str | bytes) -> None:
     finally:
         with suppress(OSError):
             os.remove(scratch)
+
+
+@contextmanager
+def new_folder(name: str) -> Iterator[str]:
+    """A scratch folder to fill, which then takes the place of `name`: none, or an empty folder."""
+    real = os.path.realpath(name)
+    scratch = f"{real}.{os.urandom(4).hex()}.tmp"
+    try:
+        if os.path.exists(real) and (not os.path.isdir(real) or os.listdir(real)):
+            raise FileExistsError(0, "it exists already, and was left as it is")
+        os.makedirs(scratch)
+        yield scratch
+        for entry in os.scandir(scratch):
+            if entry.is_file():
+                with open(entry.path, "rb+") as file:
+                    os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(real, scratch)
+        os.replace(scratch, real)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), name) from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

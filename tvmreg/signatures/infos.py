@@ -14,7 +14,7 @@ _SMALL_FLOATS = (
     "8_e3m4 8_e4m3 8_e4m3b11fnuz 8_e4m3fn 8_e4m3fnuz 8_e5m2 8_e5m2fnuz 8_e8m0fnu "
     "6_e2m3fn 6_e3m2fn 4_e2m1fn"
 )
-_DTYPE = re.compile(
+DTYPE = re.compile(
     rf"void|handle|(bool|(u?int|b?float)[1-9][0-9]{{0,2}}|float({_SMALL_FLOATS.replace(' ', '|')}))"
     r"(x(vscalex)?[1-9][0-9]{0,3})?"
 )
@@ -58,7 +58,7 @@ def _bracketed(items: Sequence[object]) -> str:
 
 
 def _checked_dtype(dtype: object) -> None:
-    if not isinstance(dtype, str) or not _DTYPE.fullmatch(dtype):
+    if not isinstance(dtype, str) or not DTYPE.fullmatch(dtype):
         raise bad(f"{show(dtype)} is no data type", did_you_mean(str(dtype), _COMMON))
 
 

@@ -8,6 +8,7 @@ import tvmreg_example_npu
 
 import tvmreg
 from tvmreg.testing import check_plugin
+from tvmreg.tuning import Trace
 
 registry = tvmreg.Registry(plugins=[tvmreg_example_npu])
 
@@ -103,3 +104,28 @@ def test_describe_lists_each_function_under_its_provider(name, function):
     assert [word for word in words if word.startswith("example_npu.")] == [
         f"example_npu.{function}"
     ]
+
+
+def spread(attr):
+    block = ["GetSBlock", [], ["B", "main"], ["b0"]]
+    loops = ["GetLoops", ["b0"], [], ["l1"]]
+    return [[block, loops, ["SpreadOverLanes", ["l1"], [attr], ["l2", "l3"]]], []]
+
+
+def test_its_instruction_replays_and_so_does_its_python(tvm):
+    from tvm import te
+
+    a = te.placeholder((64,), name="A")
+    function = te.create_prim_func([a, te.compute((64,), lambda i: a[i] + 1, name="B")])
+    trace = Trace.from_json(spread("8xvector"), registry=registry)
+    assert trace.as_json() == trace.simplified().as_json() == spread("8xvector")
+    replayed, printed = tvm.s_tir.Schedule(function), tvm.s_tir.Schedule(function)
+    trace.apply_to_schedule(replayed)
+    exec("\n".join(trace.as_python()), {**vars(tvmreg_example_npu), "sch": printed})
+    assert "T.vectorized(8)" in replayed.mod.script()
+    tvm.ir.assert_structural_equal(replayed.mod, printed.mod)
+
+
+def test_its_instruction_refuses_other_attrs():
+    with pytest.raises(tvmreg.ConfigError, match=r"instructions\[2\]: SpreadOverLanes: its one"):
+        Trace.from_json(spread("7xvector"), registry=registry)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tvmreg import (
     AttributeDef,
@@ -16,6 +16,7 @@ from tvmreg import (
     ExecutorDef,
     FunctionDef,
     HintDef,
+    InstructionKindDef,
     RuntimeDef,
     TagDef,
     Target,
@@ -135,6 +136,56 @@ def start_simulator() -> None:
 
     for function in (matmul, echo):
         tvm.register_global_func(f"example_npu.{function.__name__}", function, override=True)
+
+
+class Lanes(NamedTuple):
+    """The attrs of the instruction SpreadOverLanes. Their JSON is one text, such as "8xvector"."""
+
+    number: int
+    vector: bool
+
+
+def lanes_from_json(attrs: Any) -> Lanes:
+    count, _, how = str(attrs[0]).partition("x") if attrs else ("", "", "")
+    if len(attrs) != 1 or count not in ("2", "4", "8", "16") or how not in ("vector", "scalar"):
+        raise ValueError('its one attr looks like "8xvector" or "4xscalar"')
+    return Lanes(int(count), how == "vector")
+
+
+def lanes_as_json(lanes: Lanes) -> list[str]:
+    return [f"{lanes.number}x{'vector' if lanes.vector else 'scalar'}"]
+
+
+def spread_over_lanes(sch: Any, loop: Any, count: int, vector: bool) -> list[Any]:
+    """Split a loop so that its inner part has one step for each lane."""
+    outer, inner = sch.split(loop, [None, count])
+    (sch.vectorize if vector else sch.unroll)(inner)
+    return [outer, inner]
+
+
+def _lanes_as_python(inputs: list[Any], lanes: Lanes, decision: None, outputs: list[str]) -> str:
+    call = f"spread_over_lanes(sch, {inputs[0]}, count={lanes.number}, vector={lanes.vector})"
+    return f"{', '.join(outputs)} = {call}"
+
+
+def _check_lanes(inputs: list[Any], lanes: Lanes, decision: Any, outputs: list[str]) -> None:
+    if (len(inputs), len(outputs), decision) != (1, 2, None):
+        raise ValueError("it takes one loop, makes two, and has no decision")
+
+
+@hookimpl
+def tvmreg_instruction_kinds() -> Iterator[InstructionKindDef]:
+    yield (
+        InstructionKindDef("SpreadOverLanes", doc="Spreads a loop over the chip's lanes.")
+        .set_is_pure(False)
+        .set_attrs_from_json(lanes_from_json)
+        .set_attrs_as_json(lanes_as_json)
+        .set_check(_check_lanes)
+        .set_apply_to_schedule(
+            lambda sch, inputs, lanes, _: spread_over_lanes(sch, *inputs, *lanes)
+        )
+        .set_as_python(_lanes_as_python)
+    )
 
 
 @hookimpl

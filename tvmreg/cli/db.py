@@ -1,0 +1,256 @@
+"""The db commands, on MetaSchedule's tuning databases."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import click
+
+from tvmreg.cli import output
+from tvmreg.cli.base import Command, catalog, completing, json_option, tvm_option
+from tvmreg.cli.reports import Found, format_option, report, strict_option
+from tvmreg.data import Config
+from tvmreg.files.documents import placed
+from tvmreg.files.writing import new_folder
+from tvmreg.findings import ConfigError, Finding
+from tvmreg.releases import minor
+from tvmreg.text import counted, series
+from tvmreg.tuning import rewriting
+from tvmreg.tuning.database import Database
+from tvmreg.tuning.groups import Group, grouped
+from tvmreg.tuning.records import Record
+from tvmreg.tuning.targets import Recorded
+from tvmreg.tuning.trace import read_trace
+from tvmreg.values.targets import Target
+
+_FOLDER = click.Path(readable=False)
+_out_option = click.option(
+    "--out", required=True, metavar="DIR", type=_FOLDER, help="A new or empty folder to write."
+)
+_skip_option = click.option(
+    "--skip-damaged", is_flag=True, help="Leave out damaged lines, instead of stopping."
+)
+
+
+@click.group()
+def db() -> None:
+    """Check, read, merge and prune tuning databases.
+
+    A database is a folder with database_workload.json and database_tuning_record.json.
+    """
+
+
+@db.command(cls=Command)
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=_FOLDER)
+@strict_option
+@format_option
+@tvm_option
+@json_option
+def check(
+    folders: tuple[str, ...], strict: bool, form: str, tvm: str | None, as_json: bool
+) -> None:
+    """Report every damaged line.
+
+    With --tvm, it is an error if that release cannot load the database.
+    """
+    databases = [Database(catalog(), folder, True, minor(tvm)) for folder in dict.fromkeys(folders)]
+
+    def found() -> Found:
+        with output.progress(sum(database.size() for database in databases)) as advance:
+            for database in databases:
+                yield from ((f, None) for f in database.scan(advance) if isinstance(f, Finding))
+
+    def summary() -> str:
+        return " ".join(_summary(database) for database in databases if database.workloads)
+
+    report(found(), "json" if as_json else form, strict, summary)
+
+
+def _summary(database: Database) -> str:
+    workloads = counted(sum(map(bool, database.workloads)), "workload")
+    writer = f", written by TVM {database.version}" * bool(database.version)
+    return f"{counted(database.records, 'sound record')} of {workloads}{writer}."
+
+
+@contextmanager
+def _reading(databases: list[Database], damage_is_fine: bool) -> Iterator[rewriting.Read]:
+    """A function that gives a database's records, and prints its findings."""
+
+    def read(database: Database) -> Iterator[Record]:
+        for item in database.scan(advance):
+            if isinstance(item, Record):
+                yield item
+            else:
+                passes = damage_is_fine and not database.is_beyond_help
+                output.findings([replace(item, severity="warning") if passes else item])
+        if database.is_beyond_help:
+            raise click.exceptions.Exit(1)
+        if database.damaged_lines and not damage_is_fine:
+            damaged = counted(database.damaged_lines, "damaged line")
+            raise click.ClickException(
+                f"Nothing was written. To leave out {damaged}, pass --skip-damaged."
+            )
+
+    with output.progress(sum(database.size() for database in databases)) as advance:
+        yield read
+
+
+@db.command(cls=Command)
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option(
+    "--record", "line", metavar="LINE", type=click.IntRange(1), help="Print this line's trace."
+)
+@json_option
+def show(folder: str, line: int | None, as_json: bool) -> None:
+    """Show counts and best times by workload and target, or one record as Python."""
+    database = Database(catalog(), folder)
+    if line:
+        _show_record(database, line, as_json)
+        return
+    with _reading([database], True) as read:
+        groups = grouped(database, read(database), 1, distinct=False)
+    targets = {group.target.fingerprint: group.target for group in groups}
+    labels = {mark: target.label(catalog()) for mark, target in targets.items()}
+    rows = [{**_facts(group), "label": labels[group.target.fingerprint]} for group in groups]
+    if as_json:
+        output.as_json({"tvm": database.version or None, "groups": rows})
+        return
+    header = ["workload", "records", "timed", "best", "line", "fingerprint", "target", "arguments"]
+    output.table(header, map(_cells, rows))
+    output.echo(_summary(database), err=True)
+
+
+def _about(recorded: Recorded) -> Config:
+    target = recorded.target.export() if recorded.target else recorded.table
+    return {"target": target, "fingerprint": recorded.fingerprint or None}
+
+
+def _facts(group: Group) -> Config:
+    best = group.best[0]
+    return {
+        "workload": group.workload,
+        "args": group.args,
+        **_about(group.target),
+        "records": group.records,
+        "timed": group.timed,
+        "best_seconds": best.seconds,
+        "line": best.line,
+    }
+
+
+def _cells(row: Config) -> list[str]:
+    seconds = row["best_seconds"]
+    scale, unit = next(
+        (s, u) for s, u in ((1, "s"), (1e-3, "ms"), (0, "us")) if (seconds or 0) >= s
+    )
+    best = "-" if seconds is None else f"{seconds / (scale or 1e-6):.4g} {unit}"
+    args = (f"{dtype}[{','.join(map(str, shape))}]" for _, dtype, shape in row["args"] or ())
+    counts = [str(row[key]) for key in ("workload", "records", "timed")]
+    mark = (row["fingerprint"] or "")[:8]
+    return [*counts, best, str(row["line"]), mark, row["label"], " ".join(args)]
+
+
+def _show_record(database: Database, line: int, as_json: bool) -> None:
+    """Only this line's findings matter, and those on the workloads."""
+    record, findings = None, []
+    with output.progress(database.size()) as advance:
+        for item in database.scan(advance, line):
+            if isinstance(item, Record):
+                record = record or item
+            else:
+                findings.append(item)
+    if record is None:
+        if all(finding.severity != "error" for finding in findings):
+            message = f"there is no record on line {line}"
+            hint = "Lines count from 1. Without --record, the table has each group's best line."
+            findings.append(
+                Finding("unknown-record", "error", message, hint, file=database.record_file)
+            )
+        raise ConfigError(findings)
+    output.findings(replace(finding, severity="warning") for finding in findings)
+    try:
+        trace = read_trace(catalog(), record.parts[0])
+    except ConfigError as error:
+        raise ConfigError(placed(error.findings, database.record_file, line)) from None
+    python = trace.as_python()
+    if as_json:
+        _, timings, _, args = record.parts
+        facts = {"line": line, "workload": record.workload, "args": args, **_about(record.target)}
+        output.as_json({**facts, "run_secs": timings, "trace": trace.as_json(), "python": python})
+    else:
+        output.echo("".join(f"{text}\n" for text in python), newline=False)
+
+
+@db.command(cls=Command)
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=_FOLDER)
+@_out_option
+@_skip_option
+@json_option
+def merge(folders: tuple[str, ...], out: str, skip_damaged: bool, as_json: bool) -> None:
+    """Join databases of one TVM release, without repeated workloads or records."""
+    databases = [Database(catalog(), folder) for folder in folders]
+    _rewrite(databases, out, skip_damaged, as_json, partial(rewriting.merge, databases))
+
+
+@db.command(cls=Command)
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@_out_option
+@click.option("--top", default=1, type=click.IntRange(1), help="How many to keep. By default 1.")
+@click.option(
+    "--target",
+    "spec",
+    metavar="SPEC",
+    shell_complete=completing("kind", "tag"),
+    help="Keep only this target: a spec, or a fingerprint as show prints it.",
+)
+@_skip_option
+@json_option
+def prune(
+    folder: str, out: str, top: int, spec: str | None, skip_damaged: bool, as_json: bool
+) -> None:
+    """Keep the best records for each workload and target.
+
+    Where none has a timing, all are kept.
+    """
+    only: Target | str | None = spec
+    if spec is not None and not re.fullmatch("[0-9a-f]{6,64}", spec):
+        from tvmreg.cli.specs import read_target
+
+        only = read_target((spec,), tvm=None, no_checks=False, ignore=())
+    database = Database(catalog(), folder)
+    _rewrite(
+        [database],
+        out,
+        skip_damaged,
+        as_json,
+        partial(rewriting.prune, database, top, only),
+    )
+
+
+def _rewrite(
+    databases: list[Database],
+    out: str,
+    skip_damaged: bool,
+    as_json: bool,
+    write: Callable[[rewriting.Read, str], rewriting.Tally],
+) -> None:
+    with new_folder(out) as scratch, _reading(databases, skip_damaged) as read:
+        tally = write(read, scratch)
+    if as_json:
+        counts = {"workloads": tally.workloads, "records": tally.records}
+        output.as_json({"out": out, **counts, "dropped": tally.dropped})
+        return
+    kept = f"{counted(tally.records, 'record')} of {counted(tally.workloads, 'workload')}"
+    dropped = [
+        re.sub(
+            r"(record|workload|line)s",
+            r"\1" + "s" * (n != 1),
+            f"{n} {why.replace('_', ' ')}",
+            count=1,
+        )
+        for why, n in tally.dropped.items()
+        if n
+    ]
+    output.echo(f"Wrote {kept} to {out}. Dropped {series(dropped or ['nothing'], 'and')}.")

@@ -1,0 +1,127 @@
+"""A database's files, read and written by the rules of TVM's own JSON reader."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from tvmreg import json_text
+from tvmreg.data import too_deep
+from tvmreg.files import encoding
+from tvmreg.findings import ConfigError, Finding, refusal
+
+# Carries bytes that are no UTF-8 through unchanged, as TVM does.
+ERRORS = "surrogateescape"
+BLANK = "blank-line"
+
+_SPACE = " \t\r\n\f\v"
+_ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|u([0-9A-Fa-f]{4})|.)", re.DOTALL)
+
+
+class Entry(NamedTuple):
+    """One JSON value. `text` is a line for it that TVM can read."""
+
+    line: int
+    data: Any
+    text: str
+
+
+class Flaw(NamedTuple):
+    """`loses` says that the line's data cannot be had."""
+
+    line: int
+    finding: Finding
+    loses: bool = False
+
+
+def _no_constant(word: str) -> None:
+    raise refusal("bad-syntax", f"TVM cannot read {word}")
+
+
+_decode = json.JSONDecoder(
+    object_pairs_hook=json_text.table, parse_constant=_no_constant, strict=False
+).raw_decode
+
+
+def dumps(data: Any) -> str:
+    """TVM refuses `\\u` escapes, and takes the characters themselves."""
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return _ESCAPE.sub(lambda found: chr(int(found[2], 16)) if found[2] else found[0], text)
+
+
+def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Flaw]:
+    """The file streams. Raises ConfigError if it cannot be read at all."""
+    with encoding.opened(name, ERRORS, newline="") as file:
+        head = file.buffer.peek(4096)[:4096]  # type: ignore[attr-defined]
+        if file.encoding != "utf-8":
+            saved = "with a byte order mark" if "sig" in file.encoding else f"as {file.encoding}"
+            yield _flaw(1, f"TVM cannot read a file that is saved {saved}")
+        elif b"\0" in head and not re.search(rb'(?m)^\0*\[\s*[0-9"]', head):
+            raise encoding.binary()
+        for number, line in enumerate(encoding.lines_of(file), 1):
+            if line is None:
+                yield Flaw(number, encoding.too_long("line").findings[0], True)
+                continue
+            advance(len(line))
+            yield from _values(number, line)
+
+
+def _flaw(number: int, message: str, code: str = "bad-line") -> Flaw:
+    return Flaw(number, Finding(code, "error", message))
+
+
+def _values(number: int, line: str) -> Iterator[Entry | Flaw]:
+    if line.startswith("\ufeff"):
+        yield _flaw(number, "TVM cannot read the byte order mark that starts this line")
+    text = line.replace("\ufeff", " ", line[0] == "\ufeff").rstrip(_SPACE + "\x1a")
+    if not text:
+        yield _flaw(number, "the line is blank, which crashes TVM", BLANK)
+        return
+    if line[-1] == "\r":
+        yield _flaw(number, "the line ends in a bare carriage return, so TVM loses what follows")
+    elif line[-1] != "\n":
+        message = "the line has no end, so TVM would lose the next one that it adds"
+        yield Flaw(number, Finding("bad-line", "warning", message))
+    escapes = "\\u" in text or "\\x" in text
+    if escapes := escapes and any(m[1] or m[2] for m in _ESCAPE.finditer(text)):
+        # TVM itself writes \x for each byte outside ASCII.
+        yield _flaw(number, "TVM cannot read \\u and \\x escapes, only the characters themselves")
+        text = _ESCAPE.sub(_byte, text).encode(errors=ERRORS).decode(errors=ERRORS)
+    end = 0
+    while end < len(text):
+        start = len(text) - len(text[end:].lstrip(_SPACE))
+        try:
+            data, after = _value(text, start)
+            own = dumps(data) if escapes else text[start:after]
+            if escapes and re.search("[\ud800-\udc7f\udd00-\udfff]", own):
+                raise refusal("bad-syntax", "an escape stands for half a character")
+        except ConfigError as error:
+            yield Flaw(number, error.findings[0], True)
+            return
+        if end:
+            message = "a second value shares the line, and TVM silently loses it"
+            yield Flaw(number, Finding("bad-line", "error", message, column=start + 1))
+        yield Entry(number, data, own)
+        end = after
+
+
+def _byte(found: re.Match[str]) -> str:
+    return bytes.fromhex(found[1]).decode(errors=ERRORS) if found[1] else found[0]
+
+
+def _value(text: str, start: int) -> tuple[Any, int]:
+    try:
+        return _decode(text, start)
+    except ConfigError:
+        raise
+    except json.JSONDecodeError as error:
+        if error.pos == len(text) or error.msg.startswith("Unterminated"):
+            message = "the line is cut off, or lacks a closing bracket or quote"
+            raise json_text.error_at(text, len(text), "bad-syntax", message) from None
+        raise json_text.syntax_error(text, error) from None
+    except json_text.Repeated as error:
+        raise error.refusal() from None
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        raise refusal("over-limit", "a number has thousands of digits") from None

@@ -1,0 +1,118 @@
+"""Writing new databases from old ones: merging and pruning."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from tvmreg.findings import ConfigError, Finding, refusal
+from tvmreg.text import counted, printable, sentences, show
+from tvmreg.tuning.database import RECORDS, WORKLOADS, Database
+from tvmreg.tuning.groups import Group, grouped
+from tvmreg.tuning.lines import ERRORS
+from tvmreg.tuning.records import Record
+from tvmreg.tuning.workloads import Numbering
+from tvmreg.values.targets import Target
+
+# Gives a database's sound records, and raises at the end if its damage is not to be left out.
+Read = Callable[[Database], Iterable[Record]]
+
+
+class Tally:
+    """What was written, and what was dropped by the reason."""
+
+    def __init__(self) -> None:
+        self.workloads = self.records = 0
+        self.dropped: Counter[str] = Counter()
+
+    def add_damage(self, database: Database) -> None:
+        self.dropped["damaged_lines"] += database.damaged_lines
+        self.dropped["records_of_damaged_workloads"] += database.orphans
+
+
+def _write(folder: str, name: str, lines: Iterable[str]) -> int:
+    count = 0
+    with open(os.path.join(folder, name), "x", encoding="utf-8", errors=ERRORS, newline="") as file:
+        for line in lines:
+            file.write(line + "\n")
+            count += 1
+    return count
+
+
+def merge(databases: Sequence[Database], read: Read, folder: str) -> Tally:
+    """Every workload and record once, in the order given. Raises ConfigError."""
+    tally, numbering = Tally(), Numbering()
+    seen: set[bytes] = set()
+
+    def lines() -> Iterator[str]:
+        for database in databases:
+            numbers = None
+            for record in read(database):
+                numbers = numbers or admit(database)
+                number = numbers[record.workload]
+                if (identity := record.identity(number)) in seen:
+                    tally.dropped["repeated_records"] += 1
+                else:
+                    seen.add(identity)
+                    yield record.text(number)
+            numbers = numbers or admit(database)
+            tally.dropped["repeated_workloads"] += len(numbers)
+            tally.add_damage(database)
+
+    def admit(database: Database) -> dict[int, int]:
+        first = next((other for other in databases if other.release is not None), database)
+        if database.release not in (first.release, None):
+            message = (
+                f"TVM {database.version} wrote it, but TVM {first.version} wrote "
+                f"{printable(first.folder, 200)}; no release could load the two merged"
+            )
+            hint = "Keep one database for each release."
+            raise ConfigError(
+                [Finding("other-release", "error", message, hint, file=database.folder)]
+            )
+        return {n: numbering.add(found) for n, found in enumerate(database.workloads) if found}
+
+    tally.records = _write(folder, RECORDS, lines())
+    tally.workloads = _write(folder, WORKLOADS, (found.text for found in numbering.distinct))
+    tally.dropped["repeated_workloads"] -= tally.workloads
+    return tally
+
+
+def prune(
+    database: Database, top: int, only: Target | str | None, read: Read, folder: str
+) -> Tally:
+    """Each group's best records, in their order. `only` is a target or a fingerprint's start."""
+    tally = Tally()
+    groups = grouped(database, read(database), top, distinct=True)
+    chosen = groups if only is None else _of_target(database, groups, only)
+    numbers = {old: new for new, old in enumerate(sorted({group.workload for group in chosen}))}
+    kept = [(record.line, numbers[g.workload], record) for g in chosen for record in g.best]
+    kept.sort(key=lambda row: row[0])
+    workloads = (database.workloads[old] for old in numbers)
+    tally.workloads = _write(folder, WORKLOADS, (found.text for found in workloads if found))
+    tally.records = _write(folder, RECORDS, (record.text(number) for _, number, record in kept))
+    of_chosen, repeated = sum(g.records for g in chosen), sum(g.repeated for g in chosen)
+    tally.dropped.update(
+        slower_records=of_chosen - repeated - tally.records,
+        repeated_records=repeated,
+        records_of_other_targets=database.records - of_chosen,
+        workloads_without_records=sum(map(bool, database.workloads)) - tally.workloads,
+    )
+    tally.add_damage(database)
+    return tally
+
+
+def _of_target(database: Database, groups: list[Group], only: Target | str) -> list[Group]:
+    wanted = only if isinstance(only, str) else only.fingerprint
+    targets = {g.target.fingerprint: g.target for g in groups if g.target.table is not None}
+    found = [mark for mark in targets if mark.startswith(wanted)]
+    if len(found) != 1:
+        some = list(targets.items())[:5]
+        listed = (f"{mark[:8]} is {target.label(database.catalog)}." for mark, target in some)
+        hint = sentences(f"The database has {counted(len(targets), 'target')}.", *listed)
+        message = f"{show(only)} fits several targets" if found else "no record is for this target"
+        raise refusal("unknown-record", message, hint, "--target")
+    if isinstance(only, Target):
+        # One of this kind that does not resolve may be the same, so it stays.
+        unsure = {mark: t.table or {} for mark, t in targets.items() if t.target is None}
+        found += (mark for mark, table in unsure.items() if table.get("kind") == only.kind.name)
+    return [group for group in groups if group.target.fingerprint in found]

@@ -1,0 +1,75 @@
+"""Workloads. They stay opaque: only their writer and their identity are read."""
+
+import base64
+import hashlib
+import json
+from typing import NamedTuple
+
+from tvmreg.findings import refusal
+from tvmreg.text import show
+from tvmreg.tuning.graphs import MALFORMED, Graph
+from tvmreg.tuning.lines import ERRORS, Entry
+
+# TVM's hash passes over names and places in source files.
+_NO_STRUCTURE = {"", "None", "String", "Span", "SequentialSpan", "SourceName", "int"}
+
+
+class Workload(NamedTuple):
+    """Two that share one of their `marks` are the same."""
+
+    line: int
+    text: str
+    version: str
+    release: int | None
+    marks: tuple[bytes, ...]
+
+
+def read_workload(entry: Entry) -> Workload:
+    """Raises ConfigError."""
+    if type(entry.data) is not list or list(map(type, entry.data)) != [str, str]:
+        raise refusal("bad-workload", f"expected [hash, module] as text, got {show(entry.data)}")
+    stated_hash, encoded = entry.data
+    if not (stated_hash.isascii() and stated_hash.isdigit()):
+        raise refusal("bad-workload", f"the hash {show(stated_hash)} is no decimal number")
+    try:
+        raw = base64.b64decode(encoded, validate=True)
+    except ValueError:
+        raise refusal("bad-workload", "the module is not valid base64") from None
+    size, body = int.from_bytes(raw[:8], "little"), raw[8:]
+    if size != len(body):
+        message = f"the module has {len(body):,} bytes, but its header says {size:,}"
+        raise refusal("bad-workload", message)
+    try:
+        graph = Graph(body.decode(errors=ERRORS), "IRModule")
+    except ValueError as error:
+        raise refusal("bad-workload", f"the module is damaged: {error}") from None
+    try:
+        numbers = {graph.number(node) for node, sort in enumerate(graph.sorts) if sort == "IntImm"}
+        # The hash can differ between machines, and the bytes between modules that TVM holds equal.
+        # So it is the same bytes, or the same hash over the same sorts of node and numbers.
+        outline = [stated_hash, sorted(set(graph.sorts) - _NO_STRUCTURE), sorted(numbers)]
+        marks = (digest([graph.root, graph.nodes, graph.arrays]), digest(outline))
+    except MALFORMED:
+        raise refusal("bad-workload", "the module is damaged: a number is malformed") from None
+    return Workload(entry.line, entry.text, graph.version, graph.release, marks)
+
+
+def digest(data: object) -> bytes:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).digest()[:16]
+
+
+class Numbering:
+    """Gives each distinct workload a number from 0."""
+
+    def __init__(self) -> None:
+        self.distinct: list[Workload] = []
+        self._numbers: dict[bytes, int] = {}
+
+    def add(self, workload: Workload) -> int:
+        known = (self._numbers[mark] for mark in workload.marks if mark in self._numbers)
+        number = next(known, len(self.distinct))
+        if number == len(self.distinct):
+            self.distinct.append(workload)
+        for mark in workload.marks:
+            self._numbers.setdefault(mark, number)
+        return number
