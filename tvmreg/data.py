@@ -4,7 +4,7 @@ import json
 import math
 import operator
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sized
 from typing import Any
 
 from tvmreg.findings import ConfigError, join, refusal, step
@@ -13,6 +13,8 @@ from tvmreg.text import show
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
+MAX_ITEMS = 1000
+MAX_TEXT = 100_000
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
 
 Config = dict[str, Any]
@@ -29,19 +31,52 @@ def too_deep() -> ConfigError:
     return refusal("over-limit", f"nested more than {MAX_DEPTH} levels deep, or in a circle")
 
 
-def plain(value: object, path: str = "") -> Any:
-    """A copy made of JSON's types alone, or a ConfigError for what JSON or TVM cannot hold."""
-    if (type(value) is str and value.isascii()) or type(value) is bool:
-        return value
-    return _plain(value, path, 0, [MAX_VALUES])
+def refuse_wide(items: Sized, what: str, path: str = "") -> None:
+    """Each unknown name costs a search for the nearest ones."""
+    if len(items) > MAX_ITEMS:
+        raise refusal("over-limit", f"more than {MAX_ITEMS:,} {what}", path=path)
 
 
-def _plain(value: Any, path: str, depth: int, budget: list[int]) -> Any:
-    budget[0] -= 1
-    if budget[0] < 0:
-        raise refusal("over-limit", f"expands to more than {MAX_VALUES:,} values")
-    if depth > MAX_DEPTH:
-        raise too_deep()
+def plain(value: object, path: str = "", convert: Callable[[Any], Any] | None = None) -> Any:
+    """A copy made of JSON's types alone, or a ConfigError for what JSON or TVM cannot hold.
+
+    `convert` is first given each value that is no plain text or number.
+    """
+    return value if _is_plain_scalar(value) else _Copier(convert).copy(value, path, 0)
+
+
+def _is_plain_scalar(value: Any) -> bool:
+    """Most values are, and need neither a copy nor a path."""
+    if type(value) is str:
+        return value.isascii()
+    return type(value) is bool or (type(value) is int and INT_MIN <= value <= INT_MAX)
+
+
+class _Copier:
+    def __init__(self, convert: Callable[[Any], Any] | None) -> None:
+        self._convert = convert
+        self._count = 0
+
+    def copy(self, value: Any, path: str, depth: int) -> Any:
+        value = self._convert(value) if self._convert else value
+        if not isinstance(value, list | tuple | dict | Mapping):
+            return _scalar(value, path)
+        self._count += len(value)
+        if self._count > MAX_VALUES:
+            raise refusal("over-limit", f"expands to more than {MAX_VALUES:,} values")
+        if depth >= MAX_DEPTH and value:
+            raise too_deep()
+
+        def item(key: str | int, part: Any) -> Any:
+            is_done = _is_plain_scalar(part)
+            return part if is_done else self.copy(part, join(path, step(key)), depth + 1)
+
+        if isinstance(value, list | tuple):
+            return [item(index, part) for index, part in enumerate(value)]
+        return {text_key(key, path): item(key, part) for key, part in value.items()}
+
+
+def _scalar(value: Any, path: str) -> Any:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -52,13 +87,6 @@ def _plain(value: Any, path: str, depth: int, budget: list[int]) -> Any:
         if not math.isfinite(value):
             raise refusal("bad-value", f"{show(value)} is not a finite number", path=path)
         return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
-    if isinstance(value, list | tuple):
-        return [_plain(v, f"{path}[{i}]", depth + 1, budget) for i, v in enumerate(value)]
-    if isinstance(value, Mapping):
-        return {
-            text_key(key, path): _plain(item, join(path, step(key)), depth + 1, budget)
-            for key, item in value.items()
-        }
     if isinstance(value, Exportable):
         return value.export()
     try:
@@ -72,6 +100,8 @@ def _plain(value: Any, path: str, depth: int, budget: list[int]) -> Any:
 
 
 def text_key(key: object, path: str = "") -> str:
+    if type(key) is str and key.isascii():
+        return key
     if not isinstance(key, str):
         raise refusal("wrong-type", f"a key must be text, but one is {show(key)}", path=path)
     checked: str = plain(key, path)
@@ -114,6 +144,9 @@ class FrozenMap(Mapping[str, Any]):
     def get(self, key: str, default: Any = None) -> Any:
         return self._items.get(key, default)
 
+    def items(self) -> ItemsView[str, Any]:
+        return self._items.items()
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)
 
@@ -143,12 +176,12 @@ def freeze(value: Any) -> Any:
 
 def thaw(value: Any) -> Any:
     """A fresh plain copy of data that is known to be good."""
-    if isinstance(value, FrozenMap):
+    if isinstance(value, list | tuple):
+        return [item if type(item) in _SCALARS else thaw(item) for item in value]
+    if type(value) is not dict and isinstance(value, FrozenMap):
         value = value._items
     if isinstance(value, dict):
         return {k: v if type(v) in _SCALARS else thaw(v) for k, v in value.items()}
-    if isinstance(value, list | tuple):
-        return [thaw(item) for item in value]
     return value.export() if isinstance(value, Exportable) else value
 
 

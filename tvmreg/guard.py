@@ -32,13 +32,19 @@ def call(
     except BaseException as error:
         if may_refuse and isinstance(error, ConfigError) and _is_refusal(error):
             raise
-        import logging
-
-        logging.getLogger("tvmreg").debug("plugin %s: %s raised", plugin, what, exc_info=True)
+        crashed = crash(plugin, what, error, path)
         if may_refuse and isinstance(error, ValueError):
             message = printable(str(error), 1000) or "this config is refused"
             raise refusal("refused-config", message, f"Said by {what} in {plugin}.", path) from None
-        raise fault(plugin, f"{what} raised {describe_error(error)}", path) from error
+        raise crashed from error
+
+
+def crash(plugin: str, what: str, error: BaseException, path: str = "") -> ConfigError:
+    """It is logged too, which is how --debug shows the traceback."""
+    import logging
+
+    logging.getLogger("tvmreg").debug("plugin %s: %s raised", plugin, what, exc_info=error)
+    return fault(plugin, f"{what} raised {describe_error(error)}", path)
 
 
 def _is_refusal(error: ConfigError) -> bool:

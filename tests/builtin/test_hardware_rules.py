@@ -285,3 +285,8 @@ def test_diff_shows_features_gained_and_lost():
 )
 def test_hints_keep_what_was_meant(spec, said):
     assert said in tvmreg.check(spec)[0].hint
+
+
+def test_any_number_of_misspelt_features_is_repaired():
+    target = tvmreg.target({"kind": "llvm", "mtriple": "aarch64-linux", "mattr": ["+NEON"] * 300})
+    assert (target.attrs["mattr"], len(target.findings)) == (("+neon",) * 300, 300)

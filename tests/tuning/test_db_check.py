@@ -66,6 +66,10 @@ DAMAGED = {
     "unknown option": (record(target={**LLVM, "mcup": "a"}), "unknown-option"),
     "misspelt option": (record(target={**LLVM, "num_cores": 2}), "repaired-name"),
     "deadly triple": (record(target={**LLVM, "mtriple": "armeabi-v7a"}), "unknown-architecture"),
+    "null decision": (record(trace=[INSTRUCTIONS, [*DECISIONS, [0, None]]]), "bad-decision"),
+    "tiny timing": (record(run_secs=[1e-320]), "bad-record"),
+    "bare architecture": (record(target={"kind": "cuda", "arch": "80"}), "bad-value"),
+    "host as a string": (record(target={**LLVM, "host": "llvm -mcpu=skylake"}), "old-form"),
     "bad data type": (record(args=[["TENSOR", "flot32", [1]]]), "bad-record"),
     "bad argument": (record(args=[["SCALAR", "int32", []]]), "bad-record"),
 }
@@ -124,6 +128,8 @@ def test_every_damaged_line_is_reported_in_one_run(tmp_path):
         (record(trace=[INSTRUCTIONS, DECISIONS[1:]]), "bad-decision"),
         (record(trace=[[], []]), "bad-trace"),
         (record(target={"kind": "vendor_npu"}), "unknown-kind"),
+        (record(target={"kind": "cuda", "arch": "sm_999"}), "unknown-cuda-arch"),
+        (record(target={**LLVM, "opt-level": 9}), "out-of-range"),
     ],
 )
 def test_a_doubtful_line_draws_a_warning(line, code, tmp_path):

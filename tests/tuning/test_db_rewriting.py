@@ -65,6 +65,10 @@ def test_workloads_that_tvm_holds_equal_are_joined(tvm):
     modules = [schedules.chain(name="A"), schedules.chain(name="Other"), schedules.chain(32)]
     saved = [list(map(str, Workload(mod).as_json())) for mod in modules]
     assert saved[0][1] != saved[1][1]
+    # Under another equality of TVM's these share a hash, but a trace fits only its own.
+    for old, new in (("T.float32(2.0)", "T.float32(3.0)"), ('sblock("B")', 'sblock("Z")')):
+        other = tvm.script.from_source(modules[0].script().replace(old, new))
+        saved.append([saved[0][0], str(Workload(other).as_json()[1])])
     assert rewritten("merge", write(Path("a"), [], saved)) == {"repeated_workloads": 1}
 
 
@@ -139,7 +143,7 @@ def test_a_target_without_records_is_refused_with_those_that_there_are():
 
 @pytest.mark.parametrize("command", ["merge", "prune"])
 def test_damaged_lines_are_left_out_only_on_request(command):
-    workloads = ["[", *lines(WORKLOADS)[1:]]
+    workloads = ["[]", *lines(WORKLOADS)[1:]]
     folder = write(Path("a"), [record(1), "[0, [", record(17)], workloads)
     result = run("db", command, folder, "--out", OUT)
     assert (result.exit_code, list(Path().iterdir())) == (1, [folder])
@@ -151,10 +155,29 @@ def test_damaged_lines_are_left_out_only_on_request(command):
     assert lines(WORKLOADS, OUT)[0] == lines(WORKLOADS)[1]
 
 
-def test_a_blank_line_among_workloads_is_never_guessed_at():
-    folder = write(Path("a"), [record(17)], ["", *lines(WORKLOADS)])
+FIRST, SECOND, *OTHERS = lines(WORKLOADS)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [["", FIRST], ["<<<<<<< HEAD", FIRST], [FIRST[:500], FIRST[500:]]],
+    ids=["blank", "stray", "broken in two"],
+)
+def test_a_line_that_may_have_been_added_among_workloads_is_never_guessed_at(start):
+    folder = write(Path("a"), lines(RECORDS), [*start, SECOND, *OTHERS])
     result = run("db", "prune", folder, "--out", OUT, "--skip-damaged")
     assert (result.exit_code, OUT.exists(), "Delete it" in result.stderr) == (1, False, True)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [["", "?"], [FIRST[:500], SECOND[:99]], [FIRST[:500] + SECOND]],
+    ids=["overwritten", "cut off", "torn and joined"],
+)
+def test_lost_workloads_leave_the_others_their_records(start):
+    folder = write(Path("a"), lines(RECORDS), [*start, *OTHERS])
+    assert rewritten("merge", folder, "--skip-damaged")["records_of_damaged_workloads"] == 32
+    assert by_workload(OUT) == {pair for pair in by_workload(RECORDED) if pair[0] in OTHERS}
 
 
 def mendable():

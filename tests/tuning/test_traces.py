@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 
@@ -64,18 +65,24 @@ def test_a_kind_has_tvms_purity_and_counts(kind):
         (["Unroll", [3], [], []], "bad-instruction", ".inputs[0]", "must be a loop, but is 3"),
         (["Bind", ["l1"], [1], []], "bad-instruction", ".attrs[0]", "must be text"),
         (["Fuse", ["l1"], [2], ["l3"]], "bad-instruction", ".attrs[0]", "true, false, 0 or 1"),
-        (["Fuse", [], [1], ["l3"]], "bad-instruction", "", "needs loops"),
+        (["Fuse", [], [1], ["l3"]], "bad-instruction", "", "1 loop or more"),
         (["Fuse", ["l1"], [1], ["l2"]], "bad-variable", ".outputs", "a second time"),
         (["Fuse", ["l1"], [1], ["x; y"]], "bad-instruction", ".outputs[0]", "no name"),
         (["Split", ["l1", "None", "None"], [1, 0], ["l3", "l4"]], "bad-instruction", "", "one"),
         (["Split", ["l1", 0, 4], [1, 0], ["l3", "l4"]], "bad-instruction", "", "positive"),
-        (["Split", ["l1", 2, 4], [1, 0], ["l3"]], "bad-instruction", "", "2, not 1"),
+        (["Split", ["l1", 2, 4], [1, 0], ["l3"]], "bad-instruction", "", "2 loops, not 1"),
         (["Split", ["l1", 2, "l2"], [1, 0], ["l3", "l4"]], "bad-variable", ".inputs", "a loop"),
         (["CacheRead", ["b0", ["b9"]], [0, "a"], ["b3"]], "bad-variable", ".inputs", '"b9"'),
         (["Annotate", ["b0", "text"], ["k"], []], "bad-variable", ".inputs", "pair of quotes"),
         (["Annotate", ["b0", ["v9"]], ["k"], []], "bad-variable", ".inputs", '"v9"'),
         (["ReIndex", ["b0"], [0, 2], ["b3"]], "bad-instruction", ".attrs[0]", "1 for write"),
         (["TransformBlockLayout", ["b0"], ["{}"], []], "bad-instruction", ".attrs[0]", "no index"),
+        (["GetSBlock", [], ["C", None], ["b3"]], "bad-instruction", ".attrs[1]", "must be text"),
+        (["Merge", ["l1"], [], ["l3"]], "bad-instruction", "", "2 loops or more"),
+        (["Reorder", ["l1", "l1"], [], []], "bad-instruction", "", "twice"),
+        (["Blockize", [[]], [True], ["b3"]], "bad-instruction", "", "needs blocks"),
+        (["SetScope", ["b0"], [-1, "local"], []], "bad-instruction", ".attrs[0]", "from 0"),
+        ([*TILE[:2], [2, 0], TILE[3]], "bad-instruction", "", "max_innermost_factor"),
         (["SetAxisSeparator", ["b0"], [0, 0, [1]], []], "not-in-release", "", "dropped"),
         (["CacheIndex", ["b0"], [0], ["b3"]], "not-in-release", "", "since TVM 0.12"),
         ([*TILE[:2], [3, 16], TILE[3]], "bad-instruction", "", "n is 3"),
@@ -98,6 +105,7 @@ def test_a_bad_instruction_is_one_error_with_its_place(instruction, code, path, 
         (CHOICE, [-1, 0], "there is no instruction -1"),
         (CHOICE, [1, 0], "takes no decision"),
         (CHOICE, [2], "expected [position, decision]"),
+        (CHOICE, [2, None], "expected [position, decision]"),
         (TILE, [2, [8]], "decided on 1"),
         (TILE, [2, [8, 0]], "positive"),
         (["SampleComputeLocation", ["b0"], [], ["l3"]], [2, -3], "-2 for inline"),
@@ -265,6 +273,18 @@ def test_a_plugins_call_gives_checking_printing_and_replay():
     assert picked == [("j", 3)]
     bad = after_loops(["Pick", ["b0"], [3], ["v3"]])
     assert [e.code for e in refused(Trace.from_json, bad, registry=registry)] == ["bad-variable"]
+
+
+def test_a_plugins_outputs_and_attrs_may_be_of_its_own_making():
+    halve = InstructionKindDef("Halve").set_as_python(lambda *_: "outer, inner = halve(sch)")
+    mark = InstructionKindDef("Mark").set_call("mark(loop: loop, @at: any, @n: int | None)")
+    mark.set_attrs_from_json(lambda attrs: (range(attrs["to"]), None))
+    written = after_loops(
+        ["Halve", ["l1"], [], ["outer", "inner"]], ["Mark", ["inner"], {"to": 2}, []]
+    )
+    trace = Trace.from_json(written, registry=registry_of(halve, mark))
+    assert copy.deepcopy(trace).simplified().as_json() == written
+    assert trace.as_python()[3] == "sch.mark(loop=inner, at=range(0, 2), n=None)"
 
 
 def test_a_plugins_fault_names_the_plugin_and_spares_other_traces():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.bridge.targets import unwrapped
+from tvmreg.bridge.targets import constant
 from tvmreg.data import Config
 from tvmreg.findings import refusal
 from tvmreg.text import show
@@ -33,7 +33,7 @@ def attributes(mod: Any) -> tuple[Config, dict[str, Config]]:
     """The module's attributes, and each function's by its name. Numbers come as Python's."""
 
     def read(holder: Any) -> Config:
-        return {str(key): unwrapped(value) for key, value in (holder.attrs or {}).items()}
+        return {str(key): constant(value) for key, value in (holder.attrs or {}).items()}
 
     return read(mod), {str(name.name_hint): read(f) for name, f in mod.functions_items()}
 

@@ -1,10 +1,10 @@
 """Real TVM targets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.data import Config
+from tvmreg.data import Config, plain
 from tvmreg.findings import refusal
 from tvmreg.releases import NEWEST, OLDEST, Span, minor
 from tvmreg.text import describe_error
@@ -43,21 +43,23 @@ def is_target(value: object) -> bool:
     return type(value).__name__ == "Target" and type(value).__module__.startswith("tvm.")
 
 
-def unwrapped(value: Any) -> Any:
-    """Python's own number or text for one of TVM's constants."""
+def constant(value: Any) -> Any:
+    """Python's own number or text for one of TVM's."""
     if type(value).__name__ not in ("IntImm", "FloatImm", "StringImm"):
         return value
     typed = value if hasattr(value, "dtype") else getattr(value, "ty", None)
     return bool(value.value) if str(getattr(typed, "dtype", "")) == "bool" else value.value
 
 
-def to_plain(value: Any) -> Any:
-    """Python's own containers for TVM's, and its export for a real target."""
+def _unwrapped(value: Any) -> Any:
+    if not type(value).__module__.startswith("tvm"):
+        return value
     if is_target(value):
-        value = value.export()
-    value = unwrapped(value)
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, Mapping):
-        return {str(key): to_plain(item) for key, item in value.items()}
-    return [to_plain(item) for item in value] if isinstance(value, Sequence) else value
+        return value.export()
+    is_array = isinstance(value, Sequence) and not isinstance(value, str)
+    return list(value) if is_array else constant(value)
+
+
+def to_plain(value: Any) -> Any:
+    """Plain data for TVM's containers, constants and targets. Raises ConfigError for others."""
+    return plain(value, convert=_unwrapped)

@@ -10,7 +10,7 @@ from tvmreg.catalog.advice import absent_plugins
 from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
-from tvmreg.data import Config, plain, undotted
+from tvmreg.data import Config, plain, refuse_wide, undotted
 from tvmreg.defs.attributes import AttributeDef
 from tvmreg.defs.base import TableDef
 from tvmreg.findings import Finding, Report, join, refusal, step
@@ -53,10 +53,12 @@ def resolve_attributes(context: Context, scope: str, spec: Any, report: Report) 
     if not isinstance(spec, Mapping):
         raise refusal("wrong-type", f"expected a table of attributes, got {show(spec)}")
     declared = _declared(context.catalog)
+    named = list(undotted(spec, lambda name: name not in declared))
+    refuse_wide(named, "attributes")
     entry = table_of(context.catalog, scope)
     spellings = entry.shape(context.release).spellings
     typed, others = {}, {}
-    for keys, value in undotted(spec, lambda name: name not in declared):
+    for keys, value in named:
         name = ".".join(keys)
         with report.part(""):
             if name in typed or name in others:
@@ -181,10 +183,10 @@ def _judge_type(attribute: AttributeDef, value: Any) -> None:
             return
         expected = "a tvm.target.Target object"
     else:
-        value = to_plain(value)
         try:
+            value = to_plain(value)
             # TVM reads 0 and 1 as a bool.
-            option.checked(bool(value) if option.type is bool and value in (0, 1) else plain(value))
+            option.checked(bool(value) if option.type is bool and value in (0, 1) else value)
         except ValueError:
             expected = (
                 f"one of {option.choices}" if option.choices else f"a valid {option.type_name}"

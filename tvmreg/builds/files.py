@@ -152,6 +152,8 @@ class BuildFile:
             if isinstance(context.tags, _Watched) and name not in context.tags.used:
                 with report.part(step(name)) as part:
                     part.findings += resolve_target(context, name).findings
+                if part.findings and part.findings[-1].code == "over-limit":
+                    break  # Thousands more may stand on the same chain.
         findings = (f for f in report.findings if f.code != "not-in-release")
         self._keep(findings, top.get("tags"), top.places.get("tags", ()), context)
 
@@ -190,7 +192,8 @@ class BuildFile:
             return refusal(
                 "cycle", f"builds extend each other in a circle: {circle}", path="extends"
             )
-        hint = did_you_mean(base, self._written)
+        # Each hint searches all the builds, so thousands of mistakes get only the first few.
+        hint = did_you_mean(base, self._written) if len(self._found) < 20 else ""
         return refusal("unknown-build", f"there is no build {show(base)}", hint, "extends")
 
     def _resolve(self, name: str, table: Sourced, read: Report, is_base: bool) -> None:

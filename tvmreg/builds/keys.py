@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tvmreg.data import Config, text_key
+from tvmreg.data import MAX_ITEMS, Config, refuse_wide, text_key
 from tvmreg.findings import ConfigError, Report, step
 from tvmreg.releases import Span, choose, minor
 from tvmreg.schema.generate import Schema, closed_table
@@ -90,7 +90,9 @@ def key_meant(written: str, validator: Validator) -> str | None:
 def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) -> Config:
     """A new table with clean keys and a clean `tvm`, less what the schema refuses."""
     read: Config = {}
-    for written, value in table.items():
+    with report.part(""):
+        refuse_wide(table, "keys")
+    for written, value in table.items() if len(table) <= MAX_ITEMS else ():
         key = key_meant(text_key(written), validator) or written
         if key != written and (key in table or key in read):
             report.error("repeated-key", step(written), f"{show(written)} repeats {show(key)}")

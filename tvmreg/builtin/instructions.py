@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tvmreg.defs.instructions import InstructionKindDef, Upgrade
+from tvmreg.defs.instructions import InstructionKindDef, OfInstruction, Upgrade
 from tvmreg.hookspecs import hookimpl
+from tvmreg.text import counted
 
 _KEEP = "@preserve_unit_iters: bool"
 _FACTORS = f"loop: loop, factors: *expr|int|None, {_KEEP}"
-_READ = "@read_buffer_index: int, @storage_scope: str"
-_WRITE = "@write_buffer_index: int, @storage_scope: str"
+_READ = "@read_buffer_index: index, @storage_scope: str"
+_WRITE = "@write_buffer_index: index, @storage_scope: str"
 _AT = "block: block, loop: loop, @preserve_unit_loops: bool, @index: int"
 _TILES = "decision: list[int]) -> list[expr]"
 
@@ -19,23 +20,24 @@ _PURE = {
     "GetLoops": "get_loops(block: block) -> list[loop]",
     "GetOutputBlocks": "get_output_blocks(block: block) -> list[block]",
     "GetProducers": "get_producers(block: block) -> list[block]",
-    "GetSBlock": "get_sblock(@name: str, @func_name: str|None) -> block",
+    "GetSBlock": "get_sblock(@name: str, @func_name: str) -> block",
     "SampleCategorical": "sample_categorical(@candidates: list[int], @probs: list[float], "
     "decision: int) -> expr",
     "SampleComputeLocation": "sample_compute_location(block: block, decision: int) -> loop",
-    "SamplePartitionedTile": "sample_partitioned_tile(loop: loop, @n: int, @partition_pos: int, "
-    f"@innerpart_factor: int, {_TILES}",
-    "SamplePerfectTile": "sample_perfect_tile(loop: loop, @n: int, @max_innermost_factor: int, "
+    "SamplePartitionedTile": "sample_partitioned_tile(loop: loop, @n: index, "
+    f"@partition_pos: index, @innerpart_factor: index, {_TILES}",
+    "SamplePerfectTile": "sample_perfect_tile(loop: loop, @n: index, @max_innermost_factor: int, "
     f"{_TILES}",
 }
 _IMPURE = {
     "AddUnitLoop": "add_unit_loop(block_or_loop: block|loop) -> loop",
     "Annotate": "annotate(block_or_loop: block|loop, @ann_key: str, ann_val: any)",
-    "AnnotateBufferAccess": "annotate_buffer_access(block: block, buffer_index: int, "
+    "AnnotateBufferAccess": "annotate_buffer_access(block: block, buffer_index: index, "
     "buf_type: access, gen_new_ranges: ranges)",
     "Bind": "bind(loop: loop, @thread_axis: str)",
     "Blockize": f"blockize(target: loop|list[block], {_KEEP}) -> block",
-    "CacheIndex": "cache_index(block: block, @storage_scope: str, @cse_thresh: int) -> list[block]",
+    "CacheIndex": "cache_index(block: block, @storage_scope: str, @cse_thresh: index) "
+    "-> list[block]",
     "CacheInplace": f"cache_inplace(block: block, {_READ}) -> list[block]",
     "CacheRead": f"cache_read(block: block, {_READ}, consumer_blocks?: list[block]) -> block",
     "CacheWrite": f"cache_write(block: block, {_WRITE}, consumer_blocks?: list[block]) -> block",
@@ -49,7 +51,7 @@ _IMPURE = {
     "epilogue_block: block)",
     "LoopPartition": f"loop_partition({_FACTORS}) -> list[loop]",
     "Merge": "merge(*loop) -> loop",
-    "PadEinsum": "pad_einsum(block: block, @padding: list[int])",
+    "PadEinsum": "pad_einsum(block: block, @padding: list[index])",
     "Parallel": "parallel(loop: loop)",
     "RFactor": "rfactor(loop: loop, @factor_axis: int) -> block",
     "ReIndex": "reindex(block: block, @buffer: buffer) -> block",
@@ -57,14 +59,14 @@ _IMPURE = {
     "ReindexCacheRead": f"reindex_cache_read(block: block, {_READ}, index_map: map) -> block",
     "ReindexCacheWrite": f"reindex_cache_write(block: block, {_WRITE}, index_map: map) -> block",
     "Reorder": "reorder(*loop)",
-    "ReorderBlockIterVar": "reorder_block_iter_var(block: block, new_order: list[int])",
+    "ReorderBlockIterVar": "reorder_block_iter_var(block: block, new_order: list[index])",
     "ReverseComputeAt": f"reverse_compute_at({_AT})",
     "ReverseComputeInline": "reverse_compute_inline(block: block)",
-    "RollingBuffer": "rolling_buffer(block: block, @write_buffer_index: int)",
-    "SetScope": "set_scope(block: block, @buffer_index: int, @storage_scope: str)",
+    "RollingBuffer": "rolling_buffer(block: block, @write_buffer_index: index)",
+    "SetScope": "set_scope(block: block, @buffer_index: index, @storage_scope: str)",
     "Split": f"split({_FACTORS}, @disable_predication: bool) -> list[loop]",
-    "StorageAlign": "storage_align(block: block, @buffer_index: int, @axis: int, @factor: int, "
-    "@offset: int)",
+    "StorageAlign": "storage_align(block: block, @buffer_index: index, @axis: int, @factor: index, "
+    "@offset: index)",
     "Tensorize": f"tensorize(block_or_loop: block|loop, @tensor_intrin: str, {_KEEP})",
     "TransformBlockLayout": "transform_block_layout(block: block, @index_map: map)",
     "TransformLayout": "transform_layout(block: block, @buffer: buffer, index_map: map, "
@@ -72,8 +74,8 @@ _IMPURE = {
     "Unannotate": "unannotate(block_or_loop: block|loop, @ann_key: str)",
     "Unroll": "unroll(loop: loop)",
     "UnsafeHideBufferAccess": "unsafe_hide_buffer_access(block: block, buf_type: str, "
-    "buf_index_array: list[int])",
-    "UnsafeSetDType": "unsafe_set_dtype(block: block, @buffer_index: int, @dtype: str)",
+    "buf_index_array: list[index])",
+    "UnsafeSetDType": "unsafe_set_dtype(block: block, @buffer_index: index, @dtype: str)",
     "Vectorize": "vectorize(loop: loop)",
     "WriteAt": f"write_at(loop: loop, block: block, {_WRITE}) -> block",
 }
@@ -85,14 +87,8 @@ def tvmreg_instruction_kinds() -> Iterator[InstructionKindDef]:
         name: InstructionKindDef(name, stock=True).set_is_pure(name in _PURE).set_call(call)
         for name, call in {**_PURE, **_IMPURE}.items()
     }
-    kinds["Split"].set_check(_split)
-    kinds["LoopPartition"].set_check(_factors)
-    kinds["Fuse"].set_check(_some_loops)
-    kinds["Merge"].set_check(_some_loops)
-    kinds["SampleCategorical"].set_check(_categorical)
-    kinds["SampleComputeLocation"].set_check(_location)
-    kinds["SamplePerfectTile"].set_check(_tile)
-    kinds["SamplePartitionedTile"].set_check(_partitioned_tile)
+    for name, check in _CHECKS.items():
+        kinds[name].set_check(check)
     for name, release, upgrade in _UPGRADES:
         kinds[name].add_change(release, upgrade)
     kinds["GetSBlock"].add_change("0.24", renamed_from="GetBlock")
@@ -107,21 +103,25 @@ def _require(holds: object, message: str) -> None:
         raise ValueError(message)
 
 
-def _some_loops(inputs: list[Any], *_: Any) -> None:
-    _require(inputs, "it needs loops")
+def _loops(least: int) -> OfInstruction:
+    def check(inputs: list[Any], *_: Any) -> None:
+        _require(len(inputs) >= least, f"it needs {counted(least, 'loop')} or more")
+        _require(len(set(inputs)) == len(inputs), "it names a loop twice")
+
+    return check
 
 
-def _factors(inputs: list[Any], *_: Any) -> None:
+def _factors(inputs: list[Any], attrs: Any, decision: None, outputs: list[str]) -> None:
     factors = inputs[1:]
+    _require(len(outputs) >= len(factors), f"it makes {len(factors)} loops, not {len(outputs)}")
     _require(factors, "it needs factors")
     _require(factors.count("None") < 2, "at most one factor can be None")
     _require(all(f > 0 for f in factors if type(f) is int), "each factor must be positive")
 
 
 def _split(inputs: list[Any], attrs: Any, decision: None, outputs: list[str]) -> None:
-    _factors(inputs)
-    count = len(inputs) - 1
-    _require(len(outputs) == count, f"it makes a loop for each factor: {count}, not {len(outputs)}")
+    _factors(inputs, attrs, decision, outputs)
+    _require(len(outputs) < len(inputs), f"it makes {len(inputs) - 1} loops, not {len(outputs)}")
 
 
 def _categorical(inputs: Any, attrs: Any, decision: int | None, outputs: Any) -> None:
@@ -149,11 +149,31 @@ def _tile(inputs: Any, attrs: Any, decision: list[int] | None, outputs: list[str
         _require(valid, "each factor of the decision must be positive")
 
 
+def _perfect_tile(inputs: Any, attrs: Any, decision: Any, outputs: list[str]) -> None:
+    _tile(inputs, attrs, decision, outputs)
+    _require(attrs[1] > 0 or attrs[1] == -1, "max_innermost_factor must be positive, or -1")
+
+
 def _partitioned_tile(inputs: Any, attrs: Any, decision: Any, outputs: list[str]) -> None:
     count, position, factor = attrs
     _tile(inputs, attrs, decision, outputs)
     _require(0 <= position <= count - (factor > 1), f"partition_pos must be from 0 to {count - 1}")
     _require(factor > 0, "innerpart_factor must be positive")
+
+
+_CHECKS: dict[str, OfInstruction] = {
+    "Blockize": lambda inputs, *_: _require(inputs[0], "it needs blocks"),
+    "Fuse": _loops(1),
+    "LoopPartition": _factors,
+    "Merge": _loops(2),
+    "Reorder": _loops(0),
+    "SampleCategorical": _categorical,
+    "SampleComputeLocation": _location,
+    "SamplePartitionedTile": _partitioned_tile,
+    "SamplePerfectTile": _perfect_tile,
+    "Split": _split,
+    "StorageAlign": lambda _, attrs, *__: _require(attrs[2], "the factor must be positive"),
+}
 
 
 def _new_attr(position: int, value: object) -> Upgrade:

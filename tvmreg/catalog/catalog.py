@@ -53,7 +53,6 @@ class Catalog:
             if index == 0:
                 raise error
             self.plugins[index] = failed(self.plugins[index], error)
-        self._checks_by_kind: dict[str, list[Declared]] = {}
 
     def _merge(self) -> tuple[int, PluginError] | None:
         """Fill the tables, or name the first plugin that must go, with all that it declares."""
@@ -120,14 +119,8 @@ class Catalog:
         return self.clashes.get(_key(role, name), [])
 
     def checks_for(self, kind: str) -> list[Declared]:
-        if kind not in self._checks_by_kind:
-            self._checks_by_kind[kind] = [
-                check
-                for check in self.checks
-                if check.definition._scope == "target"
-                and kind in (check.definition._kinds or [kind])
-            ]
-        return self._checks_by_kind[kind]
+        rules = (check for check in self.checks if check.definition._scope == "target")
+        return [check for check in rules if kind in (check.definition._kinds or [kind])]
 
     def codes(self) -> dict[str, str]:
         """Each finding code with its explanation."""

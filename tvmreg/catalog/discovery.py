@@ -43,7 +43,7 @@ def opted_in(group: str, value: str) -> set[str]:
     for distribution in filter(_mentions_group, importlib_metadata.distributions()):
         with suppress(Exception):
             if any(entry.value == value for entry in distribution.entry_points.select(group=group)):
-                names.add(distribution.name)
+                names.add(_name_and_version(distribution)[0])
     return names
 
 
@@ -53,10 +53,7 @@ def _entry_points() -> Iterator[tuple[Plugin, importlib_metadata.EntryPoint | No
         # Reading the text first spares parsing others' metadata, which may well be broken.
         if not _mentions_group(distribution):
             continue
-        name = version = ""
-        with suppress(Exception):
-            metadata = distribution.metadata
-            name, version = metadata.get("Name") or "", metadata.get("Version") or ""
+        name, version = _name_and_version(distribution)
         if name and (_normal(name) in seen or _is_shadowed(name)):
             continue
         seen.add(_normal(name))
@@ -68,6 +65,17 @@ def _entry_points() -> Iterator[tuple[Plugin, importlib_metadata.EntryPoint | No
             continue
         for entry_point in entry_points:
             yield Plugin(name or entry_point.name, version, entry_point.name), entry_point
+
+
+def _name_and_version(distribution: Any) -> tuple[str, str]:
+    """Asking the distribution would import the email package, a sixth of our start-up."""
+    text = ""
+    with suppress(Exception):
+        files = (distribution.read_text(name) for name in ("METADATA", "PKG-INFO"))
+        text = next(filter(None, files), "").partition("\n\n")[0]
+    fields = (line.partition(":") for line in reversed(text.splitlines()))
+    values = {key.lower(): value.strip() for key, _, value in fields}
+    return values.get("name", ""), values.get("version", "")
 
 
 def _mentions_group(distribution: Any) -> bool:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, Literal
 
 import pluggy
@@ -60,8 +61,9 @@ def load(plugin: Plugin, objects: Callable[[], Iterable[object]]) -> Plugin:
 def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
     # In a shared manager, one hook that raises would lose every plugin's results.
     manager = pluggy.PluginManager("tvmreg")
-    manager.add_hookspecs(hookspecs)
+    manager.add_hookspecs(_trimmed(hookspecs))
     for number, namespace in enumerate(objects):
+        namespace = _trimmed(namespace) if type(namespace) is ModuleType else namespace
         _refuse_silent_hooks(manager, namespace)
         try:
             manager.register(namespace, f"plugin {number}")
@@ -73,6 +75,17 @@ def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
         for result in reversed(getattr(manager.hook, hook)())
         for definition in _yielded(hook, result, expected)
     )
+
+
+def _trimmed(module: ModuleType) -> ModuleType:
+    """Only the names that may be hooks. pluggy is slow to inspect the others."""
+    trimmed = ModuleType(module.__name__)
+    vars(trimmed).clear()
+    for name, value in vars(module).items():
+        is_decorated = isinstance(value, FunctionType | MethodType) and value.__dict__
+        if is_decorated or name.startswith("tvmreg_"):
+            setattr(trimmed, name, value)
+    return trimmed
 
 
 def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: Any) -> None:
@@ -89,8 +102,8 @@ def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: Any) -> None:
         if hook in hookspecs.YIELDS:
             if arguments := inspect.signature(getattr(namespace, name)).parameters:
                 required = [a for a in arguments.values() if a.default is a.empty]
-                if names := [a.name for a in required if a.kind is a.POSITIONAL_OR_KEYWORD]:
-                    raise PluginError(f"hooks take no arguments, but {name} asks for {names[0]}")
+                if asked := [a.name for a in required if a.kind is a.POSITIONAL_OR_KEYWORD]:
+                    raise PluginError(f"hooks take no arguments, but {name} asks for {asked[0]}")
         elif not options.get("optionalhook"):
             near = did_you_mean(hook, hookspecs.YIELDS)
             raise PluginError(sentences(f"there is no hook {hook}.", near))

@@ -103,6 +103,8 @@ class Command(click.Command):
                 raise
             if isinstance(error, OSError):
                 message = ": ".join(map(str, filter(None, [error.filename, error.strerror])))
+            elif isinstance(error, MemoryError):
+                message = "out of memory"
             else:
                 message = f"a bug in tvmreg: {describe_error(error)}. --debug shows where."
             raise click.ClickException(printable(message or str(error), 1000)) from None

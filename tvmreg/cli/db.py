@@ -63,14 +63,14 @@ def check(
                 yield from ((f, None) for f in database.scan(advance) if isinstance(f, Finding))
 
     def summary() -> str:
-        return " ".join(_summary(database) for database in databases if database.workloads)
+        return " ".join(_summary(database) for database in databases if database.workloads.numbered)
 
     report(found(), "json" if as_json else form, strict, summary)
 
 
 def _summary(database: Database) -> str:
-    workloads = counted(sum(map(bool, database.workloads)), "workload")
-    writer = f", written by TVM {database.version}" * bool(database.version)
+    workloads = counted(len(database.workloads.originals), "workload")
+    writer = f", written by TVM {database.workloads.version}" * bool(database.workloads.version)
     return f"{counted(database.records, 'sound record')} of {workloads}{writer}."
 
 
@@ -115,7 +115,7 @@ def show(folder: str, line: int | None, as_json: bool) -> None:
     labels = {mark: target.label(catalog()) for mark, target in targets.items()}
     rows = [{**_facts(group), "label": labels[group.target.fingerprint]} for group in groups]
     if as_json:
-        output.as_json({"tvm": database.version or None, "groups": rows})
+        output.as_json({"tvm": database.workloads.version or None, "groups": rows})
         return
     header = ["workload", "records", "timed", "best", "line", "fingerprint", "target", "arguments"]
     output.table(header, map(_cells, rows))

@@ -58,7 +58,9 @@ class CheckContext(Reporter):
         super().__init__(target._release)
         self.target = target
         self._refused = refused
-        self._given = given
+        self._values = dict(target.attrs.items(), host=target.host)
+        # A request, which TVM keeps out of the target.
+        self._values["from_device"] = given.get("from_device")
         self.cpus = hardware.cpus
         self.cpu_features = hardware.cpu_features
         self._devices = hardware.devices
@@ -68,12 +70,7 @@ class CheckContext(Reporter):
         """An option's value, `host` included. If it was refused already, the rule ends here."""
         if option in self._refused:
             raise Undecidable
-        if option == "host":
-            value = self.target.host
-        elif option == "from_device":  # A request, which TVM keeps out of the target.
-            value = self._given.get(option)
-        else:
-            value = self.target.attrs.get(option)
+        value = self._values.get(option)
         return default if value is None else value
 
     def origin(self, option: str) -> str | None:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from tvmreg import json_text
-from tvmreg.data import MAX_DEPTH, too_deep
+from tvmreg.data import MAX_DEPTH, MAX_VALUES, too_deep
 from tvmreg.files import encoding
 from tvmreg.findings import ConfigError, Finding, refusal, step
 from tvmreg.json_text import Steps
@@ -44,9 +44,11 @@ class Document:
         data = self._parser.loads(self.text) if self.text.strip() else None
         if data is None or (data == {} and self.syntax == "toml"):
             raise refusal("unreadable-file", "the file is empty")
-        level = [data]
+        level, count = [data], 0
         for _ in range(MAX_DEPTH + 1):
             level = [item for value in level for item in _children(value)]
+            if (count := count + len(level)) > MAX_VALUES:
+                raise refusal("over-limit", f"the file holds more than {MAX_VALUES:,} values")
             if not level:
                 break
         else:

@@ -21,12 +21,12 @@ _TOKEN = re.compile(
     r'|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
     r"|'[^'\n]*'|#[^\n]*|[][{},=.\n]|[^][{},=.\s\"'#]+"
 )
+_MAX_DOTS = 200
 _REPEATS = ("Cannot overwrite", "Cannot declare", "Duplicate", "Cannot redefine", "Cannot mutate")
 
 
 def loads(text: str) -> Any:
-    # The parser's time grows with the square of a dotted key's length.
-    if re.search(r"^[ \t\[]*(?:[\w-]+[ \t]*\.[ \t]*){200}", text, re.MULTILINE):
+    if any(line.count(".") > _MAX_DOTS and _has_long_key(line) for line in text.split("\n")):
         raise too_deep()
     try:
         return tomllib.loads(text)
@@ -48,6 +48,12 @@ def loads(text: str) -> Any:
         raise error_at(text, start + column - 1, "bad-syntax", message, hint) from None
     except ValueError:
         raise refusal("over-limit", "a number has thousands of digits") from None
+
+
+def _has_long_key(line: str) -> bool:
+    """The parser's time grows with the square of a dotted key's length."""
+    bare = re.sub(r""""[^"\\]*(?:\\.[^"\\]*)*"?|'[^']*'?|#.*""", "", line)
+    return "." * _MAX_DOTS in re.sub(r"[\w \t-]+", "", bare)
 
 
 def offsets(text: str) -> dict[Steps, int]:

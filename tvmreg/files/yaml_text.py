@@ -55,7 +55,9 @@ class _Reader:
         self.data = None
         if tab:
             text = re.sub(r"(?m)^[ \t]+", lambda m: m[0].replace("\t", " " * tab), text)
-            text = re.sub(r"(?<=[:-])\t|\t(?=[ \t]*(#|$))", " ", text, flags=re.MULTILINE)
+            text = re.sub(r"(?<=[:-])\t", " ", text)
+            last_blanks = r"(?m)(?<![ \t])[ \t]+(?=#|$)"
+            text = re.sub(last_blanks, lambda m: " " * len(m[0]), text)
         try:
             self.events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
             for event in self.events:

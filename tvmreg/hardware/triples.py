@@ -58,10 +58,10 @@ class Triple(NamedTuple):
 
 @lru_cache(1024)
 def parse(text: str) -> Triple:
-    words = text.split("-")
+    words = text.split("-", 16)
     found, strange = {"system": ("", 0), "environment": ("", 0)}, []
     for index, word in enumerate(words[1:], 1):
-        bare = word if word in _SORTS else re.sub(r"[0-9][0-9.]*$", "", word)
+        bare = word if word in _SORTS else _without_version(word)
         if bare in _SORTS:
             found[_SORTS[bare]] = bare, index
         else:
@@ -71,6 +71,11 @@ def parse(text: str) -> Triple:
     return Triple(
         system, environment, tuple(w for w in strange if not has_vendor or w != words[1]), index
     )
+
+
+def _without_version(word: str) -> str:
+    bare = word.rstrip("0123456789.")
+    return bare if word[len(bare) :][:1].isdigit() else word
 
 
 def word_meant(word: str) -> str | None:

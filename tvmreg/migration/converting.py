@@ -23,7 +23,7 @@ class Converter:
         kind = rf"(?<![\w./-])(?:{'|'.join(map(re.escape, names))})"
         self.mention = re.compile(rf"{kind}\s+--?[a-z]")
         self.trace = re.compile(
-            rf"(?i:target)\w*[\s=(\\\"']{{1,6}}{kind}\\?\s+(?:\$|--?[a-z]|\\$)"
+            rf"(?i:target)\w{{0,40}}[\s=(\\\"']{{1,6}}{kind}\\?\s+(?:\$|--?[a-z]|\\$)"
             rf"|\btvm\.target\.(?:{'|'.join(CONSTRUCTORS)})\("
         )
 

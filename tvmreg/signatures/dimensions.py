@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, TypeVar
 
+from tvmreg.data import MAX_TEXT
 from tvmreg.findings import ConfigError, refusal
 from tvmreg.signatures.polynomials import Polynomial, combine, leaf
 from tvmreg.text import show
@@ -24,7 +25,6 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "//": operator.floordiv,
     "%": operator.mod,
 }
-_MAX_TEXT = 100_000
 
 
 def bad(message: str, hint: str = "") -> ConfigError:
@@ -34,7 +34,7 @@ def bad(message: str, hint: str = "") -> ConfigError:
 def syntax_tree(text: str) -> Any:
     text = text.strip()
     try:
-        if len(text) > _MAX_TEXT:
+        if len(text) > MAX_TEXT:
             raise MemoryError
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tvmreg.data import plain
+from tvmreg.data import MAX_ITEMS, plain
 from tvmreg.defs.options import Option
 from tvmreg.findings import Report, refusal, step
 from tvmreg.targets.strings import Word
@@ -20,12 +20,12 @@ _SIZE = re.compile(r"([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)", r
 def read_value(option: Option, value: Any, report: Report) -> Any:
     """The value in its option's type, with a finding if that took a repair."""
     if type(value) is option.type and not option.is_list and option.choices is None:
-        return plain(value, step(option.name))
+        return plain(value, option.name)
     if isinstance(value, Word):
         return _from_word(option, value)
     if option.type is Target and (not option.is_list or isinstance(value, list | tuple)):
         return list(value) if option.is_list else value
-    written = plain(value, step(option.name))
+    written = plain(value, option.name)
     if not option.is_list:
         given = _accepted(option, written)
         meant = _meant(option, given)
@@ -66,7 +66,7 @@ def _types(option: Option) -> tuple[type, ...]:
 def _split(text: str) -> list[str]:
     if text.lstrip().startswith(("{", "[")):
         return [text] if text.lstrip()[0] == "{" else _json_list(text)
-    return [item.strip() for item in text.split(",") if item.strip()]
+    return [item.strip() for item in text.split(",", 2 * MAX_ITEMS) if item.strip()]
 
 
 def _json_list(text: str) -> list[Any]:

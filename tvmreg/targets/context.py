@@ -1,6 +1,7 @@
 """What one call resolves under: the catalog and the caller's choices."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tvmreg.catalog.catalog import Catalog, Declared
@@ -43,6 +44,10 @@ class Context(NamedTuple):
         wanted = self.checks if purpose is None else purpose in self.purposes
         return wanted and check.definition.name not in self.ignore
 
+    def checks_for(self, kind: str) -> list[Declared]:
+        """The rules that run on a kind's targets."""
+        return _running(self.catalog, kind, bool(self.checks), self.ignore, self.purposes)
+
     def for_a_part(self) -> "Context":
         """Nobody tunes for a host."""
         return self._replace(purposes=self.purposes - {"tuning"}) if self.purposes else self
@@ -60,3 +65,11 @@ class Context(NamedTuple):
         for code in sorted(self.ignore - known.keys()):
             message = f"there is no finding code {show(code)}"
             report.add("warning", "unknown-code", "ignore", message, did_you_mean(code, known))
+
+
+@lru_cache(256)
+def _running(
+    catalog: Catalog, kind: str, checks: bool, ignore: frozenset[str], purposes: frozenset[str]
+) -> list[Declared]:
+    context = Context(catalog, 0, checks, ignore, {}, purposes)
+    return list(filter(context.runs, catalog.checks_for(kind)))

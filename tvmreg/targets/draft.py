@@ -6,7 +6,7 @@ from typing import Any
 from tvmreg import guard
 from tvmreg.catalog.advice import unknown_option
 from tvmreg.catalog.entries import Entry
-from tvmreg.data import Config, plain, thaw, undotted
+from tvmreg.data import Config, plain, refuse_wide, thaw, undotted
 from tvmreg.defs.options import Option
 from tvmreg.findings import ConfigError, Finding, Report, step
 from tvmreg.targets.coercion import exact, read_value, repaired
@@ -122,10 +122,12 @@ class Draft:
                 table.pop(name, None)
             return
         value = read_value(option, value, self.report)
+        _refuse_long_list(option, value)
         if option.respell and self.context.checks:
             what = f"respelling {name}"
             meant = guard.call(self.owner_of(option), what, option.respell, thaw(value))
             value = value if meant is None else repaired(option, value, plain(meant), self.report)
+            _refuse_long_list(option, value)
         self.origins[name] = origin
         if option.type is Target and (not option.is_list or isinstance(value, list)):
             self.stacks.setdefault(name, []).append((value, origin))
@@ -177,6 +179,11 @@ class Draft:
             except ConfigError as error:
                 found.append((name, _at(name, error.findings[0])))
         return found
+
+
+def _refuse_long_list(option: Option, value: Any) -> None:
+    if type(value) is list and option.type is not Target:
+        refuse_wide(value, "items", option.name)
 
 
 def _at(key: str, finding: Finding) -> Finding:

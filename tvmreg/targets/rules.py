@@ -23,31 +23,33 @@ _MAX_REPAIRS = 200
 def apply_rules(draft: Draft, finish: Callable[[Report], Target]) -> Target:
     """Only the last round's findings count, beside the repairs: rules judge the final values."""
     context, report = draft.context, draft.report
-    checks = list(filter(context.runs, context.catalog.checks_for(draft.entry.name)))
+    checks = context.checks_for(draft.entry.name)
     added_by = draft.entry.added_by
     involved = {draft.entry.plugin, *(added_by[name] for name in added_by if name in draft.config)}
     written = draft.config, draft.origins
     repairs: list[Finding] = []
+    rounds = 0
     while True:
         this_round = context.report()
         target = finish(this_round)
         view = CheckContext(target, draft.refused, draft.config, hardware(context.catalog))
         for check in checks:
             run_check(check, view, involved)
-            if view._changes and view._findings and view._findings[-1].code == view._code:
-                break
-            view._changes.clear()
+            if view._changes:
+                if view._findings and view._findings[-1].code == view._code:
+                    break
+                view._changes.clear()
         else:
             report.findings += repairs + this_round.findings + view._findings
             return target
         repairs += [finding for finding in view._findings if finding.repaired]
         try:
-            _repair(draft, check, view._changes, len(repairs))
+            _repair(draft, check, view._changes, rounds := rounds + 1)
         except ConfigError as error:  # Start over without that check.
             report.findings.append(_blame(check, error, involved))
             draft.config, draft.origins = written
-            checks.remove(check)
-            repairs.clear()
+            checks = [other for other in checks if other is not check]
+            repairs, rounds = [], 0
 
 
 def _blame(check: Declared, error: ConfigError, involved: Collection[str]) -> Finding:
@@ -58,12 +60,15 @@ def _blame(check: Declared, error: ConfigError, involved: Collection[str]) -> Fi
 def run_check(check: Declared, view: Reporter, involved: Collection[str]) -> None:
     view._code = code = check.definition.name
     known = len(view._findings)
-    try:
-        guard.call(check.plugin, f"the check {code}", check.definition._check, view)
+    try:  # This is the innermost loop, so it does without `guard.call`.
+        check.definition._check(view)
     except guard.Undecidable:
         del view._findings[known:]
-    except ConfigError as error:
-        view._findings[known:] = [_blame(check, error, involved)]
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        fault = guard.crash(check.plugin, f"the check {code}", error)
+        view._findings[known:] = [_blame(check, fault, involved)]
 
 
 def _repair(draft: Draft, check: Declared, changes: dict[str, object], count: int) -> None:

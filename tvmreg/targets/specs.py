@@ -9,7 +9,7 @@ from tvmreg import json_text
 from tvmreg.bridge.targets import is_target, to_plain
 from tvmreg.catalog.advice import not_in_release, unknown_name
 from tvmreg.catalog.entries import Entry
-from tvmreg.data import MAX_BYTES, MAX_DEPTH, Config, text_key, too_deep
+from tvmreg.data import MAX_DEPTH, MAX_TEXT, Config, refuse_wide, text_key, too_deep
 from tvmreg.findings import ConfigError, Report, refusal
 from tvmreg.targets import strings
 from tvmreg.targets.context import Context
@@ -46,10 +46,12 @@ def as_table(context: Context, spec: object, report: Report, role: str = "kind")
     if not isinstance(spec, dict | Mapping):
         what = "a kind, a tag" if role == "kind" else "a name"
         raise refusal("wrong-type", f"expected {what} or a table, got {show(spec)}")
+    refuse_wide(spec, "options")
     table = {text_key(key): value for key, value in spec.items()}
     table.pop("$schema", None)
+    written = "".join(table).lower()
     for key in ("kind", "tag", "host") if role == "kind" else ("name",):
-        if key not in table:
+        if key not in table and key in written:
             _respell_key(table, key, report)
     return table
 
@@ -60,22 +62,23 @@ def _text(text: str) -> str:
 
 def _respell_key(table: Config, key: str, report: Report) -> None:
     for written in table:
-        if key in written.lower() and fold(written) == key:
+        if fold(written) == key:
             if report.respelt("repaired-name", key, written, key):
                 table[key] = table.pop(written)
             return
 
 
 def _read_text(context: Context, text: str, report: Report, role: str) -> object:
-    if len(text) > MAX_BYTES:
-        raise refusal("over-limit", f"the text is longer than {MAX_BYTES >> 20} MiB")
+    is_json = text.lstrip("\ufeff \t\r\n").startswith("{")
+    if len(text) > MAX_TEXT and not is_json:
+        raise refusal("over-limit", f"{show(text)} is longer than {MAX_TEXT:,} characters")
     if not text.strip():
         raise refusal("bad-syntax", f"the {'target' if role == 'kind' else role} is empty")
     if role == "kind" and (listed := strings.entries(text))[1:]:
         hint = f'Write a build, which takes such a list: {{"target": {json.dumps(text[:200])}}}'
         raise refusal("needs-a-build", f"this is tvmc's list of {len(listed)} targets", hint)
     try:
-        if text.lstrip("\ufeff \t\r\n").startswith("{"):
+        if is_json:
             return json_text.loads(text.replace("\ufeff", " ", text[0] == "\ufeff"))
         name, options = strings.parse(text)
     except ConfigError as error:

@@ -2,6 +2,7 @@
 
 import re
 
+from tvmreg.data import MAX_TEXT
 from tvmreg.findings import ConfigError
 from tvmreg.json_text import error_at
 from tvmreg.text import show
@@ -40,7 +41,7 @@ def _decode(raw: str) -> str:
 
 def entries(text: str) -> list[str]:
     """The targets of a list as tvmc took it, such as `cmsis-nn, c -mcpu=cortex-m55`."""
-    if "," not in text or text.lstrip("\ufeff \t\r\n").startswith("{"):
+    if "," not in text or len(text) > MAX_TEXT or text.lstrip("\ufeff \t\r\n").startswith("{"):
         return [text]
     words = list(_WORD.finditer(text))
     cuts, awaits_value = [-1], False

@@ -20,6 +20,10 @@ def _is_int(value: Any) -> bool:
     return type(value) is int and INT_MIN <= value <= INT_MAX
 
 
+def _is_index(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**31
+
+
 def _is_access(value: Any) -> bool:
     return type(value) is int and value in (0, 1)
 
@@ -29,6 +33,7 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "loop": ("a loop", lambda _: False),
     "expr": ("a sampled value", lambda _: False),
     "int": ("a whole number", _is_int),
+    "index": ("a number from 0 that fits in 32 bits", _is_index),
     "float": ("a number", lambda v: _is_int(v) or (type(v) is float and math.isfinite(v))),
     "bool": ("true, false, 0 or 1", lambda v: type(v) is bool or _is_access(v)),
     "str": ("text", lambda v: type(v) is str),
@@ -38,7 +43,7 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "access": ("0 for read or 1 for write", _is_access),
     "buffer": (
         "a buffer's index, and 0 for read or 1 for write",
-        lambda v: _is_int(v[0]) and v[0] >= 0 and _is_access(v[1]),
+        lambda v: _is_index(v[0]) and _is_access(v[1]),
     ),
     "any": ("data or a sampled value", lambda v: type(v) is not IndexMap),
 }
@@ -77,7 +82,7 @@ class Type:
             return list(map(self.item.argument, value))
         if "buffer" in self.names:
             return _ACCESS[value[1]], value[0]
-        if type(value) is not int or "int" in self.names or "any" in self.names:
+        if type(value) is not int or {"int", "index", "any"}.intersection(self.names):
             return value
         if "access" in self.names:
             return _ACCESS[value]
@@ -118,7 +123,7 @@ class Call:
         self.makes = SORTS.get(found[4], "")
         self.decision: Type | None = None
         self.parameters = []
-        for word in filter(None, map(str.strip, found[2].split(","))):
+        for word in filter(None, map(str.strip, re.sub(r" *\| *", "|", found[2]).split(","))):
             parts = _PARAMETER.fullmatch(word)
             if not parts or (parts[1] and parts[4]):
                 raise ValueError(f"{show(word)} is no parameter")
@@ -132,7 +137,7 @@ class Call:
 
     def bind(self, inputs: list[Any], attrs: Any, needs: Needs) -> Iterator[tuple[Parameter, Any]]:
         """Each parameter with its value. Raises ConfigError for a wrong count or type."""
-        given = {"inputs": inputs, "attrs": attrs}
+        given = {"inputs": inputs, "attrs": list(attrs) if isinstance(attrs, tuple) else attrs}
         for part, values in given.items():
             own = [p for p in self.parameters if p.is_attr == (part == "attrs")]
             least, is_open = sum(p.width for p in own), any(p.spread for p in own)

@@ -1,18 +1,16 @@
 """A MetaSchedule database: a folder with a file of workloads and a file of records."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.findings import ConfigError, Finding, Severity
-from tvmreg.releases import NEWEST
+from tvmreg.findings import ConfigError, Finding
 from tvmreg.text import sentences
 from tvmreg.tuning import lines
 from tvmreg.tuning.lines import Entry, Flaw
 from tvmreg.tuning.records import Record, Records
-from tvmreg.tuning.workloads import Numbering, Workload, read_workload
+from tvmreg.tuning.workload_file import WorkloadFile
 
 WORKLOADS, RECORDS = "database_workload.json", "database_tuning_record.json"
 
@@ -31,17 +29,10 @@ class Database:
     ) -> None:
         self.catalog = catalog
         self.folder = folder
-        self.workload_file = os.path.join(folder, WORKLOADS)
         self.record_file = os.path.join(folder, RECORDS)
+        self.workloads = WorkloadFile(os.path.join(folder, WORKLOADS), self.record_file, release)
         self._for_tvm = for_tvm
-        self._wanted = release
         self._said: set[tuple[str | None, str, str]] = set()
-        # By their numbers, with None for a damaged one.
-        self.workloads: list[Workload | None] = []
-        # For each sound one, the first number that the same workload has.
-        self.originals: dict[int, int] = {}
-        self.version = ""
-        self.release: int | None = None
         self.records = 0
         self.damaged_lines = 0
         # Sound records whose workload is damaged.
@@ -50,7 +41,7 @@ class Database:
         self.is_beyond_help = False
 
     def size(self) -> int:
-        files = (self.workload_file, self.record_file)
+        files = (self.workloads.name, self.record_file)
         return sum(os.path.getsize(name) for name in files if os.path.isfile(name))
 
     def scan(self, advance: Callable[[int], object], line: int = 0) -> Iterator[Record | Finding]:
@@ -64,8 +55,10 @@ class Database:
                 cause = "this is a file" if os.path.exists(name) else "there is no such folder"
                 hint = f"A database is the folder that holds {WORKLOADS} and {RECORDS}."
                 raise ConfigError([Finding("unreadable-file", "error", cause, hint)])
-            name = self.workload_file
-            yield from self._told(name, sorted(self._workloads(advance), key=lambda f: f.line))
+            name = self.workloads.name
+            flaws = sorted(self.workloads.read(advance), key=lambda flaw: flaw.line)
+            self.is_beyond_help = self.workloads.is_in_doubt
+            yield from self._told(name, flaws)
             name = self.record_file
             yield from self._told(name, self._records(advance, line))
         except ConfigError as error:
@@ -79,7 +72,7 @@ class Database:
             if not isinstance(item, Flaw):
                 yield item
                 continue
-            line, finding, loses = item
+            line, finding, loses, _ = item
             if loses and line != last_damaged:
                 last_damaged, self.damaged_lines = line, self.damaged_lines + 1
             if finding.severity == "error" and not (loses or self._for_tvm):
@@ -94,77 +87,11 @@ class Database:
                 self._said.add(remark)
             yield replace(finding, file=name, line=line, column=finding.column or 1)
 
-    def _workloads(self, advance: Callable[[int], object]) -> Iterator[Flaw]:
-        blanks: list[Flaw] = []
-        for item in lines.entries(self.workload_file, advance):
-            if isinstance(item, Flaw) and item.finding.code == lines.BLANK:
-                blanks.append(item)
-                continue
-            yield from map(self._unsure, blanks)
-            blanks.clear()
-            if isinstance(item, Flaw):
-                self.workloads += [None] * item.loses
-                yield _mendable(item)
-                continue
-            try:
-                self.workloads.append(read_workload(item))
-            except ConfigError as error:
-                self.workloads.append(None)
-                yield Flaw(item.line, error.findings[0], True)
-        yield from map(_mendable, blanks)
-        yield from self._releases()
-        yield from self._repeats()
-
-    def _repeats(self) -> Iterator[Flaw]:
-        numbering = Numbering()
-        firsts: dict[int, int] = {}
-        for number, workload in enumerate(self.workloads):
-            if workload is None:
-                continue
-            distinct = numbering.add(workload)
-            self.originals[number] = firsts.setdefault(distinct, number)
-            if self.originals[number] != number:
-                line = numbering.distinct[distinct].line
-                message = f"the workload repeats line {line}, so TVM would misnumber new ones"
-                yield _mendable(Flaw(workload.line, Finding("repeated-workload", "error", message)))
-
-    def _unsure(self, blank: Flaw) -> Flaw:
-        """Records name their workload by its line, and nothing says if a blank one counts."""
-        self.is_beyond_help = True
-        self.workloads.append(None)
-        hint = "Delete it if it was added. If a workload stood here, put [] in its place."
-        return Flaw(blank.line, replace(blank.finding, hint=hint), True)
-
-    def _releases(self) -> Iterator[Flaw]:
-        known = [
-            workload for workload in self.workloads if workload and workload.release is not None
-        ]
-        if not known:
-            return
-        self.release = Counter(workload.release for workload in known).most_common(1)[0][0]
-        first = next(workload for workload in known if workload.release == self.release)
-        self.version = first.version
-        wanted = NEWEST if self._wanted is None else self._wanted
-        if self.release != wanted:
-            message = (
-                f"TVM {self.version} wrote these workloads, and TVM 0.{wanted} cannot load them"
-            )
-            hint = (
-                f"Load it with TVM 0.{self.release}. Its traces carry over: see `tvmreg db show`."
-            )
-            severity: Severity = "warning" if self._wanted is None else "error"
-            yield Flaw(first.line, Finding("other-release", severity, message, hint))
-        for number, workload in enumerate(self.workloads):
-            if workload and workload.release not in (self.release, None):
-                self.workloads[number] = None
-                message = (
-                    f"TVM {workload.version} wrote this workload, but {self.version} wrote line "
-                    f"{first.line}; no release loads both"
-                )
-                yield Flaw(workload.line, Finding("other-release", "error", message), True)
-
     def _records(self, advance: Callable[[int], object], line: int) -> Iterator[Record | Flaw]:
-        reader = Records(self.catalog, len(self.workloads), self.release, self.version)
+        workloads = self.workloads
+        reader = Records(
+            self.catalog, len(workloads.numbered), workloads.release, workloads.version
+        )
         seen = False
         for item in lines.entries(self.record_file, advance):
             seen = True
@@ -173,14 +100,14 @@ class Database:
             if item.line < line:
                 continue
             if not isinstance(item, Entry):
-                yield _mendable(item)
+                yield lines.mendable(item)
                 continue
             record, findings, mended = reader.read(item)
             for finding in findings:
                 yield Flaw(item.line, finding, record is None)
             for finding in mended:
-                yield _mendable(Flaw(item.line, finding))
-            if record and self.workloads[record.workload]:
+                yield lines.mendable(Flaw(item.line, finding))
+            if record and workloads.numbered[record.workload]:
                 self.records += 1
                 yield record
             elif record:
@@ -189,7 +116,3 @@ class Database:
             yield Flaw(
                 1, Finding("unreadable-file", "warning", "the file is empty: it has no records")
             )
-
-
-def _mendable(flaw: Flaw) -> Flaw:
-    return flaw if flaw.loses else flaw._replace(finding=replace(flaw.finding, repaired=True))

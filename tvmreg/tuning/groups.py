@@ -33,7 +33,7 @@ def grouped(database: Database, records: Iterable[Record], top: int, distinct: b
     groups: dict[tuple[int, str], Group] = {}
     seen: set[bytes] = set()
     for record in records:
-        number = database.originals[record.workload]
+        number = database.workloads.originals[record.workload]
         key = number, record.target.fingerprint
         group = groups.get(key) or groups.setdefault(key, Group(number, record.target))
         group.args = group.args or record.parts[3]

@@ -36,6 +36,8 @@ class Instruction:
     is_outdated: bool = False
     # Whether a database asks more of it: it samples, has maps, or is a plugin's.
     is_special: bool = False
+    # The keys of decisions that it was found to take.
+    takes: set[bytes] = field(default_factory=set)
     # Their paths start inside the instruction.
     report: Report = field(default_factory=Report)
 

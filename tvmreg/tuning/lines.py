@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tvmreg import json_text
@@ -15,6 +17,7 @@ ERRORS = "surrogateescape"
 BLANK = "blank-line"
 
 _SPACE = " \t\r\n\f\v"
+_NOT_SPACE = re.compile(f"[^{_SPACE}]")
 _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|u([0-9A-Fa-f]{4})|.)", re.DOTALL)
 
 
@@ -27,11 +30,17 @@ class Entry(NamedTuple):
 
 
 class Flaw(NamedTuple):
-    """`loses` says that the line's data cannot be had."""
+    """`loses` says that the line's data cannot be had. `unread` is its text, if it is no JSON."""
 
     line: int
     finding: Finding
     loses: bool = False
+    unread: str | None = None
+
+
+def mendable(flaw: Flaw) -> Flaw:
+    """Marks one that loses nothing as repaired, which a copy of the database is."""
+    return flaw if flaw.loses else flaw._replace(finding=replace(flaw.finding, repaired=True))
 
 
 def _no_constant(word: str) -> None:
@@ -88,15 +97,17 @@ def _values(number: int, line: str) -> Iterator[Entry | Flaw]:
         yield _flaw(number, "TVM cannot read \\u and \\x escapes, only the characters themselves")
         text = _ESCAPE.sub(_byte, text).encode(errors=ERRORS).decode(errors=ERRORS)
     end = 0
-    while end < len(text):
-        start = len(text) - len(text[end:].lstrip(_SPACE))
+    while found := _NOT_SPACE.search(text, end):
+        start = found.start()
         try:
             data, after = _value(text, start)
+            if end and not (type(data) is list and len(data) == 2):
+                raise json_text.error_at(text, start, "bad-syntax", "stray text follows the value")
             own = dumps(data) if escapes else text[start:after]
             if escapes and re.search("[\ud800-\udc7f\udd00-\udfff]", own):
                 raise refusal("bad-syntax", "an escape stands for half a character")
         except ConfigError as error:
-            yield Flaw(number, error.findings[0], True)
+            yield Flaw(number, error.findings[0], True, text[start:])
             return
         if end:
             message = "a second value shares the line, and TVM silently loses it"
@@ -107,6 +118,14 @@ def _values(number: int, line: str) -> Iterator[Entry | Flaw]:
 
 def _byte(found: re.Match[str]) -> str:
     return bytes.fromhex(found[1]).decode(errors=ERRORS) if found[1] else found[0]
+
+
+def first_numbers(name: str) -> set[int]:
+    """The numbers that a file's lines start with."""
+    with suppress(ConfigError), encoding.opened(name, ERRORS) as file:
+        starts = (re.match(r"\W*([0-9]{1,9})\s*,", line or "") for line in encoding.lines_of(file))
+        return {int(start[1]) for start in starts if start}
+    return set()
 
 
 def _value(text: str, start: int) -> tuple[Any, int]:

@@ -12,9 +12,10 @@ from tvmreg.text import printable, series, show
 from tvmreg.tuning.instructions import Instruction, Instructions
 from tvmreg.tuning.values import check_data
 
+_MOST_ERRORS = 20
 _WORDS = {"b": "a block", "l": "a loop", "v": "a sampled value"}
-# A bound on what the reader remembers, by the size of the instructions and a charge for each.
-_MEMORY, _CHARGE = 20 * 2**20, 1500
+# A bound on the bytes that the reader remembers, and about what Python adds to each thing.
+_MEMORY, _PER_INSTRUCTION, _PER_DECISION = 30 * 2**20, 2000, 100
 
 
 class Steps(NamedTuple):
@@ -72,15 +73,70 @@ class Reader:
                 wrong = [*wrong, *map(_captured, sorted(index_map.bound & sorts.keys()))]
             if wrong:
                 report.findings += placed(dict.fromkeys(wrong), row, f"instructions[{position}]")
-        return Steps(instructions, _decisions(trace[1], instructions, report))
+                _stop_if_hopeless(report)
+        return Steps(instructions, self._decisions(trace[1], instructions, report))
 
     def _remember(self, key: bytes, row: Any) -> Instruction:
-        self._size += len(key) + _CHARGE
+        self._charge(len(key) + _PER_INSTRUCTION)
+        instruction = self._known[key] = self._instructions.read(row)
+        return instruction
+
+    def _charge(self, size: int) -> None:
+        self._size += size
         if self._size > _MEMORY:
             self._known.clear()
             self._size = 0
-        instruction = self._known[key] = self._instructions.read(row)
-        return instruction
+
+    def _decisions(
+        self, pairs: list[Any], instructions: list[Instruction], report: Report
+    ) -> dict[int, Any]:
+        decisions: dict[int, Any] = {}
+        for number, pair in enumerate(pairs):
+            row = None
+            try:
+                if (
+                    type(pair) is not list
+                    or len(pair) != 2
+                    or type(pair[0]) is not int
+                    or None in pair
+                ):
+                    raise refusal(
+                        "bad-decision", f"expected [position, decision], got {show(pair)}"
+                    )
+                position, decision = pair
+                if not 0 <= position < len(instructions):
+                    raise refusal(
+                        "bad-decision",
+                        f"there is no instruction {show(position)} among {len(instructions)}",
+                        "Positions count from 0. TVM crashes on this.",
+                    )
+                if position in decisions:
+                    raise refusal("bad-decision", f"a second decision for instruction {position}")
+                instruction = instructions[position]
+                row, decisions[position] = instruction.row, decision
+                if instruction.kind and (key := key_of(decision)) not in instruction.takes:
+                    check_data(decision, "")
+                    instruction.kind.check(row, decision)
+                    instruction.takes.add(key)
+                    self._charge(len(key) + _PER_DECISION)
+            except ConfigError as error:
+                found = (
+                    replace(f, code="bad-decision") if f.code == "bad-instruction" else f
+                    for f in error.findings
+                )
+                report.findings += placed(found, row, f"decisions[{number}]")
+                _stop_if_hopeless(report)
+        return decisions
+
+
+def _stop_if_hopeless(report: Report) -> None:
+    if (
+        sum(finding.severity == "error" for finding in report.findings[-_MOST_ERRORS:])
+        == _MOST_ERRORS
+    ):
+        raise refusal(
+            "over-limit", f"after {_MOST_ERRORS} errors, the rest of the trace is not read"
+        )
 
 
 def _misuse(name: str, sort: str | None, allowed: str) -> Finding:
@@ -95,34 +151,3 @@ def _misuse(name: str, sort: str | None, allowed: str) -> Finding:
 def _captured(name: str) -> Finding:
     message = f"its index map has an axis {show(name)}, which TVM takes for the variable so named"
     return Finding("bad-variable", "warning", message, "tvmreg's replay tells the two apart.")
-
-
-def _decisions(pairs: list[Any], instructions: list[Instruction], report: Report) -> dict[int, Any]:
-    decisions: dict[int, Any] = {}
-    for number, pair in enumerate(pairs):
-        row = None
-        try:
-            if type(pair) is not list or len(pair) != 2 or type(pair[0]) is not int:
-                raise refusal("bad-decision", f"expected [position, decision], got {show(pair)}")
-            position, decision = pair
-            if not 0 <= position < len(instructions):
-                raise refusal(
-                    "bad-decision",
-                    f"there is no instruction {show(position)}: the trace has {len(instructions)}",
-                    "Positions count from 0. TVM crashes on this.",
-                )
-            if position in decisions:
-                raise refusal("bad-decision", f"a second decision for instruction {position}")
-            instruction = instructions[position]
-            if decision is not None:
-                row, decisions[position] = instruction.row, decision
-                check_data(decision, "")
-                if instruction.kind:
-                    instruction.kind.check(row, decision)
-        except ConfigError as error:
-            found = (
-                replace(f, code="bad-decision") if f.code == "bad-instruction" else f
-                for f in error.findings
-            )
-            report.findings += placed(found, row, f"decisions[{number}]")
-    return decisions

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.data import INT_MAX
-from tvmreg.findings import ConfigError, Finding, Report, join, refusal
+from tvmreg.findings import ConfigError, Finding, Report, refusal
 from tvmreg.releases import NEWEST, OLDEST
 from tvmreg.signatures.infos import DTYPE
 from tvmreg.text import counted, series, show
@@ -78,7 +78,7 @@ class Records:
             steps = self._traces.read(trace, report)
             seconds = _mean(timings)
             target = self._once("target", written, self._target)
-            self._once("args", args, _check_args)
+            self._once("args", args, partial(_check_args, self._forms < NEWEST))
         except ConfigError as error:
             return Read(None, report.findings + error.findings, [])
         self._judge(steps, report)
@@ -89,7 +89,7 @@ class Records:
             message = f"it has no instruction before {POSTPROC}, so TVM's queries skip it"
             report.add("warning", "bad-trace", "instructions", message)
         if target.problem:
-            report.findings.append(_unresolved(target.problem))
+            report.adopt([target.problem], "target")
         if old := sorted({i.row[0] for i in steps.instructions if i.is_outdated}):
             parts = [[[i.native for i in steps.instructions], trace[1]], *parts[1:]]
             mended.append(self._outdated(f"an older form of {series(old, 'and')}", "instructions"))
@@ -106,7 +106,8 @@ class Records:
             raise refusal("bad-record", message)
         if not 0 <= data[0] < self._workloads:
             known = f"the database has {counted(self._workloads, 'workload')}, counted from 0"
-            raise refusal("bad-record", f"there is no workload {show(data[0])}: {known}")
+            hint = "If a workload's line was deleted, put [] there: it renumbered those after it."
+            raise refusal("bad-record", f"there is no workload {show(data[0])}: {known}", hint)
         return data[0], data[1]
 
     def _once(self, what: str, data: Any, read: Callable[[Any], T]) -> T:
@@ -141,13 +142,6 @@ class Records:
         return Finding("old-form", "error", message, path=path)
 
 
-def _unresolved(problem: Finding) -> Finding:
-    """A fork of TVM may well have a kind that no plugin here declares."""
-    is_foreign = problem.code in ("unknown-kind", "name-clash", "plugin-error")
-    severity: Any = "warning" if is_foreign else "error"
-    return replace(problem, severity=severity, path=join("target", problem.path))
-
-
 def _mean(timings: Any) -> float | None:
     if timings is None:
         return None
@@ -155,14 +149,14 @@ def _mean(timings: Any) -> float | None:
         message = f"expected a list of seconds or null, got {show(timings)}"
         raise refusal("bad-record", message, path="run_secs")
     for seconds in timings:
-        if type(seconds) not in (float, int) or not 0 <= seconds <= (
-            INT_MAX if type(seconds) is int else 1e300
-        ):
+        # TVM cannot read a number that is too small for a double's full precision.
+        if type(seconds) not in (float, int) or not (seconds == 0 or 1e-307 < seconds <= INT_MAX):
             raise refusal("bad-record", f"{show(seconds)} is no time in seconds", path="run_secs")
     return math.fsum(timings) / len(timings) if timings.count(FAILED) < len(timings) else None
 
 
-def _check_args(args: Any) -> None:
+def _check_args(is_old: bool, args: Any) -> None:
+    """Older releases had other names for some data types."""
     if args is not None and type(args) is not list:
         raise refusal("bad-record", f"expected a list or null, got {show(args)}", path="args")
     for number, arg in enumerate(args or ()):
@@ -170,7 +164,11 @@ def _check_args(args: Any) -> None:
             type(arg) is list
             and list(map(type, arg)) == [str, str, list]
             and arg[0] == "TENSOR"
-            and (DTYPE.fullmatch(arg[1]) or arg[1].startswith(("custom[", "e4m3_", "e5m2_")))
+            and (
+                DTYPE.fullmatch(arg[1])
+                or arg[1].startswith("custom[")
+                or (is_old and "_float" in arg[1])
+            )
             and all(type(size) is int and abs(size) <= INT_MAX for size in arg[2])
         ):
             message = f'expected ["TENSOR", data type, shape], got {show(arg)}'

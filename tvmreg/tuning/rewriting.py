@@ -59,17 +59,20 @@ def merge(databases: Sequence[Database], read: Read, folder: str) -> Tally:
             tally.add_damage(database)
 
     def admit(database: Database) -> dict[int, int]:
-        first = next((other for other in databases if other.release is not None), database)
-        if database.release not in (first.release, None):
+        first = next(
+            (other for other in databases if other.workloads.release is not None), database
+        )
+        own, theirs = database.workloads, first.workloads
+        if own.release not in (theirs.release, None):
             message = (
-                f"TVM {database.version} wrote it, but TVM {first.version} wrote "
+                f"TVM {own.version} wrote it, but TVM {theirs.version} wrote "
                 f"{printable(first.folder, 200)}; no release could load the two merged"
             )
             hint = "Keep one database for each release."
             raise ConfigError(
                 [Finding("other-release", "error", message, hint, file=database.folder)]
             )
-        return {n: numbering.add(found) for n, found in enumerate(database.workloads) if found}
+        return {n: numbering.add(found) for n, found in enumerate(own.numbered) if found}
 
     tally.records = _write(folder, RECORDS, lines())
     tally.workloads = _write(folder, WORKLOADS, (found.text for found in numbering.distinct))
@@ -87,7 +90,7 @@ def prune(
     numbers = {old: new for new, old in enumerate(sorted({group.workload for group in chosen}))}
     kept = [(record.line, numbers[g.workload], record) for g in chosen for record in g.best]
     kept.sort(key=lambda row: row[0])
-    workloads = (database.workloads[old] for old in numbers)
+    workloads = (database.workloads.numbered[old] for old in numbers)
     tally.workloads = _write(folder, WORKLOADS, (found.text for found in workloads if found))
     tally.records = _write(folder, RECORDS, (record.text(number) for _, number, record in kept))
     of_chosen, repeated = sum(g.records for g in chosen), sum(g.repeated for g in chosen)
@@ -95,7 +98,7 @@ def prune(
         slower_records=of_chosen - repeated - tally.records,
         repeated_records=repeated,
         records_of_other_targets=database.records - of_chosen,
-        workloads_without_records=sum(map(bool, database.workloads)) - tally.workloads,
+        workloads_without_records=len(database.workloads.originals) - tally.workloads,
     )
     tally.add_damage(database)
     return tally
@@ -108,7 +111,8 @@ def _of_target(database: Database, groups: list[Group], only: Target | str) -> l
     if len(found) != 1:
         some = list(targets.items())[:5]
         listed = (f"{mark[:8]} is {target.label(database.catalog)}." for mark, target in some)
-        hint = sentences(f"The database has {counted(len(targets), 'target')}.", *listed)
+        count = counted(len(targets), "target")
+        hint = sentences(f"Pass a fingerprint; the database has {count}.", *listed)
         message = f"{show(only)} fits several targets" if found else "no record is for this target"
         raise refusal("unknown-record", message, hint, "--target")
     if isinstance(only, Target):

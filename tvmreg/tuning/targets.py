@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.data import Config, fingerprint
 from tvmreg.findings import ConfigError, Finding, first_error, refusal
-from tvmreg.releases import NEWEST, OLDEST
+from tvmreg.releases import LAST_WITH_STRINGS, NEWEST, OLDEST
 from tvmreg.targets.context import Context
 from tvmreg.targets.old_flags import old_flags_in
 from tvmreg.targets.resolve import resolve_target
@@ -20,6 +21,8 @@ from tvmreg.values.targets import Target
 
 # A record speaks of the machine that it was measured on, never of this one.
 _OF_THIS_MACHINE = ("native-cpu", "from-device")
+# A fork of TVM may have the kind, and TVM itself checks no bounds or choices.
+_MAY_LOAD = ("unknown-kind", "name-clash", "plugin-error", "out-of-range", "bad-choice")
 
 
 class Recorded(NamedTuple):
@@ -35,8 +38,8 @@ class Recorded(NamedTuple):
         if self.target:
             context = Context.of(catalog)._replace(release=self.target._release)
             with suppress(ConfigError):
-                return printable(option_string(context, self.target), 1000)
-        return printable(dumps(self.table), 1000) if self.table is not None else "none"
+                return printable(option_string(context, self.target), 400)
+        return printable(dumps(self.table), 400) if self.table is not None else "none"
 
 
 def read_target(catalog: Catalog, release: int, written: Any) -> Recorded:
@@ -49,29 +52,51 @@ def read_target(catalog: Catalog, release: int, written: Any) -> Recorded:
     flags: list[str] = []
     table = _without_flags(catalog, written, flags)
     own = max(min(release, NEWEST), OLDEST)
-    problem = None
+    found = partial(Recorded, table, flags=tuple(flags))
+    refused: list[Finding] = []
     # The newest release gives fingerprints that compare across releases.
     for number, checks in product(dict.fromkeys([NEWEST, own]), [True, False]):
         try:
             target = resolve_target(_context(catalog, number, checks), table)
         except ConfigError as error:
-            problem = first_error(error) if checks else problem
+            refused.append(first_error(error))
             continue
-        problem = _misspelt(_context(catalog, own, False), table) if checks else problem
-        return Recorded(table, target.fingerprint, target, tuple(flags), problem)
-    return Recorded(table, fingerprint(table), None, tuple(flags), problem)
+        # TVM loads what only the hardware rules refuse.
+        doubt = None if checks else replace(refused[-1], severity="warning")
+        problem = _as_written(_context(catalog, own, False), table) or doubt
+        return found(target.fingerprint, target, problem=problem)
+    return found(fingerprint(table), problem=_weighed(refused[-1]))
+
+
+def _weighed(problem: Finding) -> Finding:
+    return replace(problem, severity="warning") if problem.code in _MAY_LOAD else problem
 
 
 def _context(catalog: Catalog, release: int, checks: bool) -> Context:
     return Context.of(catalog, f"0.{release}", checks, _OF_THIS_MACHINE)
 
 
-def _misspelt(context: Context, table: Config) -> Finding | None:
-    """A slip that tvmreg reads past, and TVM does not."""
-    with suppress(ConfigError):
-        for finding in resolve_target(context, table).findings:
-            if finding.repaired:
-                return replace(finding, message="TVM refuses this spelling", repaired=False)
+def _as_written(context: Context, table: Config) -> Finding | None:
+    """What tvmreg reads past, and TVM does not."""
+    try:
+        target = resolve_target(context, table)
+    except ConfigError as error:
+        # Branches of the older releases had options of their own.
+        return _weighed(first_error(error)) if context.release == NEWEST else None
+    for finding in (finding for finding in target.findings if finding.repaired):
+        return replace(
+            finding, severity="error", message="TVM refuses this spelling", repaired=False
+        )
+    host = table.get("host")
+    if isinstance(host, str) and " -" in host and context.release > LAST_WITH_STRINGS:
+        message = f"TVM 0.{context.release} takes no option string"
+        return Finding("old-form", "error", message, "Write the host as a table.", "host")
+    for part in filter(None, (target, target.host)):
+        added = context.catalog.tables["kind"][part.kind.name].added_by.keys() & part.attrs.keys()
+        if part.kind._stock is None or added:
+            what = f"option {min(added)}" if added else f"kind {part.kind.name}"
+            message = f"the {what} is a plugin's, so stock TVM cannot load this file"
+            return Finding("unknown-option" if added else "unknown-kind", "warning", message)
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from tvmreg.bridge import schedules
 from tvmreg.bridge.targets import installed_release, to_plain
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import plain, thaw, too_deep
+from tvmreg.data import thaw
 from tvmreg.findings import ConfigError, Finding, Report, Severity, refusal
 from tvmreg.registry import Registry, default
 from tvmreg.releases import NEWEST
@@ -17,7 +17,7 @@ from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.instructions import Instruction
 from tvmreg.tuning.kinds import Kind
 from tvmreg.tuning.reading import Reader, Steps, placed
-from tvmreg.tuning.values import NOTHING, SORTS, Variable, leaves, mapped, read_input
+from tvmreg.tuning.values import Variable, leaves, mapped, read_input
 
 POSTPROC = "EnterPostproc"
 
@@ -33,11 +33,9 @@ class Trace:
     @classmethod
     def from_json(cls, obj: Any, *, registry: Registry | None = None) -> "Trace":
         """Read TVM's `[instructions, decisions]`, as any release wrote it. Raises ConfigError."""
-        try:
-            data = plain(to_plain(obj))
-        except RecursionError:
-            raise too_deep() from None
-        return read_trace((registry or default())._catalog, data)
+        if hasattr(obj, "as_json"):
+            raise refusal("bad-trace", "expected a trace's JSON", "Pass trace.as_json().")
+        return read_trace((registry or default())._catalog, to_plain(obj))
 
     def as_json(self) -> list[Any]:
         """New JSON-ready lists, in the newest release's form."""
@@ -107,6 +105,11 @@ class Trace:
     def __hash__(self) -> int:
         return hash(tuple(kind.name for _, kind, _, _ in self._each()))
 
+    def __deepcopy__(self, _: object = None) -> "Trace":
+        return self
+
+    __copy__ = __deepcopy__
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Trace.from_json, (self.as_json(),)
 
@@ -137,11 +140,11 @@ def foreign_maps(
 
 
 def _renumbered(instructions: list[Instruction]) -> list[Any]:
-    """Each variable is the letter of its sort and a number from one counter."""
+    """Each variable is the letter of its sort and a number from one counter, if it has a sort."""
     names: dict[str, str] = {}
     outputs = ((name, dict(i.makes).get(name)) for i in instructions for name in i.row[3])
     for number, (name, sort) in enumerate(outputs):
-        names[name] = NOTHING if name == NOTHING else f"{sort or SORTS['expr']}{number}"
+        names[name] = f"{sort}{number}" if sort else name
     taken = set(names.values())
 
     def renamed(written: Any) -> Any:

@@ -83,4 +83,6 @@ def as_python(value: Any) -> str:
         return f"[{items}]" if isinstance(value, list) else f"({items})"
     if isinstance(value, IndexMap):
         return value.as_python()
-    return f"{value:.17g}" if isinstance(value, float) else str(int(value))
+    if isinstance(value, float):
+        return f"{value:.17g}"
+    return repr(int(value) if isinstance(value, bool) else value)

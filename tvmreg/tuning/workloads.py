@@ -11,7 +11,7 @@ from tvmreg.tuning.graphs import MALFORMED, Graph
 from tvmreg.tuning.lines import ERRORS, Entry
 
 # TVM's hash passes over names and places in source files.
-_NO_STRUCTURE = {"", "None", "String", "Span", "SequentialSpan", "SourceName", "int"}
+_NO_STRUCTURE = {"", "None", "String", "Span", "SequentialSpan", "SourceName", "int", "Source"}
 
 
 class Workload(NamedTuple):
@@ -44,14 +44,23 @@ def read_workload(entry: Entry) -> Workload:
     except ValueError as error:
         raise refusal("bad-workload", f"the module is damaged: {error}") from None
     try:
-        numbers = {graph.number(node) for node, sort in enumerate(graph.sorts) if sort == "IntImm"}
         # The hash can differ between machines, and the bytes between modules that TVM holds equal.
-        # So it is the same bytes, or the same hash over the same sorts of node and numbers.
-        outline = [stated_hash, sorted(set(graph.sorts) - _NO_STRUCTURE), sorted(numbers)]
+        # So it is the same bytes, or the same hash over the same outline.
+        outline = [stated_hash, sorted({_feature(graph, node) for node in range(len(graph.nodes))})]
         marks = (digest([graph.root, graph.nodes, graph.arrays]), digest(outline))
     except MALFORMED:
-        raise refusal("bad-workload", "the module is damaged: a number is malformed") from None
+        raise refusal("bad-workload", "the module is damaged: a node is malformed") from None
     return Workload(entry.line, entry.text, graph.version, graph.release, marks)
+
+
+def _feature(graph: Graph, node: int) -> str:
+    """A node's sort, with a constant's value. Traces find blocks by name, so that counts too."""
+    sort = graph.sort(node)
+    if sort in ("Block", "SBlock"):
+        return f"{sort} {graph.data(graph.field(node, 'name_hint'))}"
+    if sort in ("IntImm", "FloatImm"):
+        return f"{sort} {graph.number(node) if sort == 'IntImm' else graph.data(node)['value']}"
+    return "" if sort in _NO_STRUCTURE else sort
 
 
 def digest(data: object) -> bytes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from tvmreg.builtin.llvm import view
 from tvmreg.defs.checks import CheckContext, CheckDef
@@ -123,21 +124,22 @@ def _feature_spelling(context: CheckContext) -> None:
     """LLVM takes a feature's name only as it spells it, and else ignores it."""
 
     def bare(name: str) -> str:
-        return re.sub("[-_.]", "", name.lower())
+        return re.sub("[-_.]", "", name[:200].lower())
 
-    for index, flag in _strange_flags(context).items():
-        flags = list(context.get("mattr"))
-        meant = [flag[:1] + name for name in _all_features(context) if bare(name) == bare(flag[1:])]
+    strange, flags = _strange_flags(context), [[flag] for flag in context.get("mattr", ())]
+    spellings: dict[str, list[str]] = {}
+    for name in _all_features(context) if strange else ():
+        spellings.setdefault(bare(name), []).append(name)
+    for index, flag in strange.items():
         if flag in _TVM_FLAGS and context.get("mcpu", "").startswith("cortex-m"):
-            flags[index : index + 1] = meant = [flag, _TVM_FLAGS[flag]]
-        elif len(meant) == 1:
-            flags[index] = meant[0]
+            flags[index] = [flag, _TVM_FLAGS[flag]]
+        elif len(meant := spellings.get(bare(flag[1:]), [])) == 1:
+            flags[index] = [flag[:1] + meant[0]]
         else:
             continue
-        clean = ", ".join(map(show, meant))
+        clean, mattr = ", ".join(map(show, flags[index])), list(chain.from_iterable(flags))
         message = f"read {show(flag)} as {clean}"
-        context.repair({"mattr": flags}, message, path=f"mattr[{index}]", hint=f"Write {clean}.")
-        return
+        context.repair({"mattr": mattr}, message, path=f"mattr[{index}]", hint=f"Write {clean}.")
 
 
 def _isa_hint(word: str) -> str:

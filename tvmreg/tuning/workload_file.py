@@ -1,0 +1,112 @@
+"""A database's file of workloads: their numbers, their release and their repeats."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from tvmreg.findings import ConfigError, Finding, Severity
+from tvmreg.releases import NEWEST
+from tvmreg.tuning import lines
+from tvmreg.tuning.lines import Entry, Flaw
+from tvmreg.tuning.workloads import Numbering, Workload, read_workload
+
+_START = re.compile(r'\[\s*"[0-9]+"\s*,')
+
+
+class WorkloadFile:
+    """`read` fills it. `records` names the other file, and `wanted` is the release to load it."""
+
+    def __init__(self, name: str, records: str, wanted: int | None) -> None:
+        self.name = name
+        self._records = records
+        self._wanted = wanted
+        # None stands for a damaged one.
+        self.numbered: list[Workload | None] = []
+        # For each sound one, the first number that the same workload has.
+        self.originals: dict[int, int] = {}
+        self.version = ""
+        self.release: int | None = None
+        # Whether a damaged line leaves the numbers unsure.
+        self.is_in_doubt = False
+
+    def read(self, advance: Callable[[int], object]) -> Iterator[Flaw]:
+        # Lines with no sign of a workload, each with the number that one would have there.
+        doubtful: dict[int, Flaw] = {}
+        for item in lines.entries(self.name, advance):
+            if isinstance(item, Entry):
+                try:
+                    self.numbered.append(read_workload(item))
+                except ConfigError as error:
+                    self.numbered.append(None)
+                    yield Flaw(item.line, error.findings[0], True)
+                continue
+            starts = item.loses if item.unread is None else len(_START.findall(item.unread))
+            follows_one = self.numbered and (last := self.numbered[-1]) and last.line == item.line
+            if not (starts or follows_one) and (item.loses or item.finding.code == lines.BLANK):
+                doubtful[len(self.numbered)], starts = item, 1
+            else:
+                yield lines.mendable(item)
+            self.numbered += [None] * starts
+        yield from self._settled(doubtful)
+        yield from self._releases()
+        yield from self._repeats()
+
+    def _settled(self, doubtful: dict[int, Flaw]) -> Iterator[Flaw]:
+        """Records name their workload by its line, so an added line would misfile them."""
+        while (last := len(self.numbered) - 1) in doubtful and not doubtful[last].loses:
+            self.numbered.pop()
+            yield lines.mendable(doubtful.pop(last))
+        if not doubtful:
+            return
+        # It is sure if the lines come last, or if the records have a use for every number.
+        is_sure = min(doubtful) > last - len(doubtful) or last in lines.first_numbers(self._records)
+        self.is_in_doubt = not is_sure
+        hint = (
+            "" if is_sure else "Delete it if it was added. If a workload stood here, put [] there."
+        )
+        for flaw in doubtful.values():
+            yield Flaw(flaw.line, replace(flaw.finding, hint=hint), True)
+
+    def _repeats(self) -> Iterator[Flaw]:
+        numbering = Numbering()
+        firsts: dict[int, int] = {}
+        for number, workload in enumerate(self.numbered):
+            if workload is None:
+                continue
+            distinct = numbering.add(workload)
+            self.originals[number] = firsts.setdefault(distinct, number)
+            if self.originals[number] != number:
+                line = numbering.distinct[distinct].line
+                message = f"the workload repeats line {line}, so TVM would misnumber new ones"
+                yield lines.mendable(
+                    Flaw(workload.line, Finding("repeated-workload", "error", message))
+                )
+
+    def _releases(self) -> Iterator[Flaw]:
+        known = [
+            workload for workload in self.numbered if workload and workload.release is not None
+        ]
+        if not known:
+            return
+        self.release = Counter(workload.release for workload in known).most_common(1)[0][0]
+        first = next(workload for workload in known if workload.release == self.release)
+        self.version = first.version
+        wanted = NEWEST if self._wanted is None else self._wanted
+        if self.release != wanted:
+            message = (
+                f"TVM {self.version} wrote these workloads, and TVM 0.{wanted} cannot load them"
+            )
+            hint = (
+                f"Load it with TVM 0.{self.release}. Its traces carry over: see `tvmreg db show`."
+            )
+            severity: Severity = "warning" if self._wanted is None else "error"
+            yield Flaw(first.line, Finding("other-release", severity, message, hint))
+        for number, workload in enumerate(self.numbered):
+            if workload and workload.release not in (self.release, None):
+                self.numbered[number] = None
+                message = (
+                    f"TVM {workload.version} wrote this workload, but {self.version} wrote line "
+                    f"{first.line}; no release loads both"
+                )
+                yield Flaw(workload.line, Finding("other-release", "error", message), True)
