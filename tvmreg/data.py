@@ -42,10 +42,10 @@ def plain(value: object, path: str = "", convert: Callable[[Any], Any] | None = 
 
     `convert` is first given each value that is no plain text or number.
     """
-    return value if _is_plain_scalar(value) else _Copier(convert).copy(value, path, 0)
+    return value if is_plain_scalar(value) else _Copier(convert).copy(value, path, 0)
 
 
-def _is_plain_scalar(value: Any) -> bool:
+def is_plain_scalar(value: Any) -> bool:
     """Most values are, and need neither a copy nor a path."""
     if type(value) is str:
         return value.isascii()
@@ -68,7 +68,7 @@ class _Copier:
             raise too_deep()
 
         def item(key: str | int, part: Any) -> Any:
-            is_done = _is_plain_scalar(part)
+            is_done = is_plain_scalar(part)
             return part if is_done else self.copy(part, join(path, step(key)), depth + 1)
 
         if isinstance(value, list | tuple):

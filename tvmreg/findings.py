@@ -116,12 +116,17 @@ class Report:
             inner.findings += error.findings
         self.adopt(inner.findings, path)
 
-    @contextmanager
-    def gathering(self) -> Iterator[None]:
-        """Raise all findings together at the end of the block, if any is an error."""
-        try:
-            yield
-        except ConfigError as error:
+    def gathering(self) -> "Report":
+        """For `with`: raise all findings together at the end of the block, if any is an error."""
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, ConfigError):
             self.findings += error.findings
-        if self.failed:
+        elif error is not None:
+            return
+        if error or (self.findings and self.failed):
             raise ConfigError(self.findings) from None

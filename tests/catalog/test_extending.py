@@ -225,3 +225,10 @@ def test_a_faulty_check_stops_only_those_who_use_its_plugin(check):
 def test_a_mistake_in_a_plugins_tag_names_both():
     registry = registry_with(tags=[TagDef("a/b", {"kind": "c", "mcup": "x", "model": 1})])
     assert ["tag a/b of acme" in f.hint for f in refused(registry.target, "a/b")] == [True, True]
+
+
+def test_a_rule_with_options_runs_only_when_one_is_set():
+    rule = tvmreg.CheckDef("seen", lambda context: context.note("seen"), options=["libs", "host"])
+    registry = registry_with(checks=[rule])
+    specs = ["c", "c -libs=cblas", "c -host=c"]
+    assert [len(registry.check(spec)) for spec in specs] == [0, 1, 1]

@@ -1,6 +1,7 @@
 """Installed plugins in real processes: a bad one costs only itself."""
 
 import json
+import shutil
 
 import pytest
 
@@ -148,3 +149,17 @@ def test_plain_tvm_gets_the_tags_of_plugins_that_opt_in(tvm, site, top, script):
     result = site.python("-c", script)
     assert succeeded(result) == "c 288\n"
     assert "vendor/broken" in result.stderr
+
+
+def test_a_plugin_in_a_zip_file_is_found(site, tmp_path_factory):
+    site.install("zipped", '@hookimpl\ndef tvmreg_tags():\n    yield TagDef("a/b", "c")')
+    archive = shutil.make_archive(tmp_path_factory.mktemp("zip") / "site", "zip", site.path)
+    # Without the installed plugins on the path, nothing else leads to importlib_metadata.
+    script = f"""
+import sys, tvmreg, fastjsonschema
+before, sys.path[:] = sys.path[:], [p for p in sys.path if "site-packages" not in p]
+assert len(tvmreg.Registry().plugins) == 1 and "importlib_metadata" not in sys.modules
+sys.path[:] = [{archive!r}, *before]
+print(tvmreg.target("a/b").kind.name)
+"""
+    assert site.python("-c", script, PYTHONPATH=None).stdout == "c\n"

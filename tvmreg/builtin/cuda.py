@@ -66,7 +66,7 @@ def tvmreg_target_kinds() -> Iterator[TargetKindDef]:
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
-    yield CheckDef("cuda-mcpu", _mcpu, kinds=["cuda"])
+    yield CheckDef("cuda-mcpu", _mcpu, kinds=["cuda"], options=["mcpu"])
     yield CheckDef("unset-cuda-arch", _unset_arch, kinds=_ARCH)
     yield CheckDef("unknown-cuda-arch", _unknown_arch, kinds=_ARCH)
     yield CheckDef("cuda-limit", _limit, kinds=_ARCH)
@@ -89,8 +89,7 @@ def _arch(context: CheckContext) -> tuple[str, nvidia.Architecture | None]:
 
 def _mcpu(context: CheckContext) -> None:
     """The kind cuda ignores mcpu. The GPU goes in arch, and the CPU in the host."""
-    if (given := context.get("mcpu")) is None:
-        return
+    given = context.get("mcpu")
     meant = _respell(given)
     if meant and context.get("arch", meant) == meant:
         message = f"cuda ignores mcpu, so {show(given)} was moved to arch"

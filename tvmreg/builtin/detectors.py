@@ -27,8 +27,8 @@ def tvmreg_detectors() -> Iterator[DetectorDef]:
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
-    yield CheckDef("native-cpu", _native_cpu, kinds=["llvm"])
-    yield CheckDef("from-device", _from_device)
+    yield CheckDef("native-cpu", _native_cpu, kinds=["llvm"], options=["mcpu"])
+    yield CheckDef("from-device", _from_device, options=["from_device"])
 
 
 def _device(context: CheckContext, number: int, path: str) -> Config | None:
@@ -52,7 +52,7 @@ def _device(context: CheckContext, number: int, path: str) -> Config | None:
 
 def _native_cpu(context: CheckContext) -> None:
     """To TVM, native is an unknown CPU. tvmreg puts in this machine's CPU and triple."""
-    if context.get("mcpu", "").lower() != "native" or not (cpu := _device(context, 0, "mcpu")):
+    if context.get("mcpu").lower() != "native" or not (cpu := _device(context, 0, "mcpu")):
         return
     triple = context.get("mtriple") or cpu["mtriple"]
     given, own = llvm.architecture(triple), llvm.architecture(cpu["mtriple"])
@@ -68,7 +68,7 @@ def _native_cpu(context: CheckContext) -> None:
 
 def _from_device(context: CheckContext) -> None:
     """from_device takes the options that you left unset from a device of this machine."""
-    number = context.get("from_device", -1)
+    number = context.get("from_device")
     if number >= 0 and (device := _device(context, number, "from_device")) is not None:
         changes = {k: v for k, v in device.items() if context.origin(k) in (None, "default")}
         context.repair({"from_device": None, **changes}, f"read {show(changes)}", note=True)

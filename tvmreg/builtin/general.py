@@ -38,7 +38,7 @@ def tvmreg_target_kinds() -> Iterator[TargetKindDef]:
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
-    yield CheckDef("library-spelling", _library_spelling)
+    yield CheckDef("library-spelling", _library_spelling, options=["libs"])
 
 
 def _library_spelling(context: CheckContext) -> None:

@@ -14,17 +14,19 @@ from tvmreg.values.targets import Target
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
-    yield CheckDef("host-not-cpu", _host_not_cpu)
-    yield CheckDef("host-differs", _host_differs, kinds=["llvm", "c"])
+    yield CheckDef("host-not-cpu", _host_not_cpu, options=["host"])
+    yield CheckDef("host-differs", _host_differs, kinds=["llvm", "c"], options=["host"])
     yield CheckDef("board-without-host", _board_without_host, kinds=["cuda"])
-    yield CheckDef("foreign-host", _foreign_host, kinds=["cuda", "metal", "webgpu"])
+    yield CheckDef(
+        "foreign-host", _foreign_host, kinds=["cuda", "metal", "webgpu"], options=["host"]
+    )
 
 
 def _host_not_cpu(context: CheckContext) -> None:
     """The host runs the code that launches kernels, so it must be a CPU or a Hexagon."""
     host = context.get("host")
     # A plugin's kind may well lower to a CPU.
-    if host and not host._lowering and host.device_type not in (DeviceType.CPU, DeviceType.HEXAGON):
+    if not host._lowering and host.device_type not in (DeviceType.CPU, DeviceType.HEXAGON):
         hint = 'Use the kind "llvm" or "c".'
         context.error(f"{host.kind.name} is no CPU, and cannot be a host", path="host", hint=hint)
 
@@ -49,11 +51,7 @@ def _code_of(target: Target) -> dict[str, Any]:
 def _host_differs(context: CheckContext) -> None:
     """TVM builds a CPU target's code for its host. Make the two agree, or remove the host."""
     host = context.get("host")
-    if (
-        not host
-        or not host.device_type == context.target.device_type == DeviceType.CPU
-        or host._lowering
-    ):
+    if host._lowering or not host.device_type == context.target.device_type == DeviceType.CPU:
         return
     for option in ("mtriple", "mcpu", "mattr"):
         context.get(option)  # If one was refused, a difference is no news.
@@ -81,7 +79,7 @@ def _board_without_host(context: CheckContext) -> None:
 def _foreign_host(context: CheckContext) -> None:
     """Metal runs on Apple's systems, WebGPU under WebAssembly, and a Jetson's GPU beside an Arm."""
     host, kind = context.get("host"), context.target.kind.name
-    text = host.attrs.get("mtriple", "") if host else ""
+    text = host.attrs.get("mtriple", "")
     if not (arch := llvm.architecture(text)):
         return
     if kind == "metal" and triples.parse(text).system not in triples.APPLE:

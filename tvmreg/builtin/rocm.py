@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from tvmreg.builtin import gpus
@@ -123,19 +124,17 @@ def _wavefront_size(context: CheckContext) -> None:
         )
 
 
-def _limits(context: CheckContext) -> dict[str, int]:
-    sizes = (
-        f.removeprefix(_LOCAL_MEMORY) for f in _features(context) if f.startswith(_LOCAL_MEMORY)
-    )
-    size = max(map(int, sizes), default=0)
-    return (
-        {"max_threads_per_block": _MAX_THREADS, "max_shared_memory_per_block": size} if size else {}
-    )
+@lru_cache(64)
+def _limits(features: frozenset[str]) -> dict[str, int]:
+    sizes = (f.removeprefix(_LOCAL_MEMORY) for f in features if f.startswith(_LOCAL_MEMORY))
+    if size := max(map(int, sizes), default=0):
+        return {"max_threads_per_block": _MAX_THREADS, "max_shared_memory_per_block": size}
+    return {}
 
 
 def _limit(context: CheckContext) -> None:
     """A limit over the GPU's own gives kernels that cannot be launched. Lower it."""
-    limits = {**dict.fromkeys(gpus.THREADS, _MAX_THREADS), **_limits(context)}
+    limits = {**dict.fromkeys(gpus.THREADS, _MAX_THREADS), **_limits(_features(context))}
     # TVM's default is too much for the oldest GPUs, which is not the user's mistake.
     limits["max_shared_memory_per_block"] = max(
         limits.get("max_shared_memory_per_block", 2**62), 65536
@@ -145,7 +144,7 @@ def _limit(context: CheckContext) -> None:
 
 def _complete(context: CheckContext) -> None:
     """With complete, a GPU's threads and shared memory replace TVM's defaults."""
-    gpus.complete(context, context.get("mcpu"), _limits(context))
+    gpus.complete(context, context.get("mcpu"), _limits(_features(context)))
 
 
 def _unset_arch(context: CheckContext) -> None:

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-
-import importlib_metadata
+from importlib.machinery import PathFinder
+from typing import TYPE_CHECKING, Any
 
 from tvmreg.catalog.plugins import Plugin, PluginError, failed, load
+
+if TYPE_CHECKING:
+    from importlib_metadata import EntryPoint
 
 GROUP = "tvmreg"
 
@@ -28,7 +30,7 @@ def installed() -> list[Plugin]:
     return plugins
 
 
-def _load(plugin: Plugin, entry_point: importlib_metadata.EntryPoint) -> Plugin:
+def _load(plugin: Plugin, entry_point: "EntryPoint") -> Plugin:
     loaded = load(plugin, lambda: [entry_point.load()])
     # A plugin's own import can lead here: it uses tvmreg at its top, or imports TVM, which does.
     module = sys.modules.get(entry_point.value.partition(":")[0].strip())
@@ -40,19 +42,16 @@ def _load(plugin: Plugin, entry_point: importlib_metadata.EntryPoint) -> Plugin:
 def opted_in(group: str, value: str) -> set[str]:
     """The plugin distributions that also have this entry point."""
     names = set()
-    for distribution in filter(_mentions_group, importlib_metadata.distributions()):
+    for distribution in _distributions():
         with suppress(Exception):
             if any(entry.value == value for entry in distribution.entry_points.select(group=group)):
                 names.add(_name_and_version(distribution)[0])
     return names
 
 
-def _entry_points() -> Iterator[tuple[Plugin, importlib_metadata.EntryPoint | None]]:
+def _entry_points() -> Iterator[tuple[Plugin, "EntryPoint | None"]]:
     seen = set()
-    for distribution in importlib_metadata.distributions():
-        # Reading the text first spares parsing others' metadata, which may well be broken.
-        if not _mentions_group(distribution):
-            continue
+    for distribution in _distributions():
         name, version = _name_and_version(distribution)
         if name and (_normal(name) in seen or _is_shadowed(name)):
             continue
@@ -65,6 +64,32 @@ def _entry_points() -> Iterator[tuple[Plugin, importlib_metadata.EntryPoint | No
             continue
         for entry_point in entry_points:
             yield Plugin(name or entry_point.name, version, entry_point.name), entry_point
+
+
+def _distributions() -> Iterator[Any]:
+    """Those of plugins. Reading the text first spares parsing others', which may well be broken."""
+    if _may_have_plugins():
+        import importlib_metadata
+
+        yield from filter(_mentions_group, importlib_metadata.distributions())
+
+
+def _may_have_plugins() -> bool:
+    """A quick look through plain folders. importlib_metadata takes a fifth of our start-up."""
+    if any(hasattr(f, "find_distributions") and f is not PathFinder for f in sys.meta_path):
+        return True
+    try:
+        for folder in (entry or "." for entry in sys.path):
+            for name in os.listdir(folder) if os.path.exists(folder) else ():
+                if not name.lower().endswith("-info"):
+                    continue
+                path = os.path.join(folder, name, "entry_points.txt")
+                with suppress(OSError), open(path, "rb") as file:
+                    if f"[{GROUP}]".encode() in file.read():
+                        return True
+    except (OSError, TypeError, ValueError):  # A zip file, for one.
+        return True
+    return False
 
 
 def _name_and_version(distribution: Any) -> tuple[str, str]:
@@ -87,6 +112,8 @@ def _mentions_group(distribution: Any) -> bool:
 
 def _is_shadowed(name: str) -> bool:
     """Whether a copy that is no plugin comes first on the path."""
+    import importlib_metadata
+
     try:
         return not _mentions_group(importlib_metadata.distribution(name))
     except Exception:

@@ -28,8 +28,9 @@ class Entry(Generic[D]):
         self.extended_by: list[str] = []
         self.attrs: dict[str, Any] = dict(getattr(definition, "_attrs", {}))
         # An extension's canonicalizer comes with the options that wake it.
-        self.canonicalizers: list[tuple[str, dict[int, Canonicalizer], frozenset[str] | None]]
-        self.canonicalizers = [(plugin, definition._canonicalizers, None)]
+        self._canonicalizers: list[tuple[str, dict[int, Canonicalizer], frozenset[str] | None]]
+        self._canonicalizers = [(plugin, definition._canonicalizers, None)]
+        self._in_force: dict[int, list[tuple[str, Canonicalizer, frozenset[str] | None]]] = {}
         self._shapes: dict[int | None, Shape] = {}
         self._kinds: dict[int, TargetKind] = {}
 
@@ -47,10 +48,21 @@ class Entry(Generic[D]):
             if name in self.attrs:
                 raise PluginError(f"{self.role} {self.name} has the attribute {name} already")
             self.attrs[name] = value
-        self.canonicalizers.append(
+        self._canonicalizers.append(
             (plugin, extension._canonicalizers, frozenset(extension._options))
         )
         self.extended_by.append(plugin)
+
+    def canonicalizers(
+        self, release: int
+    ) -> list[tuple[str, Canonicalizer, frozenset[str] | None]]:
+        if release not in self._in_force:
+            self._in_force[release] = [
+                (plugin, function, wakers)
+                for plugin, by_release, wakers in self._canonicalizers
+                if (function := in_force(by_release, release))
+            ]
+        return self._in_force[release]
 
     def shape(self, release: int | None) -> Shape:
         if release not in self._shapes:

@@ -58,9 +58,11 @@ class CheckContext(Reporter):
         super().__init__(target._release)
         self.target = target
         self._refused = refused
-        self._values = dict(target.attrs.items(), host=target.host)
-        # A request, which TVM keeps out of the target.
-        self._values["from_device"] = given.get("from_device")
+        self._values = dict(target.attrs.items())
+        if target.host:
+            self._values["host"] = target.host
+        if "from_device" in given:  # A request, which TVM keeps out of the target.
+            self._values["from_device"] = given["from_device"]
         self.cpus = hardware.cpus
         self.cpu_features = hardware.cpu_features
         self._devices = hardware.devices
@@ -116,7 +118,8 @@ class BuildContext(Reporter):
 class CheckDef(Definition):
     """Declares a rule on builds, or on targets of `kinds`. Its name is its findings' code.
 
-    One with a `purpose` runs only when the user asks for that.
+    One with `options` runs only when one of them is set, and one with a `purpose` only when the
+    user asks for that.
     `doc` defaults to the function's docstring, and should say what is wrong and how to fix it.
     """
 
@@ -130,19 +133,22 @@ class CheckDef(Definition):
         *,
         scope: Literal["target", "build"] = "target",
         kinds: Iterable[str] | None = None,
+        options: Iterable[str] | None = None,
         purpose: Literal["complete", "tuning"] | None = None,
         doc: str = "",
     ) -> None:
         self._check = function(check, "a check")
         super().__init__(name, doc or " ".join((check.__doc__ or "").split()))
-        if scope not in ("target", "build") or (scope == "build" and kinds is not None):
-            raise ValueError(
-                f'check {name}: the scope is "build", or "target" with or without kinds'
-            )
+        if scope not in ("target", "build"):
+            raise ValueError(f'check {name}: the scope is "target" or "build"')
+        if scope == "build" and (kinds, options) != (None, None):
+            raise ValueError(f"check {name}: kinds and options are for the scope target")
         if purpose not in (None, "complete", "tuning"):
             raise ValueError(f'check {name}: the purpose is "complete" or "tuning"')
         self._scope = scope
         self._purpose = purpose
-        if isinstance(kinds, str):
-            kinds = [kinds]
-        self._kinds = None if kinds is None else frozenset(kinds)
+        self._kinds, self._options = _names(kinds), _names(options)
+
+
+def _names(given: Iterable[str] | None) -> frozenset[str] | None:
+    return None if given is None else frozenset([given] if isinstance(given, str) else given)

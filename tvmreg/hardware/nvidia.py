@@ -6,6 +6,7 @@ help text of ptxas 12.6, 12.8 and 12.9, and of nvcc 13.0.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 WARP_SIZE = 32
@@ -59,6 +60,7 @@ ARCHITECTURES = {
 JETSON = (53, 62, 72, 87, 110)
 
 
+@lru_cache(64)
 def split(name: str | None) -> tuple[int, str] | None:
     """90 and "a" for sm_90a."""
     found = re.fullmatch(r"sm_([1-9][0-9]{1,2})([a-z]?)", name or "")

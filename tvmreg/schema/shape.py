@@ -37,6 +37,12 @@ class Shape:
         self.takes_features = key == "kind" and (release or NEWEST) >= FEATURE_KEYS_SINCE
         self.with_default = [o for o in self.options.values() if o.has_default]
         self.with_validator = [o for o in self.options.values() if o.validator]
+        # The options that need no reading when given a value of their own type, with that type.
+        self.as_written = {
+            name: o.type
+            for name, o in self.options.items()
+            if not (o.is_list or o.choices or o.respell)
+        }
         self.nested = [o for o in self.options.values() if o.type is Target]
 
     @cached_property

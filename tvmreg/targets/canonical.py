@@ -6,7 +6,6 @@ from tvmreg import guard
 from tvmreg.data import Config, plain, thaw
 from tvmreg.defs.base import Canonicalizer
 from tvmreg.findings import ConfigError, Finding, Report
-from tvmreg.releases import in_force
 from tvmreg.targets.coercion import exact
 from tvmreg.targets.draft import Draft
 from tvmreg.text import show
@@ -20,15 +19,15 @@ def canonicalize(draft: Draft, report: Report) -> tuple[Config, dict[str, Origin
     Raises ConfigError if one refuses or fails.
     """
     config, origins = thaw(draft.config), dict(draft.origins)
+    if not (canonicalizers := draft.entry.canonicalizers(draft.context.release)):
+        return config, origins
     # As in TVM, given features pass by the canonicalizers, and what those derive wins.
     given = {key: config.pop(key) for key in list(config) if key.startswith(FEATURE)}
-    for plugin, by_release, wakers in draft.entry.canonicalizers:
-        canonicalizer = in_force(by_release, draft.context.release)
-        if canonicalizer and (wakers is None or not wakers.isdisjoint(config)):
+    for plugin, canonicalizer, wakers in canonicalizers:
+        if wakers is None or not wakers.isdisjoint(config):
             result = _run(draft, plugin, canonicalizer, config, report)
-            for key, value in result.items():
-                if key not in config or config[key] != value:
-                    origins[key] = Origin("derived", plugin)
+            changed = [key for key in result if key not in config or config[key] != result[key]]
+            origins.update(dict.fromkeys(changed, Origin("derived", plugin)))
             config = result
     for key, value in given.items():
         if config.setdefault(key, value) != value:
@@ -58,7 +57,7 @@ def _run(
     for _, objection in draft.objections(judged):
         raise _invalid(plugin, what, objection)
     for key, value in judged.items():
-        if option := draft.shape.options.get(key):
+        if type(value) is not str and (option := draft.shape.options.get(key)):
             result[key] = exact(option, value)
     return result
 

@@ -30,6 +30,8 @@ class Context(NamedTuple):
         tuning: bool = False,
     ) -> "Context":
         """Raises ConfigError for a release or an ignore list that makes no sense."""
+        if not (ignore or complete or tuning):
+            return cls(catalog, choose(tvm), checks, frozenset(), catalog.tables["tag"])
         codes = ignore or ()
         codes = list(codes) if isinstance(codes, Iterable) and type(codes) is not str else [codes]
         if not all(isinstance(code, str) for code in codes):

@@ -6,7 +6,7 @@ from typing import Any
 from tvmreg import guard
 from tvmreg.catalog.advice import unknown_option
 from tvmreg.catalog.entries import Entry
-from tvmreg.data import Config, plain, refuse_wide, thaw, undotted
+from tvmreg.data import Config, is_plain_scalar, plain, refuse_wide, thaw, undotted
 from tvmreg.defs.options import Option
 from tvmreg.findings import ConfigError, Finding, Report, step
 from tvmreg.targets.coercion import exact, read_value, repaired
@@ -54,6 +54,9 @@ class Draft:
             layer = Layer(self._with_dotted_features(layer.table), layer.origin)
         for written, value in layer.table.items():
             if written == self.shape.key and written:
+                continue
+            if type(value) is self.shape.as_written.get(written) and is_plain_scalar(value):
+                self.config[written], self.origins[written] = value, layer.origin
                 continue
             key = written
             try:
@@ -126,8 +129,9 @@ class Draft:
         if option.respell and self.context.checks:
             what = f"respelling {name}"
             meant = guard.call(self.owner_of(option), what, option.respell, thaw(value))
-            value = value if meant is None else repaired(option, value, plain(meant), self.report)
-            _refuse_long_list(option, value)
+            if meant is not None and (type(meant) is not type(value) or meant != value):
+                value = repaired(option, value, plain(meant), self.report)
+                _refuse_long_list(option, value)
         self.origins[name] = origin
         if option.type is Target and (not option.is_list or isinstance(value, list)):
             self.stacks.setdefault(name, []).append((value, origin))

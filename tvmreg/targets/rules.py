@@ -34,6 +34,8 @@ def apply_rules(draft: Draft, finish: Callable[[Report], Target]) -> Target:
         target = finish(this_round)
         view = CheckContext(target, draft.refused, draft.config, hardware(context.catalog))
         for check in checks:
+            if (wanted := check.definition._options) and wanted.isdisjoint(view._values):
+                continue
             run_check(check, view, involved)
             if view._changes:
                 if view._findings and view._findings[-1].code == view._code:

@@ -72,14 +72,14 @@ def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Fla
                 yield Flaw(number, encoding.too_long("line").findings[0], True)
                 continue
             advance(len(line))
-            yield from _values(number, line)
+            yield from values_on(number, line)
 
 
 def _flaw(number: int, message: str, code: str = "bad-line") -> Flaw:
     return Flaw(number, Finding(code, "error", message))
 
 
-def _values(number: int, line: str) -> Iterator[Entry | Flaw]:
+def values_on(number: int, line: str) -> Iterator[Entry | Flaw]:
     if line.startswith("\ufeff"):
         yield _flaw(number, "TVM cannot read the byte order mark that starts this line")
     text = line.replace("\ufeff", " ", line[0] == "\ufeff").rstrip(_SPACE + "\x1a")

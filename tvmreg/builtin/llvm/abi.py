@@ -34,9 +34,9 @@ _CL_OPT = re.compile(
 def tvmreg_checks() -> Iterator[CheckDef]:
     yield CheckDef("float-abi", _float_abi, kinds=["llvm"])
     yield CheckDef("no-float-unit", _no_float_unit, kinds=["llvm"])
-    yield CheckDef("wrong-abi", _wrong_abi, kinds=["llvm"])
-    yield CheckDef("cl-opt-syntax", _cl_opt_syntax, kinds=["llvm"])
-    yield CheckDef("vector-width", _vector_width, kinds=["llvm"])
+    yield CheckDef("wrong-abi", _wrong_abi, kinds=["llvm"], options=["mabi"])
+    yield CheckDef("cl-opt-syntax", _cl_opt_syntax, kinds=["llvm"], options=["cl-opt"])
+    yield CheckDef("vector-width", _vector_width, kinds=["llvm"], options=["vector-width"])
 
 
 def _float_abi(context: CheckContext) -> None:

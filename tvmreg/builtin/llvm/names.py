@@ -35,11 +35,15 @@ _ELSEWHERE = {
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
-    yield CheckDef("cpu-spelling", _cpu_spelling, kinds=["llvm", "c", "hexagon"])
-    yield CheckDef("cpu-with-features", _cpu_with_features, kinds=["llvm"])
-    yield CheckDef("feature-spelling", _feature_spelling, kinds=["llvm", "hexagon", "rocm"])
-    yield CheckDef("unknown-cpu", _unknown_cpu, kinds=["llvm", "hexagon"])
-    yield CheckDef("unknown-feature", _unknown_feature, kinds=["llvm", "hexagon", "rocm"])
+    yield CheckDef("cpu-spelling", _cpu_spelling, kinds=["llvm", "c", "hexagon"], options=["mcpu"])
+    yield CheckDef("cpu-with-features", _cpu_with_features, kinds=["llvm"], options=["mcpu"])
+    yield CheckDef(
+        "feature-spelling", _feature_spelling, kinds=["llvm", "hexagon", "rocm"], options=["mattr"]
+    )
+    yield CheckDef("unknown-cpu", _unknown_cpu, kinds=["llvm", "hexagon"], options=["mcpu"])
+    yield CheckDef(
+        "unknown-feature", _unknown_feature, kinds=["llvm", "hexagon", "rocm"], options=["mattr"]
+    )
     yield CheckDef("word-size", _word_size, kinds=["llvm"])
     yield CheckDef("feature-conflict", _feature_conflict, kinds=["llvm"])
 
@@ -126,9 +130,11 @@ def _feature_spelling(context: CheckContext) -> None:
     def bare(name: str) -> str:
         return re.sub("[-_.]", "", name[:200].lower())
 
-    strange, flags = _strange_flags(context), [[flag] for flag in context.get("mattr", ())]
+    if not (strange := _strange_flags(context)):
+        return
+    flags = [[flag] for flag in context.get("mattr")]
     spellings: dict[str, list[str]] = {}
-    for name in _all_features(context) if strange else ():
+    for name in _all_features(context):
         spellings.setdefault(bare(name), []).append(name)
     for index, flag in strange.items():
         if flag in _TVM_FLAGS and context.get("mcpu", "").startswith("cortex-m"):
