@@ -15,6 +15,7 @@ from tvmreg.builtin import instructions, toolchains  # noqa: F401  For atheris t
 from tvmreg.builtin.toolchains import c, cmake  # noqa: F401
 from tvmreg.files import toml_text, yaml_text  # noqa: F401
 from tvmreg.files.documents import Document
+from tvmreg.findings import first_error
 from tvmreg.targets.context import Context
 from tvmreg.targets.writing import option_string
 from tvmreg.tuning import Trace, lines
@@ -36,7 +37,7 @@ def _may_refuse() -> Iterator[None]:
     try:
         yield
     except tvmreg.ConfigError as error:
-        assert any(finding.severity == "error" for finding in error.findings)
+        first_error(error)
         _are_fit_to_print(error.findings)
 
 
@@ -154,9 +155,19 @@ def _rows(name: str) -> list[Any]:
     return [json.loads(line) for line in (TESTS / "data" / name).read_text().splitlines()]
 
 
+_ODD = {
+    "json": '// a\n{"builds": {"a\\"b": {"target": ["c", {"kind": "c",},], /* b */ "attrs": {}}}}',
+    "toml": "[[builds.'a b'.workspace_memory_pools]] # c\npool_name = '''\nx''''\n"
+    '[builds."a b".workspace_memory_pools.x]\nd = 1979-05-27 07:32:00\n'
+    'e.f = [[1.5, {g."h" = """\\\n"""}], # i\n]\n',
+    "yaml": "%YAML 1.2\n---\nbuilds:\n  a: &a\n    target: >-\n      c\n  ? b\n  : {<<: *a}\n"
+    "tags:\n\tx/y: ['c', !!str 1]\n...\n",
+}
+
+
 def _files(suffix: str) -> Callable[[], list[str]]:
     paths = [*TESTS.glob(f"builds/bad/*.{suffix}"), *TESTS.parent.glob(f"docs/example/*.{suffix}")]
-    return lambda: [path.read_text() for path in sorted(paths)]
+    return lambda: [_ODD[suffix], *(path.read_text() for path in sorted(paths))]
 
 
 def _trace_seeds() -> list[str]:

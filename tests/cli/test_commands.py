@@ -151,10 +151,3 @@ def test_colour_only_on_a_terminal(no_color, coloured):
     subprocess.run(command, stderr=terminal, env={**os.environ, "NO_COLOR": no_color})
     assert (b"\x1b[31m" in os.read(reader, 4096)) == coloured
     assert "\x1b" not in python(*command[1:]).stderr
-
-
-def test_a_closed_pipe_is_quiet():
-    reader, writer = os.pipe()
-    os.close(reader)
-    command = [sys.executable, "-m", "tvmreg", "list-tags"]
-    assert subprocess.run(command, stdout=writer, stderr=subprocess.PIPE).stderr == b""

@@ -2,7 +2,6 @@ import copy
 import hashlib
 import pickle
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -66,12 +65,6 @@ def test_values_errors_and_warnings_pickle():
     assert error.findings == list(target.findings)
     warning = pickle.loads(pickle.dumps(tvmreg.ConfigWarning(target.findings[0])))
     assert warning.finding == target.findings[0]
-
-
-def test_threads_share_a_new_registry():
-    registry = tvmreg.Registry(plugins=[])
-    with ThreadPoolExecutor(16) as pool:
-        assert set(pool.map(registry.target, [ORIN] * 64)) == {tvmreg.target(ORIN)}
 
 
 def test_runtimes_and_executors():

@@ -1,7 +1,10 @@
 """The command line. It renders results, and holds no rules."""
 
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -15,23 +18,43 @@ def cli() -> None:
     """Check and canonicalize hardware targets for Apache TVM.
 
     \b
-    Exit status: 0 fine, 1 bad config or failed check, 2 wrong usage.
+    Exit status: 0 fine, 1 bad config or failed check, 2 wrong usage, 130 interrupted.
     """
 
 
 def main() -> None:
-    # Results get a private copy of stdout. What a plugin's C code, child process or exit handler
-    # prints then goes to stderr, and cannot spoil them.
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115  The shell may have closed it.
+    if sys.stdout is None:
+        sys.exit("Error: standard output is closed")
+    with suppress(ValueError):  # Only the main thread may. Ending so removes half-written files.
+        signal.signal(signal.SIGTERM, _interrupt)
+    with _private_stdout():
+        try:
+            cli(prog_name="tvmreg")
+        except OSError as error:  # In writing help, which no command is around to catch.
+            sys.exit(f"Error: {error.strerror}")
+
+
+def _interrupt(*_: object) -> None:
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _private_stdout() -> Iterator[None]:
+    """What a plugin's C code, child process or exit handler prints goes to stderr instead."""
     original = sys.stdout
     try:
         copy = os.dup(original.fileno())
         original.flush()
         os.dup2(sys.stderr.fileno(), original.fileno())
     except (AttributeError, OSError, ValueError):
-        cli(prog_name="tvmreg")
+        copy = None
+    if copy is None:
+        yield
+        return
     results = sys.stdout = os.fdopen(copy, "w", encoding="utf-8", errors="backslashreplace")
     try:
-        cli(prog_name="tvmreg")
+        yield
     finally:
         sys.stdout = original
         # Every result was flushed already, or its failure reported.

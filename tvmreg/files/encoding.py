@@ -37,6 +37,8 @@ def _encoding(head: bytes) -> str:
 
 @contextmanager
 def opened(name: str, errors: str = "tvmreg", newline: str | None = None) -> Iterator[TextIO]:
+    if name == STDIN and sys.stdin is None:
+        raise refusal("unreadable-file", "standard input is closed")
     try:
         with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as source:
             buffered = io.BufferedReader(source)  # type: ignore[type-var]

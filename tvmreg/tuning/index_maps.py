@@ -1,6 +1,7 @@
 """Index maps: kept as the text that TVM wrote, and read only for their variables and to print."""
 
 import json
+import keyword
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -82,7 +83,7 @@ def _name(graph: Graph, variable: int) -> str:
 
 
 def _word(text: str) -> str:
-    if not text.isidentifier():
+    if not text.isidentifier() or keyword.iskeyword(text):
         raise ValueError
     return text
 
@@ -109,6 +110,8 @@ def _lambda(graph: Graph, root: int, as_ranges: bool) -> str:
         else:
             level, sign = _OPERATORS[sort]
             *left, right = parts
+            if len(left) != (not sort.endswith("Not")):
+                raise ValueError
             # Python chains comparisons, and reads all else from the left.
             before = [f"{operand(part, level + (sort in _LEVELS[3]))} {sign} " for part in left]
             text = ("".join(before) or sign) + operand(right, level + len(left))
@@ -123,7 +126,10 @@ def _lambda(graph: Graph, root: int, as_ranges: bool) -> str:
     def call(name: str, arguments: list[int]) -> str:
         return f"T.{name}({', '.join(printed(argument)[1] for argument in arguments)})"
 
-    axes = ", ".join(printed(axis)[1] for axis in _indices(graph, root, "initial"))
+    names = [_word(_name(graph, axis)) for axis in _indices(graph, root, "initial")]
+    if len(set(names)) < len(names):
+        raise ValueError
+    axes = ", ".join(names)
     nodes = _indices(graph, root, "final")
     if not as_ranges:
         return f"lambda {axes}: ({' '.join(printed(node)[1] + ',' for node in nodes)})"

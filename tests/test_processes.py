@@ -1,0 +1,185 @@
+"""Threads, worker processes, pipes, signals and full disks."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from databases import RECORDED, RECORDS, lines, write
+from helpers import ROOT, python, succeeded
+
+COMMAND = [sys.executable, "-m", "tvmreg"]
+EXAMPLE = {"PYTHONPATH": ROOT / "plugins/tvmreg-example-npu"}
+
+
+def test_many_threads_make_first_use_of_the_registry_at_once(tmp_path):
+    (tmp_path / "slow-1.dist-info").mkdir()
+    (tmp_path / "slow-1.dist-info/METADATA").write_text("Name: slow\nVersion: 1\n")
+    (tmp_path / "slow-1.dist-info/entry_points.txt").write_text("[tvmreg]\nslow = slow\n")
+    (tmp_path / "slow.py").write_text("""
+import time, tvmreg
+calls = []
+@tvmreg.hookimpl
+def tvmreg_tags():
+    calls.append(time.sleep(0.2))
+    yield tvmreg.TagDef("slow/board", "arm/rasp4b")
+""")
+    script = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+import tvmreg
+
+def trace():
+    from tvmreg.tuning import Trace
+    return Trace.from_json([[["EnterPostproc", [], [], []]], []]).as_python()
+
+FUNCTIONS = {"f": {"signature": "() -> Object"}}
+JOBS = [
+    lambda: tvmreg.target("slow/board").fingerprint,
+    lambda: tvmreg.build_config({"target": "slow/board", "functions": FUNCTIONS}),
+    lambda: tvmreg.load(sys.argv[1]),
+    lambda: tvmreg.check({"kind": "cuda", "arch": 1.5}),
+    lambda: tvmreg.flags("slow/board", "gcc"),
+    trace,
+]
+barrier = threading.Barrier(36)
+sys.setswitchinterval(1e-5)
+
+def work(number):
+    barrier.wait()
+    print(end=".")
+    return JOBS[number % 6]()
+
+results = list(ThreadPoolExecutor(36).map(work, range(36)))
+assert results == [job() for job in JOBS] * 6
+print(len(sys.modules["slow"].calls))
+"""
+    env = {"PYTHONPATH": tmp_path, "TVMREG_PLUGINS": "slow"}
+    printed = succeeded(python("-c", script, ROOT / "docs/example/tvmreg.toml", env=env))
+    assert printed == "." * 36 + "1\n"
+
+
+def test_values_and_errors_cross_to_spawned_workers_and_back(tmp_path):
+    (tmp_path / "main.py").write_text("""
+import multiprocessing, sys
+from concurrent.futures import ProcessPoolExecutor
+import tvmreg
+from tvmreg.tuning import Trace
+
+def echo(value):
+    return value
+
+def lowered(target):
+    return target.lower()
+
+if __name__ == "__main__":
+    import tvmreg_example_npu
+    registry = tvmreg.Registry(plugins=[tvmreg_example_npu])
+    npu, builds = registry.target("example/npu-devkit"), tvmreg.load(sys.argv[1])
+    trace = Trace.from_json([[["EnterPostproc", [], [], []]], []])
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        values = [npu, tvmreg.target("arm/rasp4b"), builds, registry.build_config(npu), trace]
+        back = list(pool.map(echo, values))
+        assert back == values and back[1].findings == values[1].findings != ()
+        assert pool.submit(lowered, npu).result() == npu.lower()
+        assert pool.submit(tvmreg.target, "arm/rasp4b").result() == values[1]
+        assert pool.submit(tvmreg.load, sys.argv[1]).result() == builds
+        error = pool.submit(tvmreg.target, "llvm -mcpu=skylak").exception()
+        assert type(error) is tvmreg.ConfigError
+        assert error.findings == tvmreg.check("llvm -mcpu=skylak")
+""")
+    succeeded(python(tmp_path / "main.py", ROOT / "docs/example/tvmreg.toml", env=EXAMPLE))
+
+
+PRINTING = [
+    ["list-tags"],
+    ["--help"],
+    ["schema"],
+    ["resolve", "c"],
+    ["validate", ROOT / "tests/builds/bad/many.toml"],
+    ["db", "show", RECORDED, "--json"],
+]
+
+
+@pytest.mark.parametrize("arguments", PRINTING, ids=lambda arguments: arguments[0])
+def test_a_closed_pipe_is_quiet_and_a_full_disk_is_one_line(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*COMMAND, *arguments], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (1, b"")
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([*COMMAND, *arguments], stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (1, b"Error: No space left on device\n")
+
+
+def test_a_closed_stream_is_no_crash():
+    for closing, status in ((">&-", 1), ("2>&-", 0)):
+        script = f'"$@" resolve llvm {closing}'
+        result = subprocess.run(["sh", "-c", script, "sh", *COMMAND], capture_output=True)
+        assert (result.returncode, b"Traceback" in result.stderr) == (status, False)
+    assert json.loads(result.stdout)["kind"] == "llvm"
+    result = subprocess.run(["sh", "-c", '"$@" resolve - <&-', "sh", *COMMAND], capture_output=True)
+    assert b"error[unreadable-file]" in result.stderr
+
+
+def interrupted(pipe, *arguments, env=None, how=signal.SIGINT):
+    """Ctrl-C, once the command has opened a pipe that never ends."""
+    os.mkfifo(pipe)
+    command, env = [*COMMAND, *arguments], {**os.environ, **(env or {})}
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, env=env, text=True)
+    with process, open(pipe, "w"):
+        process.send_signal(how)
+        printed = process.stderr.read()
+    assert (process.returncode, printed.strip()) == (130, "Interrupted.")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_while_merging_leaves_nothing_behind(folder, how):
+    (write(folder / "db", []) / RECORDS).unlink()
+    interrupted(folder / "db" / RECORDS, "db", "merge", RECORDED, "db", "--out", "out", how=how)
+    assert os.listdir() == ["db"]
+
+
+def test_ctrl_c_while_a_plugin_loads_is_not_that_plugins_fault(folder):
+    (folder / "stuck-1.dist-info").mkdir()
+    (folder / "stuck-1.dist-info/entry_points.txt").write_text("[tvmreg]\nstuck = stuck\n")
+    (folder / "stuck.py").write_text("open('pipe').read()")
+    interrupted("pipe", "list-plugins", env={"PYTHONPATH": ".", "TVMREG_PLUGINS": "stuck"})
+
+
+def small_files():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["lock"],
+        ["migrate", "old.py", "--write"],
+        ["schema", "cuda", "--out", "."],
+        ["new-plugin", "acme"],
+        ["db", "merge", "db", "--out", "out"],
+        ["db", "prune", "db", "--out", "out"],
+    ],
+    ids=lambda arguments: " ".join(arguments[:2]),
+)
+def test_a_failed_write_is_named_and_changes_nothing(arguments, folder):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+    write(folder / "db", lines(RECORDS))
+    (folder / "targets").mkdir()
+    (folder / "targets/cuda.json").write_text("old")
+    (folder / "tvmreg.lock").write_text("old")
+    (folder / "tvmreg.toml").write_text('builds.a.target = "c"')
+    (folder / "old.py").write_text('import tvm\ntvm.target.Target("c -mcpu=x")\n' + "#" * 100)
+    before = files()
+    result = python("-B", "-m", "tvmreg", *arguments, preexec_fn=small_files)
+    assert (result.returncode, "File too large" in result.stderr) == (1, True)
+    assert "Traceback" not in result.stderr
+    assert files() == before
