@@ -12,14 +12,14 @@ from tvmreg import signatures
 from tvmreg.builds import loading
 from tvmreg.builds.resolve import Choices
 from tvmreg.builtin import instructions, toolchains  # noqa: F401  For atheris to instrument.
-from tvmreg.builtin.toolchains import c, cmake  # noqa: F401
 from tvmreg.files import toml_text, yaml_text  # noqa: F401
 from tvmreg.files.documents import Document
 from tvmreg.findings import first_error
 from tvmreg.targets.context import Context
 from tvmreg.targets.writing import option_string
-from tvmreg.tuning import Trace, lines
-from tvmreg.tuning.records import Records
+from tvmreg.tuning import Trace
+from tvmreg.tuning.db import lines
+from tvmreg.tuning.db.records import Records
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 REGISTRY = tvmreg.Registry(plugins=[])

@@ -105,7 +105,7 @@ CASES = {
             "circle",
         ),
     ],
-    "empty": [(name, "", "empty") for name in NAMES[:5]],
+    "empty": [(name, "", "empty") for name in NAMES if name != RECORDS],
     "binary": [(name, BINARY, "binary") for name in NAMES],
     "folder": [(name, Path.mkdir, "folder") for name in NAMES],
     "unreadable": [
@@ -137,7 +137,9 @@ def test_a_file_gets_a_short_refusal(name, content, cause, folder):
     if callable(content):
         content(path)
     else:
-        path.write_bytes(content if isinstance(content, bytes) else content.encode() + b"\n")
+        path.write_bytes(
+            content if isinstance(content, bytes) else content.encode() + b"\n" * bool(content)
+        )
     result = python("-m", "tvmreg", *command, preexec_fn=capped)
     printed = result.stdout + result.stderr
     assert result.returncode == 1

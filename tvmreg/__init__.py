@@ -4,6 +4,9 @@ The names below are the public API. Submodules are private, but for `tvmreg.sign
 `tvmreg.tuning` and `tvmreg.testing`.
 """
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from tvmreg._version import __version__
 from tvmreg.defs.attributes import AttributeDef
 from tvmreg.defs.checks import BuildContext, CheckContext, CheckDef
@@ -70,3 +73,12 @@ __all__ = [
     "signature",
     "target",
 ]
+
+
+if not TYPE_CHECKING:  # To a type checker, it would make every misspelt name exist.
+
+    def __getattr__(name: str) -> object:
+        """The public submodules, which cost nothing until they are used."""
+        if name not in ("signatures", "testing", "tuning"):
+            raise AttributeError(f"module 'tvmreg' has no attribute {name!r}")
+        return _import_module(f"tvmreg.{name}")

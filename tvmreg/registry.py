@@ -21,7 +21,7 @@ from tvmreg.findings import ConfigError, ConfigWarning, Finding
 from tvmreg.targets import tools
 from tvmreg.targets.context import Context
 from tvmreg.targets.resolve import resolve_component, whole_target
-from tvmreg.text import did_you_mean, show
+from tvmreg.text import one_of, show
 from tvmreg.values.base import Executor, Runtime
 from tvmreg.values.builds import BuildConfig
 from tvmreg.values.targets import Target
@@ -46,7 +46,7 @@ class Registry:
 
     @property
     def plugins(self) -> tuple[Plugin, ...]:
-        """Each plugin's `name`, `version`, `status` and `error`, the built-ins first."""
+        """Each one's `name`, `version`, `entry_point`, `status` and `error`, built-ins first."""
         return tuple(self._catalog.plugins)
 
     def target(
@@ -177,8 +177,7 @@ class Registry:
 class Builds(FrozenMap):
     def __getitem__(self, name: str) -> Any:
         if name not in self:
-            known = f"The file has {show(list(self))}."
-            raise KeyError(f"no build {show(name)}. {did_you_mean(str(name), self) or known}")
+            raise KeyError(f"no build {show(name)}. {one_of(str(name), self, 'The file')}")
         return super().__getitem__(name)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 _LONGEST = 80
 
@@ -85,6 +85,11 @@ def did_you_mean(word: str, names: Iterable[str]) -> str:
     """A sentence with the nearest names, or nothing if none is near."""
     near = nearest(word, names)
     return f"Did you mean {series(map(show, near))}?" if near else ""
+
+
+def one_of(word: str, names: Collection[str], holder: str) -> str:
+    """A hint with the nearest names, or else with those that `holder` has."""
+    return did_you_mean(word, names) or f"{holder} has {show(list(names))}."
 
 
 def typo_of(word: str, names: Iterable[str]) -> str | None:

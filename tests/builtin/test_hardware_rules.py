@@ -50,6 +50,7 @@ HEXAGON = "hexagon -mtriple=hexagon"
         ("llvm -mtriple=aarch64-unknown-linx-gnu", "warning", "odd-triple", "unknown-linux-gnu"),
         ("llvm -mtriple=x86_64-windows-msvc", "warning", "odd-triple", "x86_64-pc-windows-msvc"),
         ("llvm -mtriple=x86_64-w64-mingw32", "warning", "odd-triple", "x86_64-pc-windows-gnu"),
+        (f"{ARM64}eabihf", "warning", "odd-triple", 'Write "aarch64-linux-gnu"'),
         ("llvm -mattr=+neon", "warning", "unset-triple", "+neon"),
         (f"{ARM64} -mcpu=cortex-a7", "error", "unknown-cpu", "for arm"),
         (f"{ARM64} -mcpu=armv8.2-a+dotprod", "error", "unknown-cpu", '"+v8.2a"'),

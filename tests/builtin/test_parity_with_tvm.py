@@ -7,7 +7,7 @@ import pytest
 
 import tvmreg
 from tvmreg.bridge.targets import to_plain
-from tvmreg.bridge.types import read_type
+from tvmreg.bridge.types import _Reader
 from tvmreg.releases import NEWEST
 from tvmreg.signatures import from_json, parse
 
@@ -145,5 +145,5 @@ def test_signatures_become_the_installed_releases_classes(tvm):
     text = '(Tensor((n, 4), "int8"), Tuple(Prim("int64"), Tensor), Object) -> Shape([n + 1])'
     real = parse(text).to_tvm()
     assert type(real).__name__ == ("FuncType" if RELEASE > 25 else "FuncStructInfo")
-    assert from_json(read_type(real)) == parse(text)
+    assert from_json(_Reader().read(real)) == parse(text)
     assert "infer_by" in parse('Callable(derive_func="by_ty_args")').to_tvm().derive_func.name

@@ -24,7 +24,7 @@ def test_each_gives_a_config_that_tvm_takes_or_advice(tvm):
         return sum(not a.error for a in ask_each(lambda spec: str(tvm.target.Target(spec)), given))
 
     assert taken([tvmreg.target(spec).export() for spec in good]) == len(good)
-    manual = " ".join((ROOT / "docs/releases.md").read_text().split())
+    manual = " ".join((ROOT / "docs/migrating.md").read_text().split())
     counts = f"Of {len(specs)} specs that people have published, TVM 0.27 takes {taken(specs)}."
     assert f"{counts} tvmreg turns {len(good)} into" in manual
     assert f"refuses {len(specs) - len(good)} with advice" in manual

@@ -315,8 +315,7 @@ def test_nothing_of_tuning_is_imported_until_it_is_used_and_then_not_tvm():
 import sys, tvmreg
 tvmreg.target("llvm")
 print([m for m in sys.modules if "tuning" in m or m == "tvmreg.builtin.instructions"])
-from tvmreg.tuning import Trace
-Trace.from_json([[["EnterPostproc", [], [], []]], []]).as_python()
+tvmreg.tuning.Trace.from_json([[["EnterPostproc", [], [], []]], []]).as_python()
 print("tvm" in sys.modules)
 """
     assert succeeded(python("-c", script)) == "[]\nFalse\n"

@@ -109,10 +109,6 @@ class _Reader:
         return name
 
 
-def read_type(real: Any) -> Config:
-    return _Reader().read(real)
-
-
 def function_type(mod: Any, name: str) -> Config:
     return _Reader().type_of(mod[name])
 

@@ -6,7 +6,6 @@ from tvmreg.data import Config
 from tvmreg.defs.targets import TargetKindDef
 from tvmreg.findings import refusal
 from tvmreg.hardware import llvm, triples
-from tvmreg.text import show
 
 # TVM tells M-profile cores by how their names start. It misses cortex-m1, m23 and m52.
 _WITH_MVE = ("cortex-m55", "cortex-m85")
@@ -54,8 +53,7 @@ def _m_profile(cpu: str, mattr: tuple[str, ...]) -> Config:
 def _a_profile(triple: str, cpu: str, mattr: tuple[str, ...]) -> Config:
     architecture = llvm.architecture(triple)
     if architecture is None:  # TVM would die here.
-        message = f"LLVM knows no architecture {show(triple.partition('-')[0])}"
-        raise refusal("unknown-architecture", message, triples.advice(triple), "mtriple")
+        raise refusal("unknown-architecture", *triples.unknown(triple), "mtriple")
     present = llvm.features(architecture, cpu, mattr)
     return {
         # Going by the spelling, TVM says no for arm64.

@@ -17,14 +17,23 @@ from tvmreg.files.writing import new_folder
 from tvmreg.findings import ConfigError, Finding
 from tvmreg.releases import minor
 from tvmreg.text import counted, series
-from tvmreg.tuning import rewriting
-from tvmreg.tuning.database import Database
-from tvmreg.tuning.groups import Group, grouped
-from tvmreg.tuning.records import Record
-from tvmreg.tuning.targets import Recorded
+from tvmreg.tuning.db import rewriting
+from tvmreg.tuning.db.database import Database
+from tvmreg.tuning.db.groups import Group, grouped
+from tvmreg.tuning.db.records import Record
+from tvmreg.tuning.db.targets import Recorded
 from tvmreg.tuning.trace import read_trace
 from tvmreg.values.targets import Target
 
+_REASONS = {
+    "slower_records": "{} slower record{}",
+    "repeated_records": "{} repeated record{}",
+    "repeated_workloads": "{} repeated workload{}",
+    "records_of_other_targets": "{} record{} of other targets",
+    "workloads_without_records": "{} workload{} without records",
+    "damaged_lines": "{} damaged line{}",
+    "records_of_damaged_workloads": "{} record{} of damaged workloads",
+}
 _FOLDER = click.Path(readable=False)
 _out_option = click.option(
     "--out", required=True, metavar="DIR", type=_FOLDER, help="A new or empty folder to write."
@@ -140,16 +149,25 @@ def _facts(group: Group) -> Config:
     }
 
 
+def _time(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{seconds * scale:.4g} {unit}"
+
+
 def _cells(row: Config) -> list[str]:
-    seconds = row["best_seconds"]
-    scale, unit = next(
-        (s, u) for s, u in ((1, "s"), (1e-3, "ms"), (0, "us")) if (seconds or 0) >= s
-    )
-    best = "-" if seconds is None else f"{seconds / (scale or 1e-6):.4g} {unit}"
     args = (f"{dtype}[{','.join(map(str, shape))}]" for _, dtype, shape in row["args"] or ())
     counts = [str(row[key]) for key in ("workload", "records", "timed")]
     mark = (row["fingerprint"] or "")[:8]
-    return [*counts, best, str(row["line"]), mark, row["label"], " ".join(args)]
+    return [
+        *counts,
+        _time(row["best_seconds"]),
+        str(row["line"]),
+        mark,
+        row["label"],
+        " ".join(args),
+    ]
 
 
 def _show_record(database: Database, line: int, as_json: bool) -> None:
@@ -216,17 +234,11 @@ def prune(
     """
     only: Target | str | None = spec
     if spec is not None and not re.fullmatch("[0-9a-f]{6,64}", spec):
-        from tvmreg.cli.specs import read_target
+        from tvmreg.cli.specs import read_target  # It brings all that reads build files.
 
-        only = read_target((spec,), tvm=None, no_checks=False, ignore=())
+        only = read_target((spec,), tvm=None, no_checks=False, ignore=("unset-triple",))
     database = Database(catalog(), folder)
-    _rewrite(
-        [database],
-        out,
-        skip_damaged,
-        as_json,
-        partial(rewriting.prune, database, top, only),
-    )
+    _rewrite([database], out, skip_damaged, as_json, partial(rewriting.prune, database, top, only))
 
 
 def _rewrite(
@@ -243,14 +255,5 @@ def _rewrite(
         output.as_json({"out": out, **counts, "dropped": tally.dropped})
         return
     kept = f"{counted(tally.records, 'record')} of {counted(tally.workloads, 'workload')}"
-    dropped = [
-        re.sub(
-            r"(record|workload|line)s",
-            r"\1" + "s" * (n != 1),
-            f"{n} {why.replace('_', ' ')}",
-            count=1,
-        )
-        for why, n in tally.dropped.items()
-        if n
-    ]
+    dropped = [_REASONS[why].format(n, "s" * (n != 1)) for why, n in tally.dropped.items() if n]
     output.echo(f"Wrote {kept} to {out}. Dropped {series(dropped or ['nothing'], 'and')}.")

@@ -110,7 +110,7 @@ def _print(row: Config) -> None:
         output.table(["key", "value"], ([path, output.value_text(v)] for path, v in values))
     if row.get("options"):
         output.echo()
-        rows = (_option_row(option, row) for option in row["options"])
+        rows = (option_row(option, row) for option in row["options"])
         output.table(["option", "type", "default", "description"], rows)
     if row.get("functions"):
         output.echo()
@@ -119,7 +119,7 @@ def _print(row: Config) -> None:
         output.table(["function", "signature", "call", "description"], cells)
 
 
-def _option_row(option: Config, owner: Config) -> list[str]:
+def option_row(option: Config, owner: Config) -> list[str]:
     default = "required" if "required" in option else "computed" * ("computed_default" in option)
     span = releases_text(option)
     description = sentences(

@@ -1,6 +1,7 @@
 """The schema command."""
 
 import os
+from collections.abc import Callable
 
 import click
 
@@ -43,12 +44,12 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
 def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:
     """By file name, less its suffix."""
     definitions = facts.target_definitions(catalog(), release)
-    whole = {
-        "build": build_document(catalog(), release),
-        "signature": signature_schema(),
-        "target": documents.target_document(definitions),
+    whole: dict[str, Callable[[], Schema]] = {
+        "build": lambda: build_document(catalog(), release),
+        "signature": signature_schema,
+        "target": lambda: documents.target_document(definitions),
     }
-    schemas = {key: document for key, document in whole.items() if name in (None, key)}
+    schemas = {key: make() for key, make in whole.items() if name in (None, key)}
     tables = {role: catalog().tables[role] for role in _FOLDERS}
     for role, table in tables.items():
         named = [table[name]] if name in table else []

@@ -16,7 +16,7 @@ from tvmreg.files.documents import Document
 from tvmreg.findings import ConfigError, refusal
 from tvmreg.targets import strings
 from tvmreg.targets.resolve import whole_target
-from tvmreg.text import did_you_mean, show
+from tvmreg.text import one_of, show
 from tvmreg.values.builds import BuildConfig
 from tvmreg.values.targets import Target
 
@@ -124,11 +124,10 @@ def _from_document(choices: Choices, document: Document, build: str | None = Non
 
 
 def _chosen(builds: dict[str, BuildConfig], name: str | None) -> Target:
-    known = f"The file has {show(list(builds))}."
     if name is None and len(builds) != 1:
-        raise click.UsageError(f"Choose a build with --build. {known}")
+        raise click.UsageError(f"Choose a build with --build. The file has {show(list(builds))}.")
     if name is not None and name not in builds:
-        hint = did_you_mean(name, builds) or known
+        hint = one_of(name, builds, "The file")
         raise refusal("unknown-build", f"there is no build {show(name)}", hint)
     build = builds[next(iter(builds)) if name is None else name]
     output.findings(build.findings)

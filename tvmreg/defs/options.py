@@ -78,6 +78,11 @@ class Option:
         return f"list[{name}]" if self.is_list else name
 
     @property
+    def written_types(self) -> tuple[type, ...]:
+        """The types of an item as plain data."""
+        return (str, dict) if self.type is Target else (self.type,)
+
+    @property
     def has_default(self) -> bool:
         return self.default is not UNSET or self.default_factory is not None
 
@@ -134,7 +139,7 @@ class Option:
         """Judge a default or a choice. Users' values go to the schema, which costs a compile."""
         if self.type is float and type(value) is int:
             value = float(value)
-        if type(value) not in ((str, dict) if self.type is Target else (self.type,)):
+        if type(value) not in self.written_types:
             raise ValueError(f"{show(value)} is no {_TYPE_NAMES[self.type]}")
         if (
             (self.choices is not None and value not in self.choices)

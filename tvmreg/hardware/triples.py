@@ -82,6 +82,11 @@ def word_meant(word: str) -> str | None:
     return next(iter(nearest(word, (w for w, sort in _SORTS.items() if sort != "other"))), None)
 
 
+def unknown(text: str) -> tuple[str, str]:
+    """The message and the hint for a triple whose architecture LLVM lacks."""
+    return f"LLVM knows no architecture {show(text.partition('-')[0])}", advice(text)
+
+
 def advice(text: str) -> str:
     """For a triple whose architecture LLVM lacks or reads only in part."""
     if text in ANDROID_ABIS:

@@ -122,7 +122,7 @@ def _solve(size: Dimension, given: Dimension, known: dict[str, Dimension]) -> bo
     """Learn n from `a * n + b` and a number. False if there is no such n."""
     if isinstance(size, int) or not isinstance(given, int):
         return True
-    (factors, slope), *rest = size.value.terms or [((), 0)]
+    (factors, slope), *rest = size._value.terms or [((), 0)]
     if (
         len(factors) != 1
         or not factors[0].isidentifier()

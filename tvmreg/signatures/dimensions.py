@@ -61,17 +61,17 @@ def evaluate(node: ast.AST, atom: Callable[[int | str], T], join: Callable[[str,
 
 @dataclass(frozen=True)
 class Expression:
-    """Compares by `value`, so `n + n` equals `2 * n`."""
+    """Compares by its value, so `n + n` equals `2 * n`."""
 
-    text: str = field(compare=False)
-    value: Polynomial
-    variables: tuple[str, ...] = field(compare=False)
+    _text: str = field(compare=False)
+    _value: Polynomial
+    _variables: tuple[str, ...] = field(compare=False)
 
     def __str__(self) -> str:
-        return ast.unparse(syntax_tree(self.text))
+        return ast.unparse(syntax_tree(self._text))
 
     def __repr__(self) -> str:
-        return repr(self.text)
+        return repr(self._text)
 
 
 Dimension = int | Expression
@@ -106,26 +106,26 @@ def _value(text: str, tree: ast.AST, bound: Mapping[str, Dimension]) -> Polynomi
 
 
 def value_of(size: Dimension) -> Polynomial:
-    return leaf(size) if isinstance(size, int) else size.value
+    return leaf(size) if isinstance(size, int) else size._value
 
 
 def variable(size: Dimension) -> str | None:
     """Its name, if it is a bare variable."""
-    is_bare = isinstance(size, Expression) and size.variables == (str(size.value),)
+    is_bare = isinstance(size, Expression) and size._variables == (str(size._value),)
     return str(value_of(size)) if is_bare else None
 
 
 def variables(size: Dimension) -> tuple[str, ...]:
-    return () if isinstance(size, int) else size.variables
+    return () if isinstance(size, int) else size._variables
 
 
 def substituted(size: Dimension, bound: Mapping[str, Dimension]) -> Dimension | None:
     """None if one of its variables is not bound."""
     if isinstance(size, int):
         return size
-    if not bound.keys() >= set(size.variables):
+    if not bound.keys() >= set(size._variables):
         return None
-    return dimension_of(_value(size.text, syntax_tree(size.text).body, bound))
+    return dimension_of(_value(size._text, syntax_tree(size._text).body, bound))
 
 
 def difference(a: Dimension, b: Dimension) -> int | None:

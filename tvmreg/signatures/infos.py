@@ -50,7 +50,7 @@ class StructInfo:
 def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(map(_as_json, value))
-    return value.to_json() if isinstance(value, StructInfo) else getattr(value, "text", value)
+    return value.to_json() if isinstance(value, StructInfo) else getattr(value, "_text", value)
 
 
 def _bracketed(items: Sequence[object]) -> str:

@@ -36,7 +36,7 @@ def read_value(option: Option, value: Any, report: Report) -> Any:
         given = written
         items = _split(written) if isinstance(written, str) else [written]
         meant = [_meant(option, _accepted(option, item)) for item in items]
-        if not all(type(item) in _types(option) for item in meant):
+        if not all(type(item) in option.written_types for item in meant):
             return given
     return repaired(option, given, meant, report)
 
@@ -57,10 +57,6 @@ def exact(option: Option, value: Any) -> Any:
     if option.type is int and type(value) is float and value.is_integer():
         return int(value)
     return float(value) if option.type is float and type(value) is int else value
-
-
-def _types(option: Option) -> tuple[type, ...]:
-    return (str, dict) if option.type is Target else (option.type,)
 
 
 def _split(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from tvmreg.bridge import modules
 from tvmreg.data import Config, thaw
 from tvmreg.findings import ConfigError, Report, join, refusal, step
 from tvmreg.releases import LAST_WITH_RELAY
-from tvmreg.text import did_you_mean, series, show
+from tvmreg.text import one_of, series, show
 from tvmreg.values.builds import POOLS, BuildConfig
 from tvmreg.values.targets import Absent, Target
 
@@ -43,7 +43,7 @@ def apply(build: BuildConfig, mod: Any) -> Any:
     with report.gathering():
         for name in build.functions:
             if name not in present:
-                hint = did_you_mean(name, present) or f"It has {show(sorted(present))}."
+                hint = one_of(name, sorted(present), "It")
                 message = f"the module has no function {show(name)}"
                 report.error("unknown-function", join("functions", step(name)), message, hint)
         after = {

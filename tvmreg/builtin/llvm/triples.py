@@ -1,5 +1,6 @@
 """Rules on mtriple."""
 
+import re
 from collections.abc import Iterator
 
 from tvmreg.builtin.llvm import view
@@ -40,8 +41,8 @@ def _unknown_architecture(context: CheckContext) -> None:
     triple = context.get("mtriple", "")
     arch = llvm.architecture(triple)
     if arch is None and triple not in view.UNSET:
-        message = f"LLVM knows no architecture {show(triple.partition('-')[0])}"
-        context.error(message, path="mtriple", hint=triples.advice(triple))
+        message, hint = triples.unknown(triple)
+        context.error(message, path="mtriple", hint=hint)
     elif arch and arch.family in _NO_CPU:
         hint = f"Use the kind {show(_NO_CPU[arch.family])}."
         context.error(f"the kind llvm cannot build for {arch.base}", path="mtriple", hint=hint)
@@ -64,6 +65,10 @@ def _odd_triple(context: CheckContext) -> None:
         mended = "-".join(meant or w if w == word else w for w in words)
         hint = f"Did you mean {show(mended)}?" if meant else ""
         context.warning(f"LLVM does not know the word {show(word)}", path="mtriple", hint=hint)
+    elif "eabi" in triple.environment and triple.system == "linux" and arch.family == "aarch64":
+        message = f"{triple.environment} is a system of 32-bit Arm, but this builds 64-bit code"
+        hint = f"Write {show(re.sub('eabi[a-z0-9]*', '', text).rstrip('-'))}, or start with armv7a."
+        context.warning(message, path="mtriple", hint=hint)
     elif triple.system in (*triples.APPLE, *triples.WINDOWS):
         rest = words[triple.system_index :]
         if triple.system in ("mingw32", "cygwin"):

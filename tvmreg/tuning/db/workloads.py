@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tvmreg.findings import refusal
 from tvmreg.text import show
+from tvmreg.tuning.db.lines import ERRORS, Entry
 from tvmreg.tuning.graphs import MALFORMED, Graph
-from tvmreg.tuning.lines import ERRORS, Entry
 
 # TVM's hash passes over names and places in source files.
 _NO_STRUCTURE = {"", "None", "String", "Span", "SequentialSpan", "SourceName", "int", "Source"}

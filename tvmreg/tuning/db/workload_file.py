@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from tvmreg.findings import ConfigError, Finding, Severity
 from tvmreg.releases import NEWEST
-from tvmreg.tuning import lines
-from tvmreg.tuning.lines import Entry, Flaw
-from tvmreg.tuning.workloads import Numbering, Workload, read_workload
+from tvmreg.tuning.db import lines
+from tvmreg.tuning.db.lines import Entry, Flaw
+from tvmreg.tuning.db.workloads import Numbering, Workload, read_workload
 
 _START = re.compile(r'\[\s*"[0-9]+"\s*,')
 

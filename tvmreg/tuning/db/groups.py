@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tvmreg.tuning.database import Database
-from tvmreg.tuning.records import Record
-from tvmreg.tuning.targets import Recorded
+from tvmreg.tuning.db.database import Database
+from tvmreg.tuning.db.records import Record
+from tvmreg.tuning.db.targets import Recorded
 
 
 @dataclass

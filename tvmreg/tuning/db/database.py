@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.findings import ConfigError, Finding
+from tvmreg.findings import ConfigError, Finding, refusal
 from tvmreg.text import sentences
-from tvmreg.tuning import lines
-from tvmreg.tuning.lines import Entry, Flaw
-from tvmreg.tuning.records import Record, Records
-from tvmreg.tuning.workload_file import WorkloadFile
+from tvmreg.tuning.db import lines
+from tvmreg.tuning.db.lines import Entry, Flaw
+from tvmreg.tuning.db.records import Record, Records
+from tvmreg.tuning.db.workload_file import WorkloadFile
 
 WORKLOADS, RECORDS = "database_workload.json", "database_tuning_record.json"
 
@@ -54,11 +54,13 @@ class Database:
             if not os.path.isdir(name):
                 cause = "this is a file" if os.path.exists(name) else "there is no such folder"
                 hint = f"A database is the folder that holds {WORKLOADS} and {RECORDS}."
-                raise ConfigError([Finding("unreadable-file", "error", cause, hint)])
+                raise refusal("unreadable-file", cause, hint)
             name = self.workloads.name
             flaws = sorted(self.workloads.read(advance), key=lambda flaw: flaw.line)
             self.is_beyond_help = self.workloads.is_in_doubt
             yield from self._told(name, flaws)
+            if not self.workloads.numbered and lines.first_numbers(self.record_file):
+                raise refusal("unreadable-file", "the file is empty, but there are records")
             name = self.record_file
             yield from self._told(name, self._records(advance, line))
         except ConfigError as error:

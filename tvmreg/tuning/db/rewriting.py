@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tvmreg.findings import ConfigError, Finding, refusal
 from tvmreg.text import counted, printable, sentences, show
-from tvmreg.tuning.database import RECORDS, WORKLOADS, Database
-from tvmreg.tuning.groups import Group, grouped
-from tvmreg.tuning.lines import ERRORS
-from tvmreg.tuning.records import Record
-from tvmreg.tuning.workloads import Numbering
+from tvmreg.tuning.db.database import RECORDS, WORKLOADS, Database
+from tvmreg.tuning.db.groups import Group, grouped
+from tvmreg.tuning.db.lines import ERRORS
+from tvmreg.tuning.db.records import Record
+from tvmreg.tuning.db.workloads import Numbering
 from tvmreg.values.targets import Target
 
 # Gives a database's sound records, and raises at the end if its damage is not to be left out.

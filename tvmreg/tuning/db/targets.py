@@ -15,7 +15,7 @@ from tvmreg.targets.old_flags import old_flags_in
 from tvmreg.targets.resolve import resolve_target
 from tvmreg.targets.writing import option_string
 from tvmreg.text import printable, show
-from tvmreg.tuning.lines import dumps
+from tvmreg.tuning.db.lines import dumps
 from tvmreg.tuning.values import check_data
 from tvmreg.values.targets import Target
 

@@ -11,11 +11,11 @@ from tvmreg.findings import ConfigError, Finding, Report, refusal
 from tvmreg.releases import NEWEST, OLDEST
 from tvmreg.signatures.infos import DTYPE
 from tvmreg.text import counted, series, show
-from tvmreg.tuning.lines import Entry, dumps
+from tvmreg.tuning.db.lines import Entry, dumps
+from tvmreg.tuning.db.targets import Recorded, read_target
+from tvmreg.tuning.db.workloads import digest
 from tvmreg.tuning.reading import Reader, Steps, key_of
-from tvmreg.tuning.targets import Recorded, read_target
 from tvmreg.tuning.trace import POSTPROC, foreign_maps
-from tvmreg.tuning.workloads import digest
 
 T = TypeVar("T")
 

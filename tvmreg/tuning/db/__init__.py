@@ -1,0 +1,1 @@
+"""Tuning databases: reading them line by line, and writing new ones."""
