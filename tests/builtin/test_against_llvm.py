@@ -67,3 +67,9 @@ def test_cl_opt_is_read_as_tvm_reads_it(tvm):
     options += " -x:bool=false -x:string= -x:string=a=b -x:=1 -x:float=1 -:int=1"
     specs = [{"kind": "llvm", "cl-opt": [option]} for option in options.split()]
     assert list(disagreements(tvm, specs)) == []
+
+
+def test_hardened_long_calls_need_armv5(tvm):
+    base = {"kind": "llvm", "mtriple": "arm-none-eabi", "mattr": ["+harden-sls-blr", "+long-calls"]}
+    specs = [{**base, "mcpu": cpu} for cpu in ("arm7tdmi-s", "arm926ej-s")]
+    assert list(disagreements(tvm, specs)) == []

@@ -2,6 +2,7 @@ import json
 import pickle
 import random
 from functools import cache
+from itertools import product
 
 import jsonschema
 import pytest
@@ -96,6 +97,14 @@ def test_functions_hold_tvms_rules():
         ("(Shape([n + 1]), Shape([n + 2])) -> Shape", ["[5]", "[9]"], "args[1]", "n is 4"),
         ("(Shape([2 * n])) -> Shape", ["[7]"], "args[0]", "2 * n"),
         ("(Shape([n])) -> Shape([n - 8])", ["[7]"], "ret", "n is 7"),
+        ("(Shape([2, 3])) -> Object", ["[a, a]"], "args[0]", "where a is 2"),
+        (
+            "(Shape([n * m]), Shape([2 * n, 2 * m])) -> Object",
+            ["[7]", "[4, 6]"],
+            "args[0]",
+            "m is 3",
+        ),
+        ("(Shape([4]), Shape([n, n])) -> Object", ["[a]", "[a, 5]"], "args[1]", "n is 4"),
     ],
 )
 def test_strict_refuses_what_tvm_lets_through(signature, args, path, said):
@@ -243,3 +252,26 @@ def test_nothing_of_this_is_imported_until_it_is_used():
         "import sys, tvmreg; tvmreg.build_config('c'); print('tvmreg.signatures' in sys.modules)"
     )
     assert succeeded(python("-c", script, env={"TVMREG_PLUGINS": None})) == "False\n"
+
+
+def test_strict_never_refuses_a_call_that_some_sizes_allow():
+    rng, ours, theirs = (
+        random.Random(0),
+        ["n", "m", "2 * n", "n * m", "m + 1", "3"],
+        ["a", "b", "a + 1", "2 * b", "2", "6"],
+    )
+    refusals = 0
+    for _ in range(400):
+        sizes, given = rng.choices(ours, k=3), rng.choices(theirs, k=3)
+        func, arg = (
+            parse(f"(Shape([{', '.join(sizes)}])) -> Object"),
+            parse(f"Shape([{', '.join(given)}])"),
+        )
+        try:
+            derive_call(func, [arg])
+        except tvmreg.ConfigError:
+            refusals += 1
+            holds = compile(" and ".join(map("{} == {}".format, sizes, given)), "sizes", "eval")
+            values = (dict(zip("nmab", each, strict=True)) for each in product(range(7), repeat=4))
+            assert not any(eval(holds, each) for each in values), (sizes, given)
+    assert refusals > 100

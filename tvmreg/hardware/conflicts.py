@@ -64,6 +64,8 @@ def _arm(arch: Architecture, on: frozenset[str]) -> Iterator[str]:
         yield "thumb2 needs the architecture versions below it, up to v8m"
     if {"thumb-mode", "neon"} <= on and "thumb2" not in on:
         yield "in Thumb mode, neon needs thumb2"
+    if {"harden-sls-blr", "long-calls"} <= on and "v5t" not in on:
+        yield "harden-sls-blr with long-calls needs v5t or later"
     if "execute-only" in on and "v6m" not in on:
         yield "execute-only needs v6m or later"
 

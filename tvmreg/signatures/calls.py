@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tvmreg.findings import ConfigError, refusal
@@ -28,7 +29,7 @@ from tvmreg.signatures.infos import (
     TupleStructInfo,
     sizes_of,
 )
-from tvmreg.text import counted, series, show
+from tvmreg.text import counted, sentences, series, show
 
 Differ = Callable[[Dimension, Dimension], bool]
 # A parameter's dimension, the argument's, and the argument's number.
@@ -80,6 +81,7 @@ def derive(
             raise refusal("call-argument", message, hint * (fit is FAIL_L1), f"args[{index}]")
     if differ:
         _refuse_conflicts(meetings, bound, differ)
+        _refuse_joint_conflicts(meetings)
     return _result(func.ret, bound, differ is not None)
 
 
@@ -111,6 +113,33 @@ def _refuse_conflicts(
             place = "" if isinstance(size, int) else f" for {size}"
             message = f"argument {index} has {given}{place}, but {causes[0]}"
             raise refusal("call-dimension", message, path=f"args[{index}]")
+
+
+def _refuse_joint_conflicts(meetings: list[Meeting]) -> None:
+    """Each number that a variable of either side must be may settle another dimension."""
+    ours: dict[str, Dimension] = {}
+    theirs: dict[str, Dimension] = {}
+    count = -1
+    while count < (count := len(ours) + len(theirs)):
+        for size, given, index in meetings:
+            wanted, got = _number(size, ours), _number(given, theirs)
+            if wanted is None:
+                fits = got is None or _solve(size, got, ours)
+            else:
+                fits = _solve(given, wanted, theirs) if got is None else wanted == got
+            if not fits:
+                sides = ((size, ours), (given, theirs))
+                known = (
+                    _where(d, v) for d, v in sides if variables(d) and v.keys() >= {*variables(d)}
+                )
+                message = f"argument {index} has {given} for {size}, which cannot hold"
+                raise refusal("call-dimension", sentences(message, *known), path=f"args[{index}]")
+
+
+def _number(size: Dimension, values: Mapping[str, Dimension]) -> int | None:
+    with suppress(ConfigError):  # It divides by zero, or is too large.
+        return value if isinstance(value := substituted(size, values), int) else None
+    return None
 
 
 def _where(size: Dimension, values: Mapping[str, Dimension]) -> str:
