@@ -12,7 +12,7 @@ from tvmreg import signatures
 from tvmreg.tuning import Trace
 
 from databases import RECORDS, WORKLOADS, record, write
-from helpers import python, refused
+from helpers import python, refused, run
 
 DEEP = "[" * 5000 + "]" * 5000
 DIGITS = "9" * 5000
@@ -42,6 +42,7 @@ CASES = {
         ("a.lock", DEEP, "nested"),
         ("a.json", '{"kind": "c", "host": ' * 5000 + "1" + "}" * 5000, "nested"),
         ("a.yaml", "".join(" " * n + "a:\n" for n in range(5000)), "nested"),
+        ("a.yaml", "".join("\t" * n + "a:\n" for n in range(5000)), "nested"),
         ("a.yaml", "- " * 5000, "nested"),
         ("a.yaml", "{a: " * 5000 + "}" * 5000, "nested"),
         ("a.toml", "a = " + "{a = " * 5000 + "1" + "}" * 5000, "nested"),
@@ -58,11 +59,23 @@ CASES = {
             "1,000 options",
         ),
         ("a.json", json.dumps({"builds": {}, **{f"k{n}": 1 for n in range(50_000)}}), "1,000 keys"),
+        ("a.toml", "a = [" + "1," * 7_000_000 + "]", "1,000,000 values"),
         ("a.json", json.dumps({"kind": "llvm", "mattr": "a," * 50_000}), "1,000 items"),
         ("a.json", json.dumps({"kind": "c", "host": HUGE[:10_000_000]}), "100,000 characters"),
         ("a.json", "[" + "[]," * 1_000_001 + "0]", "1,000,000 values"),
     ],
-    "digits": list(formats(DIGITS, "digits|expected")),
+    "digits": [
+        *formats(DIGITS, "digits|expected"),
+        ("a.toml", f'[builds.a]\ntarget = "c"\nextends = 0x{DIGITS}', "digits"),
+        ("a.toml", f'# \udcff\n[builds.a]\ntarget = "c"\nignore = [0x{DIGITS}]', "digits"),
+    ],
+    "source": [
+        ("a.py", f"target = {DEEP}", "nested"),
+        ("a.py", "target = a" + " + a" * 50_000, "nested"),
+        ("a.py", f"target = '{HUGE}'", "16 MiB"),
+        ("a.py", BINARY, "binary"),
+    ],
+    "stdin": [("<stdin>", *case) for case in [("", "empty"), (BINARY, "binary"), (HUGE, "16 MiB")]],
     "nan": [
         (name, text.replace("NaN", {"a.yaml": ".nan", "a.toml": "nan"}.get(name, "NaN")), cause)
         for name, text, cause in formats("NaN", "NaN")
@@ -82,6 +95,7 @@ CASES = {
             .replace("[x, x, x, x, x, x, x, x, x]}", "{x: 1}"),
             "1,000,000 values",
         ),
+        ("a.yaml", f"a: [&a {HUGE[:100_000]}{', *a' * 900}]", "16 MiB"),
         ("a.yaml", "a: &a [*a]", "refers to itself"),
         ("a.yaml", "a: &a {<<: *a}", "refers to itself"),
         ("a.yaml", "a: !!python/object/apply:os.getcwd []", "tag"),
@@ -134,13 +148,15 @@ def test_a_file_gets_a_short_refusal(name, content, cause, folder):
     if name in (RECORDS, WORKLOADS):
         command, path = ["db", "check", "db"], write(folder / "db", [record()]) / name
         path.unlink()
+    command = {"a.py": ["migrate", name], "<stdin>": ["resolve", "-"]}.get(name, command)
     if callable(content):
         content(path)
+    elif isinstance(content, str):
+        path.write_text(content + "\n" * bool(content), "utf-8", "surrogateescape")
     else:
-        path.write_bytes(
-            content if isinstance(content, bytes) else content.encode() + b"\n" * bool(content)
-        )
-    result = python("-m", "tvmreg", *command, preexec_fn=capped)
+        path.write_bytes(content)
+    with open(path if name == "<stdin>" else os.devnull) as stdin:
+        result = python("-m", "tvmreg", *command, stdin=stdin, preexec_fn=capped)
     printed = result.stdout + result.stderr
     assert result.returncode == 1
     errors = [line for line in printed.splitlines() if " error[" in line]
@@ -165,7 +181,7 @@ def nested(depth=5000):
 
 
 def circular():
-    value = {"kind": "llvm"}
+    value = {"kind": "llvm", "model": "a"}
     value["host"] = value
     return value
 
@@ -187,15 +203,48 @@ def doubling():
         lambda value: tvmreg.build_config(
             {"target": "c", "functions": {"f": {"signature": value}}}
         ),
+        lambda value: tvmreg.build_config({"target": value, "ignore": [[value]], "attrs": [value]}),
+        lambda value: tvmreg.flags("c", value),
+        tvmreg.signature,
         signatures.from_json,
         signatures.parse,
         Trace.from_json,
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_the_library_refuses_the_same(read):
     values = [nested(), circular(), doubling(), 10**5000, float("nan"), {1: 2}, HUGE, DEEP, DIGITS]
     for value in (*values, "", b"\0", "\x1b[2J" * 5000):
-        message = "".join(map(str, refused(read, value)))
+        with pytest.raises(tvmreg.ConfigError) as caught:
+            read(value)
+        message = str(caught.value)
         assert len(message) < 1000
         assert message.replace("\n", "").isprintable()
+
+
+def test_a_huge_value_is_refused_where_any_text_would_do():
+    assert refused(tvmreg.target, {"kind": "c", "model": HUGE})[0].code == "over-limit"
+
+
+def test_no_command_prints_the_control_characters_of_a_name(folder):
+    odd = "\x1b]0;t\x07\x9b"
+    spec = json.dumps({"kind": "llvm", "mtriple": f"aarch64-{odd}-linux", "model": odd})
+    write(folder / odd, [record()])
+    (folder / odd / "tvmreg.toml").write_text('builds.a.target = "llvm"')
+    (folder / odd / "a.py").write_text('Target("c -mcpu=x")')
+    file = f"{odd}/tvmreg.toml"
+    for arguments in [
+        *(["lock", file, *more] for more in (["--check"], [], ["--check"])),
+        *(["resolve", spec, "--format", form] for form in ("json", "toml", "yaml", "string")),
+        *(["validate", file, "--format", form] for form in ("text", "json", "github")),
+        ["flags", spec, "--for", "clang"],
+        ["explain", spec],
+        ["db", "merge", odd, "--out", f"{odd}2"],
+        ["schema", "c", "--out", odd],
+        ["migrate", odd],
+        ["detect", odd],
+        [f"--{odd}"],
+    ]:
+        printed = run(*arguments, color=True).output
+        assert printed
+        assert printed.replace("\n", "").isprintable(), arguments

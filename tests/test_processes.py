@@ -6,8 +6,13 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+
+import tvmreg
 
 from databases import RECORDED, RECORDS, lines, write
 from helpers import ROOT, python, succeeded
@@ -83,6 +88,7 @@ if __name__ == "__main__":
     trace = Trace.from_json([[["EnterPostproc", [], [], []]], []])
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         values = [npu, tvmreg.target("arm/rasp4b"), builds, registry.build_config(npu), trace]
+        values.append(registry.plugins)
         back = list(pool.map(echo, values))
         assert back == values and back[1].findings == values[1].findings != ()
         assert pool.submit(lowered, npu).result() == npu.lower()
@@ -183,3 +189,23 @@ def test_a_failed_write_is_named_and_changes_nothing(arguments, folder):
     assert (result.returncode, "File too large" in result.stderr) == (1, True)
     assert "Traceback" not in result.stderr
     assert files() == before
+
+
+def test_loading_plugins_leaves_other_threads_their_stdout(capsys):
+    started, printed = threading.Event(), threading.Event()
+
+    def talkative():
+        print("from the plugin")
+        started.set()
+        printed.wait()
+        yield tvmreg.TagDef("a/b", "c")
+
+    plugins, stdout = [SimpleNamespace(tvmreg_tags=tvmreg.hookimpl(talkative))], sys.stdout
+    with ThreadPoolExecutor(8) as pool:
+        registries = pool.map(tvmreg.Registry, [plugins] * 8)
+        started.wait()
+        print("from the program")
+        printed.set()
+    assert [registry.plugins[1].status for registry in registries] == ["ok"] * 8
+    assert sys.stdout is stdout
+    assert capsys.readouterr() == ("from the program\n", "from the plugin\n" * 8)

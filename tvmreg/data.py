@@ -48,7 +48,7 @@ def plain(value: object, path: str = "", convert: Callable[[Any], Any] | None = 
 def is_plain_scalar(value: Any) -> bool:
     """Most values are, and need neither a copy nor a path."""
     if type(value) is str:
-        return value.isascii()
+        return value.isascii() and len(value) <= MAX_BYTES
     return type(value) is bool or (type(value) is int and INT_MIN <= value <= INT_MAX)
 
 
@@ -80,6 +80,8 @@ def _scalar(value: Any, path: str) -> Any:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
+        if len(value) > MAX_BYTES:
+            raise refusal("over-limit", f"the text is longer than {MAX_BYTES >> 20} MiB", path=path)
         if not value.isascii() and value.encode(errors="ignore").decode() != value:
             raise refusal("bad-value", f"{show(value)} is not valid Unicode", path=path)
         return str.__str__(value)

@@ -41,7 +41,7 @@ class ConfigError(ValueError):
         super().__init__("\n".join(map(str, self.findings)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.findings,)
+        return type(self), (self.findings,), vars(self)
 
 
 class ConfigWarning(UserWarning):

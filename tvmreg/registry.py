@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-import threading
 import types
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ from tvmreg import builtin
 from tvmreg._version import __version__
 from tvmreg.catalog.advice import unknown_name
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.catalog.plugins import BUILTIN, Plugin, collect
+from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect
 from tvmreg.catalog.plugins import load as load_plugin
 from tvmreg.data import FrozenMap
 from tvmreg.defs.targets import Spec
@@ -158,7 +157,7 @@ class Registry:
         from tvmreg.builds.functions import signature_of
 
         declared = self._catalog.tables["function"]
-        if name not in declared:
+        if not isinstance(name, str) or name not in declared:
             raise unknown_name(self._catalog, {"function": declared}, name, "")
         return signature_of(declared[name])
 
@@ -204,7 +203,6 @@ def _caller_level() -> int:
     return level
 
 
-_lock = threading.RLock()
 _default: Registry | None = None
 _loading = False
 _tags_wanted = False
@@ -214,7 +212,7 @@ def _installed() -> list[Plugin]:
     from tvmreg.catalog.discovery import installed
 
     global _loading
-    with _lock:
+    with LOCK:
         if _loading:  # A plugin uses tvmreg while it is being loaded. It gets the built-ins.
             return []
         _loading = True
@@ -228,7 +226,7 @@ def default() -> Registry:
     """The registry of the installed plugins, made on first use."""
     global _default
     if _default is None:
-        with _lock:
+        with LOCK:
             registry = _default or Registry()
             if _loading or any(plugin._unready for plugin in registry.plugins):
                 return registry

@@ -382,3 +382,14 @@ def test_one_build_resolves_beside_a_bad_one(folder):
     (folder / "tvmreg.toml").write_text('builds.a.target = "c"\nbuilds.b.target = "cdua"')
     assert run_json("resolve", "--build", "a")["kind"] == "c"
     assert run("resolve", "--build", "b").exit_code == 1
+
+
+@pytest.mark.parametrize("text", ["", "# Nothing yet.\n"])
+def test_an_empty_pyproject_is_another_tools(folder, monkeypatch, text):
+    (folder / "tvmreg.toml").write_text('builds.a.target = "c"')
+    (folder / "inner").mkdir()
+    (folder / "inner/pyproject.toml").write_text(text)
+    monkeypatch.chdir("inner")
+    assert list(tvmreg.load()) == ["a"]
+    assert run("validate", "--skip-foreign", "pyproject.toml").exit_code == 0
+    assert "no table [tool.tvmreg]" in run("validate", "pyproject.toml").stdout

@@ -111,6 +111,7 @@ def test_a_lock_needs_no_plugins_until_a_pass_must_run(folder, tvm):
         ('"lock_version": 1', '"other": 1', "no lock file"),
         ("524288", "524289", "fingerprint"),
         ('"kinds"', '"sorts"', "damaged"),
+        ('"host": {}', '"host": {"(lowering)": "x"}', "damaged"),
         ('"builds": {', '<<<<<<< HEAD\n"builds": {', "JSON"),
     ],
 )
@@ -127,7 +128,10 @@ def test_a_failed_write_leaves_the_old_lock(locked, monkeypatch, failure):
 
     locked.write_text("old")
     monkeypatch.setattr(os, "fsync", fail)
-    assert (run("lock").exit_code, locked.read_text()) == (1, "old")
+    assert (run("lock").exit_code, locked.read_text()) == (
+        1 if isinstance(failure, OSError) else 130,
+        "old",
+    )
     assert sorted(os.listdir()) == ["tvmreg.lock", "tvmreg.toml"]
 
 

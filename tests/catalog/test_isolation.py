@@ -1,11 +1,14 @@
 """Installed plugins in real processes: a bad one costs only itself."""
 
+import functools
 import json
 import shutil
 
 import pytest
 
-from helpers import succeeded
+import tvmreg
+
+from helpers import plugin, succeeded
 
 
 def kind(name):
@@ -163,3 +166,9 @@ sys.path[:] = [{archive!r}, *before]
 print(tvmreg.target("a/b").kind.name)
 """
     assert site.python("-c", script, PYTHONPATH=None).stdout == "c\n"
+
+
+def test_a_hook_that_pluggy_cannot_call_does_not_vanish():
+    module = plugin(tags=[])
+    module.tvmreg_hints = tvmreg.hookimpl(functools.partial(list))
+    assert "must be a plain function" in tvmreg.Registry(plugins=[module]).plugins[1].error

@@ -13,7 +13,7 @@ from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.data import Config
 from tvmreg.defs.targets import TagDef
 from tvmreg.files import documents
-from tvmreg.files.documents import Document, follow
+from tvmreg.files.documents import PYPROJECT, Document, follow
 from tvmreg.findings import ConfigError, Finding, Report, join, refusal, step
 from tvmreg.json_text import Steps
 from tvmreg.schema.validate import Validator
@@ -22,16 +22,14 @@ from tvmreg.targets.specs import as_table, is_target_spec
 from tvmreg.text import did_you_mean, nearest, printable, show
 from tvmreg.values.builds import BuildConfig
 
-_PYPROJECT = "pyproject.toml"
-
 
 def nearest_file() -> str:
     """The first tvmreg.toml, or pyproject.toml with our table, from the current folder upward."""
     folder = os.getcwd()
     while True:
-        for name in ("tvmreg.toml", _PYPROJECT):
+        for name in ("tvmreg.toml", PYPROJECT):
             path = os.path.relpath(os.path.join(folder, name))
-            if os.path.isfile(path) and (name != _PYPROJECT or _root(documents.read(path))):
+            if os.path.isfile(path) and (name != PYPROJECT or _root(documents.read(path))):
                 return path
         if folder == (folder := os.path.dirname(folder)):
             message = "no tvmreg.toml, nor a pyproject.toml with [tool.tvmreg], is here or above"
@@ -45,7 +43,7 @@ def _root(document: Document) -> Steps:
 
 def is_foreign(document: Document) -> bool:
     """Whether this is a pyproject.toml that says nothing to tvmreg."""
-    return os.path.basename(document.name).lower() == _PYPROJECT and not _root(document)
+    return document.is_shared and not _root(document)
 
 
 def holds_one_target(document: Document) -> bool:
@@ -152,7 +150,7 @@ class BuildFile:
             if isinstance(context.tags, _Watched) and name not in context.tags.used:
                 with report.part(step(name)) as part:
                     part.findings += resolve_target(context, name).findings
-                if part.findings and part.findings[-1].code == "over-limit":
+                if any(finding.code == "over-limit" for finding in part.findings):
                     break  # Thousands more may stand on the same chain.
         findings = (f for f in report.findings if f.code != "not-in-release")
         self._keep(findings, top.get("tags"), top.places.get("tags", ()), context)

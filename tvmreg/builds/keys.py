@@ -1,6 +1,7 @@
 """The keys of a build file and of a build's table: their schemas, and reading them."""
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
 
 from tvmreg.data import MAX_ITEMS, Config, refuse_wide, text_key
@@ -104,10 +105,22 @@ def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) ->
         read["ignore"] = [code]
     if "tvm" in read:
         _read_release(read, report)
-    for key, finding in validator.errors(read):
+    for key, finding in () if validator.accepts(read) else validator.errors(_clipped(read, 0)):
         report.findings.append(finding)
         read.pop(key, None)
     return read
+
+
+def _clipped(value: Any, depth: int) -> Any:
+    """What these schemas look at. jsonschema would spell out all the rest, however large."""
+    if isinstance(value, dict | list | tuple):
+        most = None if depth < 2 else 12 if depth < 3 else 0
+        if isinstance(value, dict):
+            pairs = islice(value.items(), most)
+            return {_clipped(key, 3): _clipped(item, depth + 1) for key, item in pairs}
+        items = [_clipped(item, depth + 1) for item in value[:most]]
+        return items if isinstance(value, list) else tuple(items)
+    return 10**41 if isinstance(value, int) and abs(value) > 10**41 else value
 
 
 def _container(value: Any) -> Any:

@@ -94,7 +94,9 @@ class _Reader:
         tag, keys, host = attrs.pop("tag"), attrs.pop("keys"), attrs.pop("host", None)
         attrs |= {FEATURE + name: freeze(v) for name, v in facts.get("features", {}).items()}
         replacement = self._value(facts.get("(lowering)"), inner_path(path, "(lowering)"))
-        lowering = replacement and Deferred(replacement)
+        if not isinstance(replacement, Target | None):
+            raise TypeError("a lowering is not listed")
+        lowering = Deferred(replacement) if replacement else None
         return Target(kind, tag, keys, host, FrozenMap(attrs), (), self.release, origins, lowering)
 
     def _kind(self, name: str) -> TargetKind:

@@ -16,10 +16,12 @@ _LISTINGS = {"kind": "list-targets", "tag": "list-tags"}
 
 
 def unknown_name(
-    catalog: Catalog, roles: Mapping[str, Iterable[str]], name: str, path: str
+    catalog: Catalog, roles: Mapping[str, Iterable[str]], name: object, path: str
 ) -> ConfigError:
     """`roles` has the names that may stand here by their sort, the likeliest sort first."""
     role = next(iter(roles))
+    if not isinstance(name, str):
+        return refusal("wrong-type", f"expected the name of a {role}, got {show(name)}", path=path)
     if rivals := catalog.rivals(role, name):
         message = f"{show(name)} is declared by {series(rivals, 'and')}, so neither has it"
         hint = "Uninstall one, or name it in TVMREG_DISABLE_PLUGINS."

@@ -2,11 +2,12 @@
 
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, TextIO, cast
 
 import pluggy
 
@@ -15,6 +16,8 @@ from tvmreg.defs.base import Definition
 from tvmreg.text import describe_error, did_you_mean, printable, sentences
 
 BUILTIN = "tvmreg"
+# Held while plugins load, which swaps sys.stdout.
+LOCK = threading.RLock()
 
 
 class PluginError(Exception):
@@ -35,6 +38,10 @@ class Plugin:
     _traceback: str = field(default="", repr=False, compare=False)
     _definitions: tuple[Definition, ...] = field(default=(), repr=False, compare=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Its code stays behind."""
+        return {**vars(self), "_definitions": ()}
+
 
 def failed(plugin: Plugin, error: BaseException) -> Plugin:
     if isinstance(error, PluginError):
@@ -47,10 +54,20 @@ def failed(plugin: Plugin, error: BaseException) -> Plugin:
     )
 
 
+class _Diverted:
+    """Stands for stdout. What this thread writes goes to stderr, and other threads are let be."""
+
+    def __init__(self, stdout: TextIO) -> None:
+        self._stdout, self._thread = stdout, threading.get_ident()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr if threading.get_ident() == self._thread else self._stdout, name)
+
+
 def load(plugin: Plugin, objects: Callable[[], Iterable[object]]) -> Plugin:
     """The plugin with all that its hooks yield, or with its error and nothing."""
     try:
-        with redirect_stdout(sys.stderr):
+        with LOCK, redirect_stdout(cast(TextIO, _Diverted(sys.stdout))):
             return replace(plugin, _definitions=collect(objects()))
     except KeyboardInterrupt:
         raise
@@ -63,7 +80,8 @@ def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
     manager = pluggy.PluginManager("tvmreg")
     manager.add_hookspecs(_trimmed(hookspecs))
     for number, namespace in enumerate(objects):
-        namespace = _trimmed(namespace) if type(namespace) is ModuleType else namespace
+        if type(namespace) is ModuleType and "__dir__" not in vars(namespace):
+            namespace = _trimmed(namespace)
         _refuse_silent_hooks(manager, namespace)
         try:
             manager.register(namespace, f"plugin {number}")
@@ -94,7 +112,10 @@ def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: Any) -> None:
     for name in dir(namespace):
         options = manager.parse_hookimpl_opts(namespace, name)
         if options is None:
-            if name.startswith("tvmreg_") and inspect.isroutine(getattr(namespace, name, None)):
+            value = getattr(namespace, name, None) if name.startswith("tvmreg_") else None
+            if isinstance(getattr(value, "tvmreg_impl", None), dict):
+                raise PluginError(f"{name} must be a plain function or method")
+            if inspect.isroutine(value):
                 raise PluginError(f"{name} lacks the decorator @tvmreg.hookimpl")
             continue
         hooks += 1

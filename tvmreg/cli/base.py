@@ -1,7 +1,8 @@
 """What all commands share: loading on demand, the registry, and one way to fail."""
 
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import Any
 
@@ -66,10 +67,26 @@ tvm_option = click.option(
 )
 
 
+@contextmanager
+def _quoting_safely() -> Iterator[None]:
+    """click's messages quote arguments whole and raw."""
+    try:
+        yield
+    except click.ClickException as error:
+        lines = (printable(line, 1000) for line in error.message.split("\n"))
+        vars(error).update(message="\n".join(lines))
+        raise
+
+
 class Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _quoting_safely():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _quoting_safely():
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             # click would exit 1, which says that the config is bad.
             click.echo("\nInterrupted.", err=True)

@@ -256,4 +256,4 @@ def _rewrite(
         return
     kept = f"{counted(tally.records, 'record')} of {counted(tally.workloads, 'workload')}"
     dropped = [_REASONS[why].format(n, "s" * (n != 1)) for why, n in tally.dropped.items() if n]
-    output.echo(f"Wrote {kept} to {out}. Dropped {series(dropped or ['nothing'], 'and')}.")
+    output.say(f"Wrote {kept} to {out}. Dropped {series(dropped or ['nothing'], 'and')}.")

@@ -41,7 +41,7 @@ def lock(source: str | None, file: str | None, check: bool, as_json: bool) -> No
     if as_json:
         output.as_json({"file": path, "builds": {n: b.fingerprint for n, b in builds.items()}})
     else:
-        output.echo(f"Locked {counted(len(builds), 'build')} in {path}.")
+        output.say(f"Locked {counted(len(builds), 'build')} in {path}.")
 
 
 def _check(path: str, fresh: dict[str, object], as_json: bool) -> None:
@@ -54,8 +54,8 @@ def _check(path: str, fresh: dict[str, object], as_json: bool) -> None:
         output.as_json({"file": path, "changes": changes})
     elif changes:
         output.changes(changes, "locked", "now")
-        output.echo(f"{path} is out of date. If these are meant, run `tvmreg lock`.", err=True)
+        output.say(f"{path} is out of date. If these are meant, run `tvmreg lock`.", err=True)
     else:
-        output.echo(f"{path} is up to date.")
+        output.say(f"{path} is up to date.")
     if changes:
         raise click.exceptions.Exit(1)

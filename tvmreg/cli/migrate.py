@@ -13,6 +13,7 @@ from tvmreg.findings import Finding
 from tvmreg.migration.converting import Converter
 from tvmreg.migration.trees import migrate_file, source_files
 from tvmreg.targets.context import Context
+from tvmreg.text import printable
 
 
 @click.command(cls=Command)
@@ -47,7 +48,7 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
             {"written": write, "diffs": diffs, "findings": list(map(output.fields, findings))}
         )
     else:
-        output.echo("".join(diffs.values()), newline=False)
+        output.source("".join(diffs.values()))
         output.findings(findings)
         done = "rewritten" if write else "to rewrite with --write"
         output.echo(f"Files {done}: {len(diffs)}. Left to do by hand: {left}.", err=True)
@@ -57,6 +58,7 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
 
 def _diff(name: str, old: str, new: str) -> str:
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    name = printable(name, 4096)
     lines = difflib.unified_diff(before, after, name, name)
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines

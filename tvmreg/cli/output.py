@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
@@ -26,6 +27,18 @@ def echo(text: str = "", *, err: bool = False, newline: bool = True) -> None:
         sys.stderr.write(_ERASE)
         sys.stderr.flush()
     click.echo(text, stream, newline, color=stream.isatty() and not os.environ.get("NO_COLOR"))
+
+
+def say(message: str, *, err: bool = False) -> None:
+    """A line that may quote the input, such as a file's name."""
+    echo(printable(message, 5000), err=err)
+
+
+def source(text: str) -> None:
+    """Exact in a pipe, for `patch`. A terminal gets its control characters escaped."""
+    if click.get_current_context().meta["stdout"].isatty():
+        text = re.sub(r"[^\t\r\n]+", lambda found: printable(found[0], len(text)), text)
+    echo(text, newline=False)
 
 
 @contextmanager

@@ -49,7 +49,8 @@ def _as_github(found: Found) -> None:
     """Workflow commands, which GitHub Actions shows as annotations."""
 
     def escaped(text: object, more: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + more else c for c in str(text))
+        quoted = "".join(f"%{ord(c):02X}" if c in "%\r\n" + more else c for c in str(text))
+        return printable(quoted, 10_000)
 
     for f, _ in found:
         fields = {"file": f.file, "line": f.line, "col": f.column, "title": f.code}

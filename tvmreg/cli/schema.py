@@ -38,7 +38,7 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
         path = os.path.join(out, f"{file}.json")
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         replace_file(path, output.json_text(document))
-        output.echo(path)
+        output.say(path)
 
 
 def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import click
@@ -88,18 +89,29 @@ def read_target(
     if not spec or (len(spec) == 1 and _is_file(spec[0])):
         return _from_file(choices, spec[0] if spec else file, build)
     if spec == (encoding.STDIN,):
+        return _from_stdin(choices)
+    return _from_text(choices, _joined(spec))
+
+
+def _from_stdin(choices: Choices) -> Target:
+    name = documents.label(encoding.STDIN)
+    try:
         text = encoding.read_text(encoding.STDIN)
-        if "\n" in text.strip():
-            return _from_document(choices, Document("<stdin>", text, documents.guess_syntax(text)))
-    else:
-        text = _joined(spec)
+        if "\n" not in text.strip():
+            return _from_text(choices, text)
+    except ConfigError as error:
+        raise ConfigError(replace(finding, file=name) for finding in error.findings) from None
+    return _from_document(choices, Document(name, text, documents.guess_syntax(text)))
+
+
+def _from_text(choices: Choices, text: str) -> Target:
     target = whole_target(choices.context, text, choices.host)
     output.findings(target.findings)
     return target
 
 
 def _is_file(word: str) -> bool:
-    suffixes = (".json", ".toml", ".yaml", ".yml", ".lock")
+    suffixes = (".json", ".jsonc", ".jsonl", ".toml", ".yaml", ".yml", ".lock")
     return word.lower().endswith(suffixes) and not re.search(r"\s-", word)
 
 

@@ -52,17 +52,18 @@ def _written(config: Config, syntax: str) -> str:
         import tomli_w
 
         try:
-            return tomli_w.dumps(config)
+            text = tomli_w.dumps(config)
         except TypeError:
             raise refusal("bad-value", "a feature is null, which TOML cannot say") from None
+        return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
     if syntax == "yaml":
         from ruamel.yaml import YAML
 
-        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+        yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
         yaml.default_flow_style = False
         yaml.representer.sort_base_mapping_type_on_output = False
-        yaml.dump(config, text)
-        return text.getvalue()
+        yaml.dump(config, stream)
+        return stream.getvalue()
     return output.json_text(config)
 
 

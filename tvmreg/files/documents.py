@@ -16,6 +16,8 @@ from tvmreg.findings import ConfigError, Finding, refusal, step
 from tvmreg.json_text import Steps
 from tvmreg.text import fold
 
+PYPROJECT = "pyproject.toml"
+
 _PARSERS = {
     "json": "tvmreg.json_text",
     "toml": "tvmreg.files.toml_text",
@@ -40,25 +42,30 @@ class Document:
             source = self.line(finding.line or 1) if error.findings[0].line else ""
             raise ConfigError([replace(finding, _source=source[:10_000])]) from None
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether other tools use the file too, so that it need not hold anything for us."""
+        return os.path.basename(self.name).lower() == PYPROJECT
+
     def _parse(self) -> Any:
-        data = self._parser.loads(self.text) if self.text.strip() else None
-        if data is None or (data == {} and self.syntax == "toml"):
+        # Counting commas is no exact test, but it spares parsing millions of values.
+        if self.text.count(",") > 1.5 * MAX_VALUES:
+            raise _too_many()
+        data = self._parser.loads(self.text) if self.text.strip() or self.is_shared else None
+        if data is None or (data == {} and self.syntax == "toml" and not self.is_shared):
             raise refusal("unreadable-file", "the file is empty")
-        level, count = [data], 0
+        level, count, is_damaged = [data], 0, encoding.DAMAGE in self.text
         for _ in range(MAX_DEPTH + 1):
-            level = [item for value in level for item in _children(value)]
+            if is_damaged and any(map(_holds_damage, level)):
+                lines = re.finditer(rf"(?m)^[^#\n]*?({encoding.DAMAGE})", self.text)
+                offset = next((line.start(1) for line in lines), 0)
+                message, hint = "this is not UTF-8 text", "Save it as UTF-8."
+                raise json_text.error_at(self.text, offset, "bad-syntax", message, hint)
+            if not (level := [item for value in level for item in _children(value)]):
+                return data
             if (count := count + len(level)) > MAX_VALUES:
-                raise refusal("over-limit", f"the file holds more than {MAX_VALUES:,} values")
-            if not level:
-                break
-        else:
-            raise too_deep()
-        if encoding.DAMAGE in self.text and repr(encoding.DAMAGE)[1:-1] in repr(data):
-            lines = re.finditer(rf"(?m)^[^#\n]*?({encoding.DAMAGE})", self.text)
-            offset = next((line.start(1) for line in lines), 0)
-            message = "this is not UTF-8 text"
-            raise json_text.error_at(self.text, offset, "bad-syntax", message, "Save it as UTF-8.")
-        return data
+                raise _too_many()
+        raise too_deep()
 
     @cached_property
     def _offsets(self) -> dict[Steps, int]:
@@ -86,6 +93,15 @@ class Document:
     def locate(self, findings: Iterable[Finding]) -> list[Finding]:
         """Place findings whose paths start at the top of the data."""
         return [self.place(finding, follow(self.data, finding.path)[0]) for finding in findings]
+
+
+def _too_many() -> ConfigError:
+    return refusal("over-limit", f"the file holds more than {MAX_VALUES:,} values")
+
+
+def _holds_damage(value: Any) -> bool:
+    texts = value if isinstance(value, dict) else [value] if isinstance(value, str) else ()
+    return any(encoding.DAMAGE in text for text in texts)
 
 
 def _children(value: Any) -> Iterable[Any]:

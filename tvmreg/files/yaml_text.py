@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from tvmreg.data import MAX_DEPTH, MAX_VALUES
+from tvmreg.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, too_deep
 from tvmreg.findings import ConfigError
 from tvmreg.json_text import Steps, error_at
 from tvmreg.text import printable, show
@@ -33,6 +33,8 @@ def _read(text: str) -> "_Reader":
     except ConfigError:
         if "\t" not in text:
             raise
+        if "\n" + "\t" * (MAX_DEPTH + 1) in text:
+            raise too_deep() from None
         # YAML forbids indenting with tabs. They are taken where every width reads the same.
         readers = []
         for width in (2, 4, 8):
@@ -50,8 +52,8 @@ class _Reader:
         self.lines = text.split("\n")
         self.starts = [0, *(end.end() for end in re.finditer("\n", text))]
         self.offsets: dict[Steps, int] = {}
-        self.anchors: dict[str, tuple[Any, int, Steps]] = {}
-        self.count = 0
+        self.anchors: dict[str, tuple[Any, int, int, Steps]] = {}
+        self.count = self.characters = 0
         self.data = None
         if tab:
             text = re.sub(r"(?m)^[ \t]+", lambda m: m[0].replace("\t", " " * tab), text)
@@ -97,8 +99,9 @@ class _Reader:
             tag = str(event.tag).replace(_TAG, "!!")
             raise self._error(event, "bad-syntax", f"the YAML tag {show(tag)} is not allowed")
         self.anchors.pop(event.anchor, None)
-        before = self.count
+        count, characters = self.count, self.characters
         self.count += 1
+        self.characters += len(getattr(event, "value", ""))
         value: Any
         if isinstance(event, events.MappingStartEvent):
             value = self._table(steps)
@@ -107,7 +110,8 @@ class _Reader:
         else:
             value = _scalar(event)
         if event.anchor:
-            self.anchors[event.anchor] = value, self.count - before, steps
+            sizes = self.count - count, self.characters - characters
+            self.anchors[event.anchor] = value, *sizes, steps
         return value
 
     def _until_end(self) -> Iterator[Any]:
@@ -118,10 +122,11 @@ class _Reader:
         if event.anchor not in self.anchors:
             message = f"the alias {show(event.anchor)} names no anchor, or refers to itself"
             raise self._error(event, "cycle", message)
-        value, size, _ = self.anchors[event.anchor]
-        self.count += size
-        if self.count > MAX_VALUES:
-            message = f"aliases expand to more than {MAX_VALUES:,} values"
+        value, count, characters, _ = self.anchors[event.anchor]
+        self.count += count
+        self.characters += characters
+        if self.count > MAX_VALUES or self.characters > MAX_BYTES:
+            message = f"aliases expand to more than {MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
             raise self._error(event, "over-limit", message)
         return value
 
@@ -133,6 +138,7 @@ class _Reader:
                 raise self._error(event, "wrong-type", "a key must be text", "Put it in quotes.")
             if key in table:
                 raise self._error(event, "repeated-key", f"the key {show(key)} is given twice")
+            self.characters += len(key)
             self.offsets[(*steps, key)] = self._offset(event.start_mark)
             table[key] = self._value(next(self.events), (*steps, key))
         merged = table.get("<<", [])
@@ -144,7 +150,7 @@ class _Reader:
         return table
 
     def _merge(self, table: dict[str, Any], base: dict[str, Any], steps: Steps) -> None:
-        source = next((at for value, _, at in self.anchors.values() if value is base), None)
+        source = next((at for value, _, _, at in self.anchors.values() if value is base), None)
         for key in base.keys() - table.keys():
             if source is not None and (*source, key) in self.offsets:
                 self.offsets[(*steps, key)] = self.offsets[(*source, key)]

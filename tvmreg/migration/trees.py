@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tvmreg.data import MAX_BYTES
-from tvmreg.findings import ConfigError, Finding
+from tvmreg.files import encoding
+from tvmreg.files.documents import placed
+from tvmreg.findings import ConfigError, Finding, refusal
 from tvmreg.migration.converting import Converter
 from tvmreg.migration.python_source import LEFT, Rewriter
 from tvmreg.text import describe_error, show
@@ -49,10 +51,13 @@ def _below(folder: str) -> Iterator[str]:
         names = [os.path.join(folder, os.fsdecode(name)) for name in listed.split(b"\0")]
     except (OSError, subprocess.CalledProcessError):
         names = []
-        for top, folders, files in os.walk(folder):
+        # A folder that cannot be listed is given as it is, and reading it then says why.
+        closed: list[OSError] = []
+        for top, folders, files in os.walk(folder, onerror=closed.append):
             is_environment = "pyvenv.cfg" in files
             folders[:] = [] if is_environment else [name for name in folders if name[0] != "."]
             names += [os.path.join(top, name) for name in files]
+        yield from (error.filename for error in closed)
     for name in sorted(map(os.path.normpath, names)):
         if (
             name.lower().endswith(_PYTHON + _SHELL)
@@ -63,14 +68,20 @@ def _below(folder: str) -> Iterator[str]:
 
 
 def migrate_file(converter: Converter, name: str) -> Migrated:
+    def unread(error: ConfigError) -> Migrated:
+        return Migrated(placed(error.findings, name))
+
     try:
         with Path(name).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise OSError(0, f"it is larger than {MAX_BYTES >> 20} MiB")
     except OSError as error:
-        message = f"cannot read the file: {error.strerror}"
-        return Migrated([Finding("unreadable-file", "error", message, file=name, line=1, column=1)])
+        cause = "it cannot be listed" if os.path.isdir(name) else error.strerror
+        return unread(refusal("unreadable-file", f"cannot read it: {cause}"))
+    # A shell script may well be UTF-16, or carry an archive.
+    if b"\0" in data and not name.lower().endswith(_SHELL):
+        return unread(encoding.binary())
+    if len(data) > MAX_BYTES:
+        return unread(encoding.too_long("file"))
     is_python = name.lower().endswith(_PYTHON) or re.match(rb"#!.*python", data)
     rough = data.decode(errors="replace")
     if not is_python:
@@ -84,20 +95,27 @@ def migrate_file(converter: Converter, name: str) -> Migrated:
 
 def _in_python(converter: Converter, data: bytes, rough: str) -> Migrated:
     try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-        text = data.decode(encoding)
+        codec, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        text = data.decode(codec)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Odd escapes in the user's code are not our business.
             rewriter = Rewriter(converter, text)
             ast.parse(rewriter.text)
-        if text.encode(encoding) != data:
-            raise ValueError(f"{encoding} would not write it back unchanged")
+        if text.encode(codec) != data:
+            raise ValueError(f"{codec} would not write it back unchanged")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        message = f"this cannot be read as Python: {describe_error(error)}"
         line = getattr(error, "lineno", None) or 1
-        unread = Finding("bad-syntax", "warning", message, line=line, column=1)
+        # Python 2 and templates are expected in a tree. Valid code that went unread is not.
+        if isinstance(error, RecursionError | MemoryError) or re.search(
+            "too many|limit", str(error)
+        ):
+            message = "it is nested too deeply for Python's parser, or a number is too long"
+            unread = Finding("over-limit", "error", message, line=line, column=1)
+        else:
+            message = f"this cannot be read as Python: {describe_error(error)}"
+            unread = Finding("bad-syntax", "warning", message, line=line, column=1)
         return Migrated([unread, *_in_other_text(converter, rough)])
-    changed = rewriter.text.encode(encoding) if rewriter.text != text else None
+    changed = rewriter.text.encode(codec) if rewriter.text != text else None
     return Migrated(rewriter.findings, text, rewriter.text, changed)
 
 

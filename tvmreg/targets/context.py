@@ -69,7 +69,7 @@ class Context(NamedTuple):
             report.add("warning", "unknown-code", "ignore", message, did_you_mean(code, known))
 
 
-@lru_cache(256)
+@lru_cache(64)
 def _running(
     catalog: Catalog, kind: str, checks: bool, ignore: frozenset[str], purposes: frozenset[str]
 ) -> list[Declared]:

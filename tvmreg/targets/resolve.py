@@ -128,9 +128,9 @@ class _Resolver:
                 parts.append(self.target(given, depth + 1))
                 inner.adopt(parts[-1].findings, path)
             except ConfigError as error:
-                if error.findings[-1].code == "over-limit":
+                for finding in (f for f in error.findings if f.code == "over-limit"):
                     self.parts = _MAX_PARTS
-                    raise ConfigError([replace(error.findings[-1], path=step(name))]) from None
+                    raise ConfigError([replace(finding, path=step(name))]) from None
                 inner.adopt(error.findings, path)
         if inner.failed:
             raise ConfigError(inner.findings)

@@ -47,7 +47,7 @@ def hardware(catalog: Catalog) -> Hardware:
 def flags(catalog: Catalog, target: Target, tool: str) -> list[str]:
     toolchains = catalog.tables["toolchain"]
     if not isinstance(tool, str) or tool not in toolchains:
-        raise unknown_name(catalog, {"toolchain": toolchains}, str(tool), "")
+        raise unknown_name(catalog, {"toolchain": toolchains}, tool, "")
     plugin, toolchain = toolchains[tool]
 
     def express() -> Any:
@@ -65,4 +65,6 @@ def flags(catalog: Catalog, target: Target, tool: str) -> list[str]:
         raise guard.fault(
             plugin, f"the toolchain {tool} must give a list of text, not {show(found)}"
         )
+    for flag in (flag for flag in found if not flag.expandtabs().replace("\n", "").isprintable()):
+        raise refusal("not-expressible", f"{show(flag)} has a control character")
     return found

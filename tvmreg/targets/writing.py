@@ -37,11 +37,11 @@ def shortest(context: Context, target: Target, from_tag: bool = False) -> Config
 def option_string(context: Context, target: Target) -> str:
     """Raises ConfigError, with the cause, if no string reads back to the same config."""
     text = _string(shortest(context, target))
-    again = _reads_as(context, text)
+    again = _reads_as(context, text) if text.isprintable() else None
     if again is None or (lost := differences(target.export(), again)):
         path = lost[0]["path"] if again else ""
         message = "an option string cannot hold this value"
-        hint = "Its values are text without padding, and it has no types for features. Use JSON."
+        hint = "It holds only printable text without padding, and no types of features. Use JSON."
         raise refusal("not-expressible", message, hint, path)
     return text
 
