@@ -12,9 +12,8 @@ from tvmreg.text import printable, show
 
 Steps = tuple[str | int, ...]
 
-_TOKEN = re.compile(
-    r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|[][{}:,]|[^][{}:,\s"/]+'
-)
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+_TOKEN = re.compile(_STRING + r'|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|[][{}:,]|[^][{}:,\s"/]+')
 
 
 def error_at(text: str, offset: int, code: str, message: str, hint: str = "") -> ConfigError:
@@ -40,6 +39,10 @@ def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def syntax_error(text: str, error: json.JSONDecodeError) -> ConfigError:
+    # Newer Pythons parse thousands of levels, and only then meet an error.
+    before = re.sub(_STRING, "", text[: error.pos])
+    if sum(map(before.count, "[{")) - sum(map(before.count, "]}")) > MAX_DEPTH:
+        return error_at(text, error.pos, "over-limit", f"nested more than {MAX_DEPTH} levels deep")
     cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
     return error_at(text, error.pos, "bad-syntax", f"not valid JSON: {printable(cause)}")
 

@@ -113,7 +113,7 @@ def _reading(databases: list[Database], damage_is_fine: bool) -> Iterator[rewrit
 )
 @json_option
 def show(folder: str, line: int | None, as_json: bool) -> None:
-    """Show counts and best times by workload and target, or one record as Python."""
+    """Show best times by workload and target, or one record as Python."""
     database = Database(catalog(), folder)
     if line:
         _show_record(database, line, as_json)
@@ -207,7 +207,7 @@ def _show_record(database: Database, line: int, as_json: bool) -> None:
 @_skip_option
 @json_option
 def merge(folders: tuple[str, ...], out: str, skip_damaged: bool, as_json: bool) -> None:
-    """Join databases of one TVM release, without repeated workloads or records."""
+    """Join databases of one TVM release, without repeats."""
     databases = [Database(catalog(), folder) for folder in folders]
     _rewrite(databases, out, skip_damaged, as_json, partial(rewriting.merge, databases))
 

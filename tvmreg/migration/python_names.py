@@ -6,12 +6,19 @@ from collections import defaultdict
 from tvmreg.migration.constructors import CONSTRUCTORS
 
 _SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+# From Python 3.11 the parser stops near here. Each look-up climbs the tree, so we must too.
+_DEEPEST = 3000
 
 
 class Names:
     def __init__(self, tree: ast.Module) -> None:
         self.nodes = list(ast.walk(tree))
         self.parent = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
+        depths: dict[ast.AST, int] = {}
+        for child, node in self.parent.items():
+            depths[child] = depths.get(node, 0) + 1
+        if max(depths.values(), default=0) > _DEEPEST:
+            raise RecursionError
         self._imports: dict[tuple[ast.AST, str], str] = {}
         self._starred: set[str | None] = set()
         self._mentions: dict[str, list[ast.Name]] = defaultdict(list)

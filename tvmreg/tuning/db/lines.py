@@ -11,6 +11,7 @@ from tvmreg import json_text
 from tvmreg.data import too_deep
 from tvmreg.files import encoding
 from tvmreg.findings import ConfigError, Finding, refusal
+from tvmreg.tuning.values import check_data
 
 # Carries bytes that are no UTF-8 through unchanged, as TVM does.
 ERRORS = "surrogateescape"
@@ -27,6 +28,14 @@ class Entry(NamedTuple):
     line: int
     data: Any
     text: str
+
+    def refused(self, error: ConfigError) -> list[Finding]:
+        """Newer Pythons parse thousands of levels, and then the nesting is the cause to name."""
+        try:
+            check_data(self.data, "")
+        except ConfigError as deeper:
+            return deeper.findings if deeper.findings[0].code == "over-limit" else error.findings
+        return error.findings
 
 
 class Flaw(NamedTuple):

@@ -80,7 +80,7 @@ class Records:
             target = self._once("target", written, self._target)
             self._once("args", args, partial(_check_args, self._forms < NEWEST))
         except ConfigError as error:
-            return Read(None, report.findings + error.findings, [])
+            return Read(None, report.findings + entry.refused(error), [])
         self._judge(steps, report)
         if report.failed:
             return Read(None, report.findings, [])

@@ -39,7 +39,7 @@ class WorkloadFile:
                     self.numbered.append(read_workload(item))
                 except ConfigError as error:
                     self.numbered.append(None)
-                    yield Flaw(item.line, error.findings[0], True)
+                    yield Flaw(item.line, item.refused(error)[0], True)
                 continue
             starts = item.loses if item.unread is None else len(_START.findall(item.unread))
             follows_one = self.numbered and (last := self.numbered[-1]) and last.line == item.line
