@@ -16,6 +16,7 @@ MAX_VALUES = 1_000_000
 MAX_ITEMS = 1000
 MAX_TEXT = 100_000
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 Config = dict[str, Any]
 
@@ -28,7 +29,7 @@ def packaged(module_file: str, *path: str) -> Config:
 
 
 def too_deep() -> ConfigError:
-    return refusal("over-limit", f"nested more than {MAX_DEPTH} levels deep, or in a circle")
+    return refusal("over-limit", f"{TOO_DEEP}, or in a circle")
 
 
 def refuse_wide(items: Sized, what: str, path: str = "") -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from tvmreg.data import MAX_BYTES, MAX_DEPTH
+from tvmreg.data import MAX_BYTES, MAX_DEPTH, TOO_DEEP
 from tvmreg.findings import ConfigError, Finding, refusal
 from tvmreg.text import printable, show
 
@@ -42,7 +42,7 @@ def syntax_error(text: str, error: json.JSONDecodeError) -> ConfigError:
     # Newer Pythons parse thousands of levels, and only then meet an error.
     before = re.sub(_STRING, "", text[: error.pos])
     if sum(map(before.count, "[{")) - sum(map(before.count, "]}")) > MAX_DEPTH:
-        return error_at(text, error.pos, "over-limit", f"nested more than {MAX_DEPTH} levels deep")
+        return error_at(text, error.pos, "over-limit", TOO_DEEP)
     cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
     return error_at(text, error.pos, "bad-syntax", f"not valid JSON: {printable(cause)}")
 
@@ -95,7 +95,7 @@ def offsets(text: str) -> dict[Steps, int]:
     found: dict[Steps, int] = {}
     for steps, offset in _walk(text):
         if len(steps) > MAX_DEPTH:
-            raise error_at(text, offset, "over-limit", f"nested more than {MAX_DEPTH} levels deep")
+            raise error_at(text, offset, "over-limit", TOO_DEEP)
         if steps in found:
             first = f"The first is on line {position(text, found[steps])[0]}."
             message = f"the key {show(steps[-1])} is given twice"

@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from tvmreg.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, too_deep
+from tvmreg.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, too_deep
 from tvmreg.findings import ConfigError
 from tvmreg.json_text import Steps, error_at
 from tvmreg.text import printable, show
@@ -92,7 +92,7 @@ class _Reader:
     def _value(self, event: Any, steps: Steps) -> Any:
         self.offsets.setdefault(steps, self._offset(event.start_mark))
         if len(steps) > MAX_DEPTH:
-            raise self._error(event, "over-limit", f"nested more than {MAX_DEPTH} levels deep")
+            raise self._error(event, "over-limit", TOO_DEEP)
         if isinstance(event, events.AliasEvent):
             return self._alias(event)
         if event.tag not in _TAGS:

@@ -10,7 +10,7 @@ from tvmreg.data import INT_MAX, INT_MIN
 from tvmreg.findings import refusal
 from tvmreg.text import counted, series, show
 from tvmreg.tuning.index_maps import IndexMap
-from tvmreg.tuning.values import SORTS, Variable, as_python, spelled
+from tvmreg.tuning.values import SORTS, Variable, as_python, read_map, spelled
 
 # The variables that an instruction reads: each name, with the letters of the sorts that will do.
 Needs = list[tuple[str, str]]
@@ -190,10 +190,7 @@ class Call:
 def _matched(parameter: Parameter, value: Any, needs: Needs, path: str) -> Any:
     type_ = parameter.type
     if parameter.is_attr and "map" in type_.names and type(value) is str:
-        try:
-            value = IndexMap(value)
-        except ValueError as error:
-            raise refusal("bad-instruction", f"no index map: {error}", path=path) from None
+        value = read_map(value, path)
     if not type_.takes(value, needs):
         message = f"{parameter.name or 'an input'} must be {type_}, but is {spelled(value)}"
         raise refusal("bad-instruction", message, path=path)

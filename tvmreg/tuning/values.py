@@ -33,6 +33,13 @@ def check_data(value: Any, path: str, depth: int = 0) -> None:
         raise refusal("out-of-range", f"{show(value)} does not fit in 64 bits", path=path)
 
 
+def read_map(written: str, path: str) -> IndexMap:
+    try:
+        return IndexMap(written)
+    except ValueError as error:
+        raise refusal("bad-instruction", f"no index map: {error}", path=path) from None
+
+
 def read_input(written: Any, path: str) -> Any:
     """In an input, plain text is a variable, and real text has a second pair of quotes."""
     if type(written) is list:
@@ -40,10 +47,7 @@ def read_input(written: Any, path: str) -> Any:
     if type(written) is not str:
         return written
     if written.startswith("{"):
-        try:
-            return IndexMap(written)
-        except ValueError as error:
-            raise refusal("bad-instruction", f"no index map: {error}", path=path) from None
+        return read_map(written, path)
     if len(written) > 1 and written[0] == written[-1] == '"':
         return written[1:-1]
     return None if written == "None" else Variable(written)
