@@ -25,7 +25,9 @@ _GPUS: list[dict[str, Any]] = [
     *({"kind": kind} for kind in ("vulkan", "opencl", "metal")),
 ]
 _PLUGIN = """
-from tvmreg import TagDef, TargetKindDef, hookimpl
+from tvmreg import TagDef
+from tvmreg import TargetKindDef
+from tvmreg import hookimpl
 
 @hookimpl
 def tvmreg_target_kinds():

@@ -9,14 +9,18 @@ from typing import Any
 
 import tvmreg
 from tvmreg import signatures
+from tvmreg.base.findings import first_error
 from tvmreg.builds import loading
-from tvmreg.builds.resolve import Choices
-from tvmreg.builtin import instructions, toolchains  # noqa: F401  For atheris to instrument.
-from tvmreg.files import toml_text, yaml_text  # noqa: F401
+from tvmreg.builds.assembling import Choices
+from tvmreg.builtin import (
+    toolchains,  # noqa: F401  For atheris to instrument.
+)
+from tvmreg.files import (
+    yaml_text,  # noqa: F401
+)
 from tvmreg.files.documents import Document
-from tvmreg.findings import first_error
-from tvmreg.targets.context import Context
-from tvmreg.targets.writing import option_string
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.shortest_form import option_string
 from tvmreg.tuning import Trace
 from tvmreg.tuning.db import lines
 from tvmreg.tuning.db.records import Records

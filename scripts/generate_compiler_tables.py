@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from tvmreg.hardware import llvm, riscv
+from tvmreg.llvm import riscv, tables
 
 OUT = Path(__file__).parent.parent / "tvmreg" / "builtin" / "toolchains" / "spellings.json"
 
@@ -49,18 +49,18 @@ def version(compiler: str) -> str:
 
 def left_off(extensions: Iterable[str]) -> dict[str, list[str]]:
     """By AArch64 CPU, the extensions that LLVM's backend gives it and clang's driver does not."""
-    family, arch = llvm.family("aarch64"), llvm.Architecture("aarch64", 64, "aarch64")
+    family, arch = tables.family("aarch64"), tables.Architecture("aarch64", 64, "aarch64")
     found = {}
     for cpu in family.cpus:
         command = ["clang-22", "--target=aarch64", f"-mcpu={cpu}", "-###", "-c", "-xc", "-"]
         printed = subprocess.run(command, capture_output=True, text=True).stderr
         given = set(re.findall(r'"-target-feature" "\+([^"]+)"', printed))
-        found[cpu] = sorted(llvm.features(arch, cpu).intersection(extensions) - given)
+        found[cpu] = sorted(tables.features(arch, cpu).intersection(extensions) - given)
     return {cpu: names for cpu, names in found.items() if names}
 
 
 def main() -> None:
-    x86, aarch64, arm, risc = map(llvm.family, ("x86", "aarch64", "arm", "riscv"))
+    x86, aarch64, arm, risc = map(tables.family, ("x86", "aarch64", "arm", "riscv"))
     gcc, gcc64, gcc32 = (
         f"{t}-gcc" for t in ("x86_64-linux-gnu", "aarch64-linux-gnu", "arm-linux-gnueabihf")
     )

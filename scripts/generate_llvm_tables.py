@@ -1,4 +1,4 @@
-"""Write tvmreg/hardware/data/llvm/ by asking the LLVM inside the installed TVM wheel.
+"""Write tvmreg/llvm/data/ by asking the LLVM inside the installed TVM wheel.
 
 One file a family holds its CPUs' features and what each feature implies. Only the shortest
 lists are stored; the rest follows by implication. `index.json` maps the first word of a triple
@@ -16,7 +16,7 @@ import tvm
 
 from forked import Answer, ask_each
 
-OUT = Path(__file__).parent.parent / "tvmreg" / "hardware" / "data" / "llvm"
+OUT = Path(__file__).parent.parent / "tvmreg" / "llvm" / "data"
 
 # Each family's spellings by pointer width, from parseArch in LLVM's Triple.cpp. The first adds
 # the fewest features of its own, so CPUs are measured on it.

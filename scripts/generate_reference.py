@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from tvmreg import Registry, TargetKindDef
+from tvmreg.base.releases import NEWEST
+from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
 from tvmreg.cli.describe import option_row
 from tvmreg.cli.listings import releases_text
 from tvmreg.cli.output import value_text
-from tvmreg.defs.options import Option
-from tvmreg.releases import NEWEST
-from tvmreg.targets import facts
+from tvmreg.resolving import descriptions
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs/reference"
 CATALOG = Registry(plugins=[])._catalog
@@ -26,14 +26,14 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _options(entry: Entry[Any], options: Iterable[Option]) -> str:
-    owner = facts.of_entry(entry, NEWEST)
-    rows = (option_row(facts.of_option(entry, option), owner) for option in options)
+    owner = descriptions.of_entry(entry, NEWEST)
+    rows = (option_row(descriptions.of_option(entry, option), owner) for option in options)
     return _table(["option", "type", "default", "description"], rows)
 
 
 def _entries(role: str) -> Iterator[str]:
     for name, entry in sorted(CATALOG.tables[role].items()):
-        about = facts.of_entry(entry, NEWEST)
+        about = descriptions.of_entry(entry, NEWEST)
         yield f"## {name}" if role == "kind" else f"## The {role} {name}"
         said = f"{about['doc']} In TVM {releases_text(about)}."
         if role == "kind":

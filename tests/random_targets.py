@@ -3,8 +3,8 @@
 from importlib import metadata
 
 import tvmreg
-from tvmreg.hardware import llvm
-from tvmreg.releases import NEWEST, minor
+from tvmreg.base.releases import NEWEST, minor
+from tvmreg.llvm import tables
 
 # The release of the installed TVM, since the parity tests also run beside older ones.
 RELEASE = next((minor(d.version) for d in metadata.distributions(name="apache-tvm")), NEWEST)
@@ -12,7 +12,7 @@ CATALOG = tvmreg.Registry(plugins=[])._catalog
 KINDS = {n: e for n, e in CATALOG.tables["kind"].items() if e.releases.has(RELEASE)}
 TAGS = {name: tag.definition.config for name, tag in CATALOG.tables["tag"].items()}
 
-_ARM_WORDS = ["arm", "armeb", *(f"arm{v}" for v in llvm.arm_versions())]
+_ARM_WORDS = ["arm", "armeb", *(f"arm{v}" for v in tables.arm_versions())]
 _ARM_WORDS += ["armv7eb", "armebv8a", "armv99", "thumbv7em", "thumbv8m.main"]
 _AARCH64_WORDS = ["aarch64"] * 4 + ["aarch64_be", "arm64", "arm64e", "arm64_32", "arm64v8"]
 _SYSTEMS = ["linux-gnu", "unknown-linux-gnueabihf", "none-eabi", "apple-darwin", "pc-windows-msvc"]
@@ -33,7 +33,7 @@ _WORDS = ["cpu", "gpu", "arm_cpu", "mali", "cuda", "", "two words", "café"]
 
 def cpu_options(rng):
     name = rng.choice(["aarch64", "aarch64", "arm", "arm", "x86", "riscv"])
-    family = llvm.family(name)
+    family = tables.family(name)
     words = {"aarch64": _AARCH64_WORDS, "arm": _ARM_WORDS, "x86": ["x86_64"], "riscv": ["riscv64"]}
     odd_cpus = ["", "nosuch", "cortex-m55+nomve", "cortex-m7+nodsp", "cortex-m23", "cortex-a72"]
     features = [*rng.sample(list(family.features), 8), *_TELLING, "nosuch", "nodsp", "nomve"]

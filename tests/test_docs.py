@@ -7,7 +7,7 @@ import pytest
 
 import tvmreg
 from tvmreg import signatures
-from tvmreg.hookspecs import YIELDS
+from tvmreg.catalog.hookspecs import YIELDS
 
 from databases import RECORDED
 from generate_reference import FOLDER, pages

@@ -8,15 +8,18 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from tvmreg._version import __version__
-from tvmreg.defs.attributes import AttributeDef
-from tvmreg.defs.checks import BuildContext, CheckContext, CheckDef
-from tvmreg.defs.components import ExecutorDef, RuntimeDef
-from tvmreg.defs.functions import FunctionDef
-from tvmreg.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
-from tvmreg.defs.instructions import InstructionKindDef
-from tvmreg.defs.targets import DeviceType, HintDef, TagDef, TargetKindDef
-from tvmreg.findings import ConfigError, ConfigWarning, Finding
-from tvmreg.hookspecs import hookimpl
+from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
+from tvmreg.catalog.defs.attributes import AttributeDef
+from tvmreg.catalog.defs.checks import BuildContext, CheckContext, CheckDef
+from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
+from tvmreg.catalog.defs.functions import FunctionDef
+from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.catalog.defs.instructions import InstructionKindDef
+from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.model.build_config import BuildConfig, MemoryPool
+from tvmreg.model.target import Target
+from tvmreg.model.value import Executor, Runtime
 from tvmreg.registry import (
     Registry,
     build_config,
@@ -30,9 +33,6 @@ from tvmreg.registry import (
     signature,
     target,
 )
-from tvmreg.values.base import Executor, Runtime
-from tvmreg.values.builds import BuildConfig, MemoryPool
-from tvmreg.values.targets import Target
 
 __all__ = [
     "AttributeDef",

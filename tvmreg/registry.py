@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from tvmreg import builtin
 from tvmreg._version import __version__
-from tvmreg.catalog.advice import unknown_name
+from tvmreg.base.data import FrozenMap
+from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
+from tvmreg.base.wording import one_of, show
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.defs.kinds import Spec
 from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect
 from tvmreg.catalog.plugins import load as load_plugin
-from tvmreg.data import FrozenMap
-from tvmreg.defs.targets import Spec
-from tvmreg.findings import ConfigError, ConfigWarning, Finding
-from tvmreg.targets import tools
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_component, whole_target
-from tvmreg.text import one_of, show
-from tvmreg.values.base import Executor, Runtime
-from tvmreg.values.builds import BuildConfig
-from tvmreg.values.targets import Target
+from tvmreg.catalog.unknown_names import unknown_name
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.target import Target
+from tvmreg.model.value import Executor, Runtime
+from tvmreg.resolving import hardware_hooks
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_component, whole_target
 
 if TYPE_CHECKING:
     from tvmreg.signatures import FuncStructInfo
@@ -111,7 +111,7 @@ class Registry:
 
         `host` and `tvm` override the table's, and `ignore` adds to it.
         """
-        from tvmreg.builds.resolve import Choices, build_from
+        from tvmreg.builds.assembling import Choices, build_from
 
         choices = Choices.of(
             self._catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
@@ -132,13 +132,13 @@ class Registry:
 
         With no path it takes the nearest build file. The keywords are those of `build_config`.
         """
-        from tvmreg.builds import files, loading
-        from tvmreg.builds.resolve import Choices
+        from tvmreg.builds import build_file, loading
+        from tvmreg.builds.assembling import Choices
 
         choices = Choices.of(
             self._catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
         )
-        name = files.nearest_file() if path is None else os.fsdecode(path)
+        name = build_file.nearest_file() if path is None else os.fsdecode(path)
         builds, findings = loading.load(choices, name)
         _announce(findings)
         return Builds(builds)
@@ -150,7 +150,7 @@ class Registry:
         """
         target = target.target if isinstance(target, BuildConfig) else target
         resolved = target if isinstance(target, Target) else self.target(target)
-        return tools.flags(self._catalog, resolved, tool)
+        return hardware_hooks.flags(self._catalog, resolved, tool)
 
     def signature(self, name: str) -> "FuncStructInfo":
         """The signature of a function that a plugin declares. Raises ConfigError."""
@@ -247,7 +247,7 @@ def register_tags() -> None:
 
 
 def _give_tags_to_tvm(registry: Registry) -> None:
-    from tvmreg.targets.autoload import register_opted_in
+    from tvmreg.resolving.tags_for_tvm import register_opted_in
 
     global _tags_wanted
     _tags_wanted = False

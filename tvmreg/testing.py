@@ -5,24 +5,24 @@ from typing import Any
 
 import jsonschema
 
+from tvmreg.base.data import Config, differences
+from tvmreg.base.findings import ConfigError, Finding, first_error
+from tvmreg.base.releases import NEWEST, OLDEST
+from tvmreg.base.wording import show
 from tvmreg.builds.functions import signature_of
 from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.defs.kinds import Spec
+from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.discovery import is_named
 from tvmreg.catalog.entries import Entry
-from tvmreg.data import Config, differences
-from tvmreg.defs.options import Option
-from tvmreg.defs.targets import Spec
-from tvmreg.findings import ConfigError, Finding, first_error
+from tvmreg.catalog.schema.editor_schemas import shape_document
+from tvmreg.model.target import Target
+from tvmreg.model.value import Executor, Runtime
 from tvmreg.registry import Registry
-from tvmreg.releases import NEWEST, OLDEST
-from tvmreg.schema.documents import shape_document
-from tvmreg.targets import facts
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_component, resolve_target
-from tvmreg.text import show
+from tvmreg.resolving import descriptions
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_component, resolve_target
 from tvmreg.tuning.kinds import Kind
-from tvmreg.values.base import Executor, Runtime
-from tvmreg.values.targets import Target
 
 __all__ = ["check_plugin"]
 
@@ -76,7 +76,7 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
     good: list[Any] = []
     for spec in (*tags, *examples):
         yield from _try(catalog, "kind", spec, good, must_resolve=True)
-    definitions = facts.target_definitions(catalog, None)
+    definitions = descriptions.target_definitions(catalog, None)
     for entry in (e for role in _ROLES for e in catalog.tables[role].values()):
         if name in (entry.plugin, *entry.extended_by):
             yield from _entry_problems(catalog, name, entry, good, definitions)

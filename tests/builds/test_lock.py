@@ -6,7 +6,7 @@ import pytest
 
 import tvmreg
 from tvmreg import TargetKindDef
-from tvmreg.builds.lock import drift, lock_of
+from tvmreg.builds.lock_writing import drift, lock_of
 
 from helpers import DATA, PI, ROOT, npu, refused, registry_with, run, run_json
 

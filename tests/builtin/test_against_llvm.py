@@ -4,7 +4,7 @@ import random
 import re
 
 import tvmreg
-from tvmreg.hardware import llvm
+from tvmreg.llvm import tables
 
 from forked import ask_each
 from helpers import errors
@@ -25,7 +25,7 @@ TRIPLES = [
 def combination(rng):
     def family():
         own = rng.random() < 0.92
-        return llvm.family(llvm.architecture(triple if own else rng.choice(TRIPLES)).family)
+        return tables.family(tables.architecture(triple if own else rng.choice(TRIPLES)).family)
 
     triple = rng.choice(TRIPLES)
     mattr = [

@@ -4,7 +4,7 @@ import archspec.cpu
 import pytest
 
 import tvmreg
-from tvmreg.hardware import machine
+from tvmreg.builtin import machine
 
 from helpers import errors, refused, run, run_json
 

@@ -4,7 +4,7 @@ import pytest
 
 import tvmreg
 from tvmreg import CpuDef, CpuFeatureDef
-from tvmreg.hardware import llvm
+from tvmreg.llvm import tables
 
 from forked import ask_each
 from helpers import A100, PI, errors, registry_with, rows, run, run_json, summary
@@ -187,10 +187,10 @@ def test_tvms_tags_warn_only_of_real_faults():
     ],
 )
 def test_no_cpu_draws_a_warning_on_its_own_triple(triple):
-    arch = llvm.architecture(triple)
-    cpus = llvm.family(arch.family).cpus
+    arch = tables.architecture(triple)
+    cpus = tables.family(arch.family).cpus
     if arch.family == "riscv" or triple.startswith("x86_64"):
-        cpus = [cpu for cpu in cpus if f"{arch.bits}bit" in llvm.features(arch, cpu)]
+        cpus = [cpu for cpu in cpus if f"{arch.bits}bit" in tables.features(arch, cpu)]
     assert len(cpus) > 3
     assert [
         c for c in cpus if loud(tvmreg.check({"kind": "llvm", "mtriple": triple, "mcpu": c}))
@@ -198,9 +198,9 @@ def test_no_cpu_draws_a_warning_on_its_own_triple(triple):
 
 
 def test_no_gpu_draws_a_warning():
-    specs = [f"rocm -mcpu={name}" for name in llvm.family("amdgcn").cpus if name[:3] == "gfx"]
+    specs = [f"rocm -mcpu={name}" for name in tables.family("amdgcn").cpus if name[:3] == "gfx"]
     specs += [
-        f"{kind}={n}" for kind in ("cuda -arch", "nvptx -mcpu") for n in llvm.family("nvptx").cpus
+        f"{kind}={n}" for kind in ("cuda -arch", "nvptx -mcpu") for n in tables.family("nvptx").cpus
     ]
     assert [spec for spec in specs if loud(tvmreg.check(spec))] == []
 

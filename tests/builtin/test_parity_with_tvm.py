@@ -6,9 +6,9 @@ import random
 import pytest
 
 import tvmreg
-from tvmreg.bridge.targets import to_plain
-from tvmreg.bridge.types import _Reader
-from tvmreg.releases import NEWEST
+from tvmreg.base.releases import NEWEST
+from tvmreg.bridge.relax_types import _Reader
+from tvmreg.bridge.tvm_targets import to_plain
 from tvmreg.signatures import from_json, parse
 
 from forked import ask_each

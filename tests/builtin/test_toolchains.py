@@ -7,7 +7,7 @@ import pytest
 import tvmreg
 from tvmreg import ToolchainDef
 from tvmreg.builtin.llvm.view import features_of
-from tvmreg.hardware import llvm
+from tvmreg.llvm import tables
 
 from forked import ask_each
 from helpers import A100, PI, ROOT, npu, process, refused, registry_with, run, succeeded
@@ -55,7 +55,7 @@ def exp_under_qemu(tvm, tool, folder, target, compiler, flags):
 
     assert ask_each(compile_kernel, [None])[0].error is None
     (folder / "main.c").write_text(MAIN)
-    system, qemu = SYSTEMS[llvm.architecture(target.attrs["mtriple"]).family]
+    system, qemu = SYSTEMS[tables.architecture(target.attrs["mtriple"]).family]
     command = [tool(f"{system}-gcc")]
     if compiler == "clang":
         libraries = succeeded(process(*command, "-print-libgcc-file-name")).rpartition("/")[0]
@@ -141,7 +141,7 @@ def cpu_targets():
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_the_compilers_macros_agree_with_the_features(tool, target, compiler):
     triple = target.attrs.get("mtriple", "x86_64")
-    family = llvm.architecture(triple).family
+    family = tables.architecture(triple).family
     if compiler == "gcc" and (family not in SYSTEMS or "apple" in triple or "android" in triple):
         assert refused(tvmreg.flags, target, "gcc")[0].code == "not-expressible"
         return
@@ -212,9 +212,7 @@ ODD = 'a b"; $(touch x) ${y} \\'
 
 
 def test_values_stay_text_in_a_shell():
-    printed = run(
-        "flags", "-", "--for", "gcc", input=f'{{"kind": "c", "mcpu": {tvmreg.text.show(ODD)}}}'
-    )
+    printed = run("flags", "-", "--for", "gcc", input=f'{{"kind": "c", "mcpu": {json.dumps(ODD)}}}')
     assert shlex.split(printed.stdout) == [f"-mcpu={ODD}"]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import tvmreg
 from tvmreg import CheckDef, ExecutorDef, Registry, RuntimeDef, TagDef, TargetKindDef
-from tvmreg.targets import facts
+from tvmreg.resolving import descriptions
 
 from helpers import A100, npu, plugin, refused, registry_with, summary
 
@@ -29,7 +29,7 @@ def test_an_extension_acts_only_where_its_options_are_set():
 
 def test_an_extension_is_credited():
     entry = Registry(plugins=[fatbin()])._catalog.tables["kind"]["cuda"]
-    assert facts.of_option(entry, entry.options["code"])["plugin"] == "fatbin"
+    assert descriptions.of_option(entry, entry.options["code"])["plugin"] == "fatbin"
     description = entry.shape(27).schema({})["properties"]["code"]["description"]
     assert description == "What to embed. Added by fatbin."
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tvmreg
-from tvmreg.bridge import types
+from tvmreg.bridge import relax_types
 from tvmreg.signatures import FuncStructInfo, base_check, derive_call, from_json, parse
 from tvmreg.signatures.dimensions import dimension, substituted
 from tvmreg.signatures.real import to_tvm
@@ -212,7 +212,7 @@ def random_info(rng, names, depth=0):
 def test_random_signatures_agree_with_real_tvm(tvm):
     rng, relax, taken = random.Random(7), tvm.relax, 0
     for _ in range(3000):
-        leaf = cache(types.leaf)
+        leaf = cache(relax_types.leaf)
         base, derived = (from_json(random_info(rng, ["n", "m"])) for _ in range(2))
         theirs = relax.analysis.type_base_check(to_tvm(base, leaf), to_tvm(derived, leaf))
         assert base_check(base, derived) == theirs, (base, derived)
@@ -229,7 +229,7 @@ def test_random_signatures_agree_with_real_tvm(tvm):
             assert refused(derive_call, func, args, strict=False)
         else:
             taken += 1
-            expected = from_json(types._Reader().read(result))
+            expected = from_json(relax_types._Reader().read(result))
             ours = derive_call(func, args, strict=False)
             # TVM's simplifier may write an equal dimension otherwise, so let it judge.
             assert (

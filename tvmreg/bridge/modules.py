@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tvmreg.base.data import Config
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import show
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.bridge.targets import constant
-from tvmreg.data import Config
-from tvmreg.findings import refusal
-from tvmreg.text import show
+from tvmreg.bridge.tvm_targets import constant
 
 SYMBOL = "global_symbol"
 

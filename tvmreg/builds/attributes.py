@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from tvmreg.base.data import Config, plain, refuse_wide, undotted
+from tvmreg.base.findings import Finding, Report, join, refusal, step
+from tvmreg.base.wording import fold, sentences, show, typo_of
 from tvmreg.bridge import modules
-from tvmreg.bridge.targets import installed_release, is_target, to_plain
-from tvmreg.catalog.advice import absent_plugins
+from tvmreg.bridge.tvm_targets import installed_release, is_target, to_plain
 from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.defs.attributes import AttributeDef
+from tvmreg.catalog.defs.definition import TableDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
-from tvmreg.data import Config, plain, refuse_wide, undotted
-from tvmreg.defs.attributes import AttributeDef
-from tvmreg.defs.base import TableDef
-from tvmreg.findings import Finding, Report, join, refusal, step
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_table
-from tvmreg.text import fold, sentences, show, typo_of
-from tvmreg.values.builds import BuildConfig
-from tvmreg.values.handover import report_repeated_symbols
-from tvmreg.values.targets import Target
+from tvmreg.catalog.unknown_names import absent_plugins
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.handover import report_repeated_symbols
+from tvmreg.model.target import Target
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_table
 
 
 def _declared(catalog: Catalog) -> dict[str, AttributeDef]:

@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from tvmreg import guard
-from tvmreg.bridge import types
+from tvmreg.base import guard
+from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.wording import series, show
+from tvmreg.bridge import relax_types
 from tvmreg.catalog.catalog import Declared
-from tvmreg.defs.functions import FunctionDef
-from tvmreg.findings import ConfigError, Report, join, refusal, step
+from tvmreg.catalog.defs.functions import FunctionDef
+from tvmreg.model.build_config import BuildConfig
 from tvmreg.signatures import FuncStructInfo, StructInfo, TupleStructInfo, from_json, parse
 from tvmreg.signatures.calls import Differ, derive, provably_differ
 from tvmreg.signatures.checking import FAIL_L0, PASS, check
 from tvmreg.signatures.dimensions import bad, can_differ, variables
 from tvmreg.signatures.infos import variables_in
-from tvmreg.text import series, show
-from tvmreg.values.builds import BuildConfig
 
 
 def read_signature(written: Any) -> FuncStructInfo:
@@ -58,10 +58,11 @@ def check_functions(
         if "signature" in attrs and name in present:
             with report.part(join("functions", step(name), "signature")):
                 _compare(
-                    read_signature(attrs["signature"]), from_json(types.function_type(mod, name))
+                    read_signature(attrs["signature"]),
+                    from_json(relax_types.function_type(mod, name)),
                 )
     read_once = cache(signature_of)
-    for call in types.packed_calls(mod):
+    for call in relax_types.packed_calls(mod):
         if call.name in declared:
             inner = Report()
             with inner.part(""):
@@ -101,7 +102,7 @@ def _compare(declared: FuncStructInfo, actual: Any) -> None:
 def _check_call(
     definition: FunctionDef,
     signature: FuncStructInfo,
-    call: types.Call,
+    call: relax_types.Call,
     build: BuildConfig | None,
     report: Report,
 ) -> None:

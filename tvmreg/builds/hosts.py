@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tvmreg.defs.targets import DeviceType
-from tvmreg.findings import ConfigError, Finding, Report, join, refusal
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_target
-from tvmreg.targets.specs import is_target_spec
-from tvmreg.text import show
-from tvmreg.values.builds import without_host
-from tvmreg.values.targets import Target
+from tvmreg.base.findings import ConfigError, Finding, Report, join, refusal
+from tvmreg.base.wording import show
+from tvmreg.catalog.defs.kinds import DeviceType
+from tvmreg.model.build_config import without_host
+from tvmreg.model.target import Target
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_target
+from tvmreg.resolving.specs import is_target_spec
 
 
 def resolve_targets(context: Context, spec: Any, host: Any, report: Report) -> list[Target]:

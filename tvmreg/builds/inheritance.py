@@ -3,13 +3,13 @@
 from functools import lru_cache
 from typing import Any
 
+from tvmreg.base.data import Config, undotted
+from tvmreg.base.findings import ConfigError, Report, join, step
+from tvmreg.base.wording import fold
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import Config, undotted
-from tvmreg.findings import ConfigError, Report, join, step
-from tvmreg.json_text import Steps
-from tvmreg.targets.context import Context
-from tvmreg.targets.specs import as_table
-from tvmreg.text import fold
+from tvmreg.files.json_text import Steps
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.specs import as_table
 
 # What stands under each key, where that decides how it merges.
 _INSIDE = {

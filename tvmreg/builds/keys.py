@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
-from tvmreg.data import MAX_ITEMS, Config, refuse_wide, text_key
-from tvmreg.findings import ConfigError, Report, step
-from tvmreg.releases import Span, choose, minor
-from tvmreg.schema.generate import Schema, closed_table
-from tvmreg.schema.validate import Validator
-from tvmreg.text import only_match, show
-from tvmreg.values.base import Value
+from tvmreg.base.data import MAX_ITEMS, Config, refuse_wide, text_key
+from tvmreg.base.findings import ConfigError, Report, step
+from tvmreg.base.json_schema import Schema, closed_table
+from tvmreg.base.releases import Span, choose, minor
+from tvmreg.base.validator import Validator
+from tvmreg.base.wording import only_match, show
+from tvmreg.model.value import Value
 
 # The schema of a part by its name, such as "target" or "pool".
 Parts = Callable[[str], Schema]

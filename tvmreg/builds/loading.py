@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tvmreg.builds import files
-from tvmreg.builds.resolve import Choices
-from tvmreg.builds.unlock import is_lock, read_lock
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.builds import build_file
+from tvmreg.builds.assembling import Choices
+from tvmreg.builds.lock_reading import is_lock, read_lock
 from tvmreg.files import documents
 from tvmreg.files.documents import Document
-from tvmreg.findings import ConfigError, Finding, Report, refusal
-from tvmreg.targets.resolve import whole_target
-from tvmreg.values.builds import BuildConfig
-from tvmreg.values.targets import Target
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.target import Target
+from tvmreg.resolving.resolver import whole_target
 
 
 def load(choices: Choices, name: str) -> tuple[dict[str, BuildConfig], list[Finding]]:
@@ -24,7 +24,7 @@ def load(choices: Choices, name: str) -> tuple[dict[str, BuildConfig], list[Find
             with report.part(""):
                 if isinstance(line, ConfigError):
                     raise line
-                build = builds[str(line.first_line)] = files.build_of_target(choices, line)
+                build = builds[str(line.first_line)] = build_file.build_of_target(choices, line)
                 report.findings += build.findings
     return builds, report.findings
 
@@ -35,10 +35,10 @@ def load_document(
     """With `only`, the mistakes of other builds are let pass if that one is good."""
     if is_lock(document):
         return _locked(choices, document), []
-    if files.holds_one_target(document):
-        build = files.build_of_target(choices, document)
+    if build_file.holds_one_target(document):
+        build = build_file.build_of_target(choices, document)
         return {"default": build}, list(build.findings)
-    file = files.BuildFile(choices, document)
+    file = build_file.BuildFile(choices, document)
     if only not in file.builds and any(finding.severity == "error" for finding in file.findings):
         raise ConfigError(file.findings)
     return file.builds, file.findings
@@ -54,7 +54,7 @@ def _locked(choices: Choices, document: Document) -> dict[str, BuildConfig]:
 
 
 def is_one_target(document: Document) -> bool:
-    return not is_lock(document) and files.holds_one_target(document)
+    return not is_lock(document) and build_file.holds_one_target(document)
 
 
 def target_in(choices: Choices, document: Document) -> Target:
@@ -77,7 +77,7 @@ def findings_in(
         try:
             if by_line or is_one_target(document):
                 found = list(target_in(choices, document).findings)
-            elif skip_foreign and files.is_foreign(document):
+            elif skip_foreign and build_file.is_foreign(document):
                 found = []
             else:
                 found = load_document(choices, document)[1]

@@ -4,21 +4,24 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from tvmreg.base.data import Config
+from tvmreg.base.findings import ConfigError, Report, refusal
+from tvmreg.base.wording import show
 from tvmreg.catalog.plugins import BUILTIN
-from tvmreg.data import Config
-from tvmreg.findings import ConfigError, Report, refusal
-from tvmreg.targets import strings
-from tvmreg.targets.context import Context
-from tvmreg.targets.old_flags import components_of, old_flags_in
-from tvmreg.targets.specs import as_table, expand
-from tvmreg.text import show
-from tvmreg.values.base import Origin
+from tvmreg.model.value import Origin
+from tvmreg.resolving import option_strings
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.old_flags import components_of, old_flags_in
+from tvmreg.resolving.specs import as_table, expand
 
 
 def modernized(context: Context, table: Config, report: Report) -> Config:
     """A build's table with those parts under their own keys."""
     table = dict(table)
-    if isinstance(text := table.get("target"), str) and (entries := strings.entries(text))[1:]:
+    if (
+        isinstance(text := table.get("target"), str)
+        and (entries := option_strings.entries(text))[1:]
+    ):
         table["target"] = _from_tvmc(context, entries)
     flags: list[Config] = []
     for key in table.keys() & {"target", "host"}:

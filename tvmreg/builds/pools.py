@@ -3,19 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tvmreg.base.data import FrozenMap, text_key
+from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.json_schema import Schema
+from tvmreg.base.wording import fold, series, show
+from tvmreg.catalog.defs.definition import TableDef
+from tvmreg.catalog.defs.options import UNSET, Option
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
-from tvmreg.data import FrozenMap, text_key
-from tvmreg.defs.base import TableDef
-from tvmreg.defs.options import UNSET, Option
-from tvmreg.findings import ConfigError, Report, join, refusal, step
-from tvmreg.schema.generate import Schema, option_schema
-from tvmreg.targets.coercion import read_value
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_table, resolve_target
-from tvmreg.text import fold, series, show
-from tvmreg.values.builds import MemoryPool, without_host
-from tvmreg.values.targets import Target
+from tvmreg.catalog.schema.option_schemas import option_schema
+from tvmreg.model.build_config import MemoryPool, without_host
+from tvmreg.model.target import Target
+from tvmreg.resolving.coercion import read_value
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_table, resolve_target
 
 
 def _not_zero(number: int) -> None:

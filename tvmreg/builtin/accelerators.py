@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from tvmreg.base.wording import show
 from tvmreg.builtin.common import MATTR, NUM_CORES, stock_kind
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.targets import DeviceType, TargetKindDef
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType, TargetKindDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 
 @hookimpl

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from tvmreg.data import Config
-from tvmreg.defs.targets import TargetKindDef
-from tvmreg.findings import refusal
-from tvmreg.hardware import llvm, triples
+from tvmreg.base.data import Config
+from tvmreg.base.findings import refusal
+from tvmreg.catalog.defs.kinds import TargetKindDef
+from tvmreg.llvm import tables, triples
 
 # TVM tells M-profile cores by how their names start. It misses cortex-m1, m23 and m52.
 _WITH_MVE = ("cortex-m55", "cortex-m85")
@@ -51,10 +51,10 @@ def _m_profile(cpu: str, mattr: tuple[str, ...]) -> Config:
 
 
 def _a_profile(triple: str, cpu: str, mattr: tuple[str, ...]) -> Config:
-    architecture = llvm.architecture(triple)
+    architecture = tables.architecture(triple)
     if architecture is None:  # TVM would die here.
         raise refusal("unknown-architecture", *triples.unknown(triple), "mtriple")
-    present = llvm.features(architecture, cpu, mattr)
+    present = tables.features(architecture, cpu, mattr)
     return {
         # Going by the spelling, TVM says no for arm64.
         "feature.is_aarch64": triple.startswith("aarch64"),

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tvmreg.defs.attributes import AttributeDef
-from tvmreg.hookspecs import hookimpl
-from tvmreg.values.targets import Target
+from tvmreg.catalog.defs.attributes import AttributeDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.model.target import Target
 
 _NOALIAS = "A promise that the function's buffers don't overlap."
 _OWN_KEY = {

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from tvmreg.defs.checks import BuildContext, CheckDef
-from tvmreg.defs.targets import DeviceType
-from tvmreg.findings import join, step
-from tvmreg.hookspecs import hookimpl
-from tvmreg.releases import LAST_WITH_RELAY
-from tvmreg.text import series
-from tvmreg.values.builds import POOLS
-from tvmreg.values.targets import Target
+from tvmreg.base.findings import join, step
+from tvmreg.base.releases import LAST_WITH_RELAY
+from tvmreg.base.wording import series
+from tvmreg.catalog.defs.checks import BuildContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.model.build_config import POOLS
+from tvmreg.model.target import Target
 
 
 @hookimpl

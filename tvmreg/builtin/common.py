@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tvmreg.defs.targets import TargetKindDef
-from tvmreg.hardware import llvm
+from tvmreg.catalog.defs.kinds import TargetKindDef
+from tvmreg.llvm import tables
 
 Shared = dict[str, Any]
 
@@ -24,7 +24,7 @@ def _signed_flags(mattr: Any) -> list[str] | None:
     """One flag an item, each with its sign: LLVM takes a bare `avx2` to switch it off."""
     if not isinstance(mattr, list) or not all(isinstance(item, str) for item in mattr):
         return None
-    words = (word for flag in llvm.flags(mattr) for word in flag.split())
+    words = (word for flag in tables.flags(mattr) for word in flag.split())
     return [word if word[0] in "+-" else f"+{word}" for word in words]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tvmreg.builtin import arm
 from tvmreg.builtin.common import MATTR, NUM_CORES, stock_kind
-from tvmreg.defs.targets import DeviceType, HintDef, TargetKindDef
-from tvmreg.hookspecs import hookimpl
+from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TargetKindDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 _FAST_MATH = {
     "fast-math": "Allow every shortcut in floating-point arithmetic, the ones below included.",

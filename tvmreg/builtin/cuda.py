@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tvmreg.builtin import gpus
+from tvmreg.base.wording import series, show
+from tvmreg.builtin import gpus, nvidia
 from tvmreg.builtin.common import BLOCK_THREADS, NUM_THREADS, SHARED_MEMORY, WARP_SIZE, stock_kind
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.options import Traits
-from tvmreg.defs.targets import DeviceType, TargetKindDef
-from tvmreg.hardware import nvidia
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import series, show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType, TargetKindDef
+from tvmreg.catalog.defs.options import Traits
+from tvmreg.catalog.hookspecs import hookimpl
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 

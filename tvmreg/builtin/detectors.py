@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tvmreg.data import Config
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.hardware import DetectorDef
-from tvmreg.findings import ConfigError
-from tvmreg.hardware import llvm
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import show
+from tvmreg.base.data import Config
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.wording import show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.hardware import DetectorDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.llvm import tables
 
 
 def _machine() -> Any:
-    from tvmreg.hardware import machine
+    from tvmreg.builtin import machine
 
     return machine
 
@@ -55,7 +55,7 @@ def _native_cpu(context: CheckContext) -> None:
     if context.get("mcpu").lower() != "native" or not (cpu := _device(context, 0, "mcpu")):
         return
     triple = context.get("mtriple") or cpu["mtriple"]
-    given, own = llvm.architecture(triple), llvm.architecture(cpu["mtriple"])
+    given, own = tables.architecture(triple), tables.architecture(cpu["mtriple"])
     if given and own and given.family != own.family:
         message = f"native is this machine's CPU, but {show(triple)} is not for {own.family}"
         context.error(message, path="mcpu", hint="Name the CPU that you build for.")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from tvmreg.base.wording import show, typo_of
 from tvmreg.builtin.common import stock_kind
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.targets import DeviceType, TargetKindDef
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import show, typo_of
-from tvmreg.values.targets import Target
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType, TargetKindDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.model.target import Target
 
 # The names that TVM's operators look for in libs, and real libraries that are spelt much like them.
 _LIBRARIES = ["cblas", "cublas", "cudnn", "dnnl", "miopen", "mkl", "nnpack", "rocblas", "thrust"]

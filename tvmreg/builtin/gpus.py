@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import series, show
+from tvmreg.base.wording import series, show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 KINDS = ("cuda", "nvptx", "rocm", "opencl", "metal", "vulkan", "webgpu")
 THREADS = ("max_num_threads", "max_threads_per_block")

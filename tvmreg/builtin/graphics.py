@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from tvmreg.base.data import Config
+from tvmreg.base.findings import refusal
 from tvmreg.builtin.common import (
     BLOCK_THREADS,
     FUNCTION_ARGS,
@@ -10,11 +12,9 @@ from tvmreg.builtin.common import (
     WARP_SIZE,
     stock_kind,
 )
-from tvmreg.data import Config
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.targets import DeviceType, TargetKindDef
-from tvmreg.findings import refusal
-from tvmreg.hookspecs import hookimpl
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType, TargetKindDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 _VULKAN_SUPPORTS = {
     "float16": "16-bit floats",

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tvmreg.base.wording import series, show
+from tvmreg.builtin import nvidia
 from tvmreg.builtin.llvm import view
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.targets import DeviceType
-from tvmreg.hardware import llvm, nvidia, triples
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import series, show
-from tvmreg.values.targets import Target
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.llvm import tables, triples
+from tvmreg.model.target import Target
 
 
 @hookimpl
@@ -35,9 +36,9 @@ def _code_of(target: Target) -> dict[str, Any]:
     """What decides the machine code, in a form that does not depend on spelling."""
     attrs = target.attrs
     text = attrs.get("mtriple", "")
-    arch, cpu = llvm.architecture(text), attrs.get("mcpu")
+    arch, cpu = tables.architecture(text), attrs.get("mcpu")
     base = arch and arch.base.replace("arm64", "aarch64").replace("amd64", "x86_64")
-    own = arch and llvm.features(arch, cpu)
+    own = arch and tables.features(arch, cpu)
     features = view.features_of(target)
     return {
         "kind": target.kind.name,
@@ -80,7 +81,7 @@ def _foreign_host(context: CheckContext) -> None:
     """Metal runs on Apple's systems, WebGPU under WebAssembly, and a Jetson's GPU beside an Arm."""
     host, kind = context.get("host"), context.target.kind.name
     text = host.attrs.get("mtriple", "")
-    if not (arch := llvm.architecture(text)):
+    if not (arch := tables.architecture(text)):
         return
     if kind == "metal" and triples.parse(text).system not in triples.APPLE:
         fitting = "arm64-apple-macos"

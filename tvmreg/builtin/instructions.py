@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tvmreg.defs.instructions import InstructionKindDef, OfInstruction, Upgrade
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import counted
+from tvmreg.base.wording import counted
+from tvmreg.catalog.defs.instructions import InstructionKindDef, OfInstruction, Upgrade
+from tvmreg.catalog.hookspecs import hookimpl
 
 _KEEP = "@preserve_unit_iters: bool"
 _FACTORS = f"loop: loop, factors: *expr|int|None, {_KEEP}"

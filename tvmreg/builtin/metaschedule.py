@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tvmreg.builtin import gpus
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.hookspecs import hookimpl
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 _GPUS = ("cuda", "rocm", "vulkan", "metal", "opencl")
 _NEEDS = {

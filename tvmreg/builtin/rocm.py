@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from tvmreg.base.wording import did_you_mean, show
 from tvmreg.builtin import gpus
 from tvmreg.builtin.common import (
     BLOCK_THREADS,
@@ -15,11 +16,10 @@ from tvmreg.builtin.common import (
     stock_kind,
 )
 from tvmreg.builtin.llvm import view
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.defs.targets import DeviceType, HintDef, TargetKindDef
-from tvmreg.hardware import llvm
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import did_you_mean, show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TargetKindDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.llvm import tables
 
 _TRIPLE = "amdgcn-amd-amdhsa-hcc"
 # The most that LLVM's amdgpu-flat-work-group-size takes.
@@ -84,7 +84,7 @@ def _suffix(context: CheckContext) -> None:
     name, *suffixes = context.get("mcpu", "").split(":")
     if not suffixes or not all(re.fullmatch("(sramecc|xnack)[+-]", s) for s in suffixes):
         return
-    family = llvm.family("amdgcn")
+    family = tables.family("amdgcn")
     has = family.switched(family.cpus.get(name, family.features), ())
     flags = [s[-1] + s[:-1] for s in suffixes if f"{s[:-1]}-support" in has]
     changes = {"mcpu": name, "mattr": [*flags, *context.get("mattr", ())] or None}
@@ -99,7 +99,7 @@ def _unknown_gfx(context: CheckContext) -> None:
     name, known = context.get("mcpu"), view.cpus(context, "amdgcn")
     if name and name not in known:
         say = context.warning if re.fullmatch("gfx[0-9]{2,3}[0-9a-f]", name) else context.error
-        message = f"LLVM {llvm.index()['llvm']} knows no GPU {show(name)}"
+        message = f"LLVM {tables.index()['llvm']} knows no GPU {show(name)}"
         say(message, path="mcpu", hint=did_you_mean(name, known))
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tvmreg.defs.components import ExecutorDef, RuntimeDef
-from tvmreg.defs.options import Traits
-from tvmreg.hookspecs import hookimpl
+from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
+from tvmreg.catalog.defs.options import Traits
+from tvmreg.catalog.hookspecs import hookimpl
 
 _SYSTEM_LIB = "Register the functions when the program starts, for static linking."
 _LINK_PARAMS = "Put the model's weights into the compiled code."

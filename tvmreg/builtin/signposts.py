@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tvmreg.defs.targets import HintDef
-from tvmreg.hookspecs import hookimpl
+from tvmreg.catalog.defs.kinds import HintDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 _NAMES = {
     "tvmreg-boards": """

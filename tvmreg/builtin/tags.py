@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tvmreg.data import packaged
-from tvmreg.defs.targets import TagDef
-from tvmreg.hookspecs import hookimpl
+from tvmreg.base.data import packaged
+from tvmreg.catalog.defs.kinds import TagDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 
 @hookimpl

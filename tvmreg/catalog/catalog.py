@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tvmreg.base.codes import CODES
+from tvmreg.catalog.defs.checks import CheckDef
+from tvmreg.catalog.defs.definition import Definition, OptionsDef
 from tvmreg.catalog.entries import Entry, refuse_overreach
+from tvmreg.catalog.hookspecs import YIELDS
 from tvmreg.catalog.plugins import Plugin, PluginError, failed
-from tvmreg.codes import CODES
-from tvmreg.defs.base import Definition, OptionsDef
-from tvmreg.defs.checks import CheckDef
-from tvmreg.hookspecs import YIELDS
 
 # Kinds and tags are both written where a target is wanted, so they share their names.
 _NAMESPACE = {"kind": "target", "tag": "target"}

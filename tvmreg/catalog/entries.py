@@ -2,14 +2,14 @@
 
 from typing import Any, Generic, TypeVar
 
+from tvmreg.base.data import FrozenMap
+from tvmreg.base.releases import Span, in_force
+from tvmreg.base.wording import fold
+from tvmreg.catalog.defs.definition import Canonicalizer, OptionsDef
+from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.plugins import PluginError
-from tvmreg.data import FrozenMap
-from tvmreg.defs.base import Canonicalizer, OptionsDef
-from tvmreg.defs.targets import TargetKindDef
-from tvmreg.releases import Span, in_force
-from tvmreg.schema.shape import Shape
-from tvmreg.text import fold
-from tvmreg.values.targets import TargetKind
+from tvmreg.catalog.schema.shape import Shape
+from tvmreg.model.target import TargetKind
 
 D = TypeVar("D", bound=OptionsDef, covariant=True)
 

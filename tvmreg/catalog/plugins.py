@@ -11,9 +11,9 @@ from typing import Any, Literal, TextIO, cast
 
 import pluggy
 
-from tvmreg import hookspecs
-from tvmreg.defs.base import Definition
-from tvmreg.text import describe_error, did_you_mean, printable, sentences
+from tvmreg.base.wording import describe_error, did_you_mean, printable, sentences
+from tvmreg.catalog import hookspecs
+from tvmreg.catalog.defs.definition import Definition
 
 BUILTIN = "tvmreg"
 # Held while plugins load, which swaps sys.stdout.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import click
 
 from tvmreg._version import __version__
-from tvmreg.cli.base import DEBUG, Commands
+from tvmreg.cli.commands import DEBUG, Commands
 
 
 @click.group(cls=Commands, params=[DEBUG], context_settings={"help_option_names": ["-h", "--help"]})

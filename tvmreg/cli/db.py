@@ -8,22 +8,22 @@ from functools import partial
 
 import click
 
+from tvmreg.base.data import Config
+from tvmreg.base.findings import ConfigError, Finding
+from tvmreg.base.releases import minor
+from tvmreg.base.wording import counted, series
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, completing, json_option, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, json_option, tvm_option
 from tvmreg.cli.reports import Found, format_option, report, strict_option
-from tvmreg.data import Config
 from tvmreg.files.documents import placed
 from tvmreg.files.writing import new_folder
-from tvmreg.findings import ConfigError, Finding
-from tvmreg.releases import minor
-from tvmreg.text import counted, series
+from tvmreg.model.target import Target
 from tvmreg.tuning.db import rewriting
 from tvmreg.tuning.db.database import Database
 from tvmreg.tuning.db.groups import Group, grouped
 from tvmreg.tuning.db.records import Record
 from tvmreg.tuning.db.targets import Recorded
 from tvmreg.tuning.trace import read_trace
-from tvmreg.values.targets import Target
 
 _REASONS = {
     "slower_records": "{} slower record{}",

@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
-from tvmreg.catalog.advice import not_in_release, unknown_name
+from tvmreg.base.data import Config, leaves
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.releases import NEWEST, minor
+from tvmreg.base.wording import only_match, sentences, series
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
+from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, completing, json_option, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, json_option, tvm_option
 from tvmreg.cli.listings import releases_text
-from tvmreg.data import Config, leaves
-from tvmreg.findings import ConfigError
-from tvmreg.releases import NEWEST, minor
-from tvmreg.targets import facts
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_target
-from tvmreg.text import only_match, sentences, series
+from tvmreg.resolving import descriptions
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_target
 
 _ROLES = ("kind", "tag", "runtime", "executor", "attribute")
 
@@ -51,12 +51,15 @@ def _facts(role: str, name: str, tvm: str | None) -> Config:
         plugin = check.plugin if check else BUILTIN
         return {"name": name, "plugin": plugin, "doc": catalog().codes()[name]}
     if role == "attribute":
-        return facts.of_attribute(catalog().tables[role][name])
+        return descriptions.of_attribute(catalog().tables[role][name])
     if role == "tag":
         context = Context.of(catalog(), tvm)
         target = resolve_target(context, {"tag": name})
         output.findings(target.findings)
-        return {**facts.of_tag(context, name, context.tags[name]), "resolved": target.export()}
+        return {
+            **descriptions.of_tag(context, name, context.tags[name]),
+            "resolved": target.export(),
+        }
     entry: Entry[Any] = catalog().tables[role][name]
     release = minor(tvm)
     if release and not entry.releases.has(release):
@@ -64,8 +67,8 @@ def _facts(role: str, name: str, tvm: str | None) -> Config:
     options = entry.shape(release).options if release else entry.options
     checks = catalog().checks_for(name) if role == "kind" else ()
     return {
-        **facts.of_entry(entry, release or NEWEST),
-        "options": [facts.of_option(entry, option) for option in options.values()],
+        **descriptions.of_entry(entry, release or NEWEST),
+        "options": [descriptions.of_option(entry, option) for option in options.values()],
         "functions": list(_functions(role, name)),
         "checks": [{"name": check.definition.name, "plugin": check.plugin} for check in checks],
     }

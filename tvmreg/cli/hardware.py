@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from tvmreg.base.findings import ConfigError
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, completing, json_option, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, json_option, tvm_option
 from tvmreg.cli.specs import SpecCommand, read_target, spec_options
-from tvmreg.findings import ConfigError
-from tvmreg.targets import tools
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_target
+from tvmreg.resolving import hardware_hooks
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_target
 
 
 @click.command(cls=SpecCommand)
@@ -28,7 +28,7 @@ from tvmreg.targets.resolve import resolve_target
 @json_option
 def flags(tool: str, as_json: bool, **source: Any) -> None:
     """Print the flags that a compiler needs beside TVM, or a CMake toolchain file."""
-    found = tools.flags(catalog(), read_target(**source), tool)
+    found = hardware_hooks.flags(catalog(), read_target(**source), tool)
     if as_json:
         output.as_json(found)
     else:
@@ -44,7 +44,7 @@ def detect(tvm: str | None, as_json: bool) -> None:
     context, targets = Context.of(catalog(), tvm, complete=True), []
     for kind, detector in catalog().tables["detector"].items():
         try:
-            for options in tools.devices(detector):
+            for options in hardware_hooks.devices(detector):
                 targets.append(resolve_target(context, {**options, "kind": kind}))
                 output.findings(f for f in targets[-1].findings if not f.repaired)
         except ConfigError as error:

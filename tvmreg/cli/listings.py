@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 import click
 
+from tvmreg.base.data import Config
+from tvmreg.base.releases import NEWEST, minor
+from tvmreg.base.wording import did_you_mean, sentences, series, show
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, json_option, tvm_option
-from tvmreg.data import Config
-from tvmreg.releases import NEWEST, minor
-from tvmreg.targets import facts
-from tvmreg.targets.context import Context
-from tvmreg.text import did_you_mean, sentences, series, show
+from tvmreg.cli.commands import Command, catalog, json_option, tvm_option
+from tvmreg.resolving import descriptions
+from tvmreg.resolving.context import Context
 
 Columns = dict[str, Callable[[Config], str]]
 
@@ -39,10 +39,10 @@ def _print(rows: Sequence[Config], as_json: bool, columns: Columns) -> None:
 @json_option
 def list_targets(external_codegen: bool, everything: bool, tvm: str | None, as_json: bool) -> None:
     """List the target kinds."""
-    entries = facts.current(catalog(), "kind", minor(tvm))
+    entries = descriptions.current(catalog(), "kind", minor(tvm))
     if everything:
         entries = [entry for _, entry in sorted(catalog().tables["kind"].items())]
-    rows = [facts.of_entry(entry, minor(tvm) or NEWEST) for entry in entries]
+    rows = [descriptions.of_entry(entry, minor(tvm) or NEWEST) for entry in entries]
     rows = [row for row in rows if row["is_external_codegen"] or not external_codegen]
     columns: Columns = {
         "device": lambda row: row["device"].lower() or str(row["device_type"]),
@@ -56,8 +56,8 @@ def _list_components(role: str) -> click.Command:
     @tvm_option
     @json_option
     def command(tvm: str | None, as_json: bool) -> None:
-        entries = facts.current(catalog(), role, minor(tvm))
-        rows = [{**facts.of_entry(e, NEWEST), "options": list(e.options)} for e in entries]
+        entries = descriptions.current(catalog(), role, minor(tvm))
+        rows = [{**descriptions.of_entry(e, NEWEST), "options": list(e.options)} for e in entries]
         _print(rows, as_json, {"tvm": releases_text, "options": lambda r: " ".join(r["options"])})
 
     return command
@@ -74,7 +74,7 @@ def list_tags(words: tuple[str, ...], as_json: bool) -> None:
     """List the tags, or those that have all WORDS in their name, kind or hardware."""
     context = Context.of(catalog())
     wanted = [_bare(word) for word in " ".join(words).split()]
-    rows = [facts.of_tag(context, name, tag) for name, tag in sorted(context.tags.items())]
+    rows = [descriptions.of_tag(context, name, tag) for name, tag in sorted(context.tags.items())]
     rows = [row for row in rows if all(word in _searched(row) for word in wanted)]
     if not rows:
         near = did_you_mean("-".join(words), context.tags)

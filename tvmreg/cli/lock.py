@@ -5,16 +5,16 @@ import os
 
 import click
 
-from tvmreg.builds.files import nearest_file
+from tvmreg.base.wording import counted
+from tvmreg.builds.assembling import Choices
+from tvmreg.builds.build_file import nearest_file
 from tvmreg.builds.loading import load
-from tvmreg.builds.lock import FILE_NAME, drift, lock_of
-from tvmreg.builds.resolve import Choices
-from tvmreg.builds.unlock import read_lock
+from tvmreg.builds.lock_reading import read_lock
+from tvmreg.builds.lock_writing import FILE_NAME, drift, lock_of
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, json_option
+from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files import documents
 from tvmreg.files.writing import replace_file
-from tvmreg.text import counted
 
 
 @click.command(cls=Command)

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import click
 
+from tvmreg.base.findings import Finding
+from tvmreg.base.wording import printable
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, json_option
+from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files.writing import replace_file
-from tvmreg.findings import Finding
 from tvmreg.migration.converting import Converter
 from tvmreg.migration.trees import migrate_file, source_files
-from tvmreg.targets.context import Context
-from tvmreg.text import printable
+from tvmreg.resolving.context import Context
 
 
 @click.command(cls=Command)

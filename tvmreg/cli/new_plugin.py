@@ -7,7 +7,7 @@ from string import Template
 import click
 
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, json_option
+from tvmreg.cli.commands import Command, json_option
 from tvmreg.files.writing import new_folder
 from tvmreg.registry import Registry
 

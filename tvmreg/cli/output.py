@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
-from tvmreg.findings import Finding
-from tvmreg.text import printable
+from tvmreg.base.findings import Finding
+from tvmreg.base.wording import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _NARROWEST = 12

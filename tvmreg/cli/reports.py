@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 
 import click
 
+from tvmreg.base.findings import Finding
+from tvmreg.base.wording import counted, printable, sentences
 from tvmreg.cli import output
 from tvmreg.files.documents import Document
-from tvmreg.findings import Finding
-from tvmreg.text import counted, printable, sentences
 
 Found = Iterable[tuple[Finding, Document | None]]
 

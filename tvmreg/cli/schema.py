@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import click
 
-from tvmreg.builds.schema import build_document
-from tvmreg.catalog.advice import not_in_release, unknown_name
+from tvmreg.base.json_schema import Schema
+from tvmreg.base.releases import NEWEST, minor
+from tvmreg.builds.file_schema import build_document
+from tvmreg.catalog.schema import editor_schemas
+from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, completing, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, tvm_option
 from tvmreg.files.writing import replace_file
-from tvmreg.releases import NEWEST, minor
-from tvmreg.schema import documents
-from tvmreg.schema.generate import Schema
+from tvmreg.resolving import descriptions
 from tvmreg.signatures.reading import schema as signature_schema
-from tvmreg.targets import facts
 
 _FOLDERS = {"kind": "targets", "runtime": "runtimes", "executor": "executors"}
 
@@ -43,21 +43,23 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
 
 def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:
     """By file name, less its suffix."""
-    definitions = facts.target_definitions(catalog(), release)
+    definitions = descriptions.target_definitions(catalog(), release)
     whole: dict[str, Callable[[], Schema]] = {
         "build": lambda: build_document(catalog(), release),
         "signature": signature_schema,
-        "target": lambda: documents.target_document(definitions),
+        "target": lambda: editor_schemas.target_document(definitions),
     }
     schemas = {key: make() for key, make in whole.items() if name in (None, key)}
     tables = {role: catalog().tables[role] for role in _FOLDERS}
     for role, table in tables.items():
         named = [table[name]] if name in table else []
-        for entry in facts.current(catalog(), role, release) if name is None else named:
+        for entry in descriptions.current(catalog(), role, release) if name is None else named:
             if release and not entry.releases.has(release):
                 raise not_in_release(f"{role} {name}", entry.releases, release, "")
             shape = entry.shape(release or entry.releases.nearest(NEWEST))
-            schemas[f"{_FOLDERS[role]}/{entry.name}"] = documents.shape_document(shape, definitions)
+            schemas[f"{_FOLDERS[role]}/{entry.name}"] = editor_schemas.shape_document(
+                shape, definitions
+            )
     if not schemas:
         raise unknown_name(catalog(), tables, name or "", "")
     return schemas

@@ -7,10 +7,10 @@ import click
 
 from tvmreg import signatures
 from tvmreg.builds.functions import signature_of
-from tvmreg.catalog.advice import unknown_name
+from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, completing, json_option
-from tvmreg.json_text import loads
+from tvmreg.cli.commands import Command, catalog, completing, json_option
+from tvmreg.files.json_text import loads
 
 
 def _read(text: str) -> signatures.StructInfo:

@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 
 import click
 
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.wording import one_of, show
 from tvmreg.builds import loading
-from tvmreg.builds.files import nearest_file
-from tvmreg.builds.resolve import Choices
+from tvmreg.builds.assembling import Choices
+from tvmreg.builds.build_file import nearest_file
 from tvmreg.cli import output
-from tvmreg.cli.base import Command, catalog, completing, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, tvm_option
 from tvmreg.files import documents, encoding
 from tvmreg.files.documents import Document
-from tvmreg.findings import ConfigError, refusal
-from tvmreg.targets import strings
-from tvmreg.targets.resolve import whole_target
-from tvmreg.text import one_of, show
-from tvmreg.values.builds import BuildConfig
-from tvmreg.values.targets import Target
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.target import Target
+from tvmreg.resolving import option_strings
+from tvmreg.resolving.resolver import whole_target
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -154,6 +154,6 @@ def _joined(words: tuple[str, ...]) -> str:
         name, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
         if not re.search(r"\s", value):
             return word
-        return name + equals + strings.quoted(value)
+        return name + equals + option_strings.quoted(value)
 
     return " ".join([first, *map(quoted, rest)])

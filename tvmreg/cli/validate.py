@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from tvmreg.builds.files import nearest_file
+from tvmreg.base.findings import ConfigError
+from tvmreg.builds.build_file import nearest_file
 from tvmreg.builds.loading import findings_in
-from tvmreg.cli.base import Command, json_option
+from tvmreg.cli.commands import Command, json_option
 from tvmreg.cli.reports import Found, format_option, report, strict_option
 from tvmreg.cli.specs import choices_from, resolving_options
-from tvmreg.findings import ConfigError
 
 
 @click.command(cls=Command)

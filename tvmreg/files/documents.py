@@ -9,17 +9,16 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from tvmreg import json_text
-from tvmreg.data import MAX_DEPTH, MAX_VALUES, too_deep
-from tvmreg.files import encoding
-from tvmreg.findings import ConfigError, Finding, refusal, step
-from tvmreg.json_text import Steps
-from tvmreg.text import fold
+from tvmreg.base.data import MAX_DEPTH, MAX_VALUES, too_deep
+from tvmreg.base.findings import ConfigError, Finding, refusal, step
+from tvmreg.base.wording import fold
+from tvmreg.files import encoding, json_text
+from tvmreg.files.json_text import Steps
 
 PYPROJECT = "pyproject.toml"
 
 _PARSERS = {
-    "json": "tvmreg.json_text",
+    "json": "tvmreg.files.json_text",
     "toml": "tvmreg.files.toml_text",
     "yaml": "tvmreg.files.yaml_text",
 }

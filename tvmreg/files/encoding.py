@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TextIO
 
-from tvmreg.data import MAX_BYTES
-from tvmreg.findings import ConfigError, refusal
+from tvmreg.base.data import MAX_BYTES
+from tvmreg.base.findings import ConfigError, refusal
 
 STDIN = "-"
 

@@ -5,10 +5,10 @@ import sys
 from collections import deque
 from typing import Any
 
-from tvmreg.data import too_deep
-from tvmreg.findings import refusal
-from tvmreg.json_text import Steps, error_at
-from tvmreg.text import printable, show
+from tvmreg.base.data import too_deep
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import printable, show
+from tvmreg.files.json_text import Steps, error_at
 
 if sys.version_info >= (3, 11):
     import tomllib

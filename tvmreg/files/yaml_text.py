@@ -8,10 +8,10 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from tvmreg.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, too_deep
-from tvmreg.findings import ConfigError
-from tvmreg.json_text import Steps, error_at
-from tvmreg.text import printable, show
+from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, too_deep
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.wording import printable, show
+from tvmreg.files.json_text import Steps, error_at
 
 _TAG = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "map", "seq"))}

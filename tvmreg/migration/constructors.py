@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tvmreg.text import show
+from tvmreg.base.wording import show
 
 Options = str | list[str] | None
 

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from tvmreg.findings import ConfigError, Finding
+from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.migration.constructors import CONSTRUCTORS
-from tvmreg.targets import strings
-from tvmreg.targets.context import Context
-from tvmreg.targets.resolve import resolve_target
-from tvmreg.targets.writing import shortest
+from tvmreg.resolving import option_strings
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.resolver import resolve_target
+from tvmreg.resolving.shortest_form import shortest
 
 # Kinds that only plugins or tvmc have, but that stand in many old scripts.
 _OTHER_FIRST_WORDS = ("cmsis-nn", "ethos-u", "ethos-n", "compute-library", "vitis-ai", "bnns")
@@ -34,7 +34,7 @@ class Converter:
             return bool(rest and rest[0].startswith("-")) or (not complete and text != first)
         if first.startswith("{"):
             return '"kind"' in text and bool(self.mention.search(text))
-        names = [word for entry in strings.entries(text) for word in entry.split()[:1]]
+        names = [word for entry in option_strings.entries(text) for word in entry.split()[:1]]
         return len(names) > 1 and self._kinds.issuperset(names)
 
     def may_be_target(self, text: str) -> bool:

@@ -6,12 +6,12 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from tvmreg.findings import ConfigError, Finding, first_error
+from tvmreg.base.findings import ConfigError, Finding, first_error
+from tvmreg.base.wording import printable, sentences, show
 from tvmreg.migration.constructors import CONSTRUCTORS
 from tvmreg.migration.converting import Converter, source_of
 from tvmreg.migration.python_names import Names
 from tvmreg.migration.python_uses import BUILDERS, takers
-from tvmreg.text import printable, sentences, show
 
 LEFT = "old-target"
 

@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tvmreg.data import MAX_BYTES
+from tvmreg.base.data import MAX_BYTES
+from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.wording import describe_error, show
 from tvmreg.files import encoding
 from tvmreg.files.documents import placed
-from tvmreg.findings import ConfigError, Finding, refusal
 from tvmreg.migration.converting import Converter
 from tvmreg.migration.python_source import LEFT, Rewriter
-from tvmreg.text import describe_error, show
 
 _PYTHON = (".py", ".pyw")
 _SHELL = (".sh", ".bash", ".zsh", ".bat", ".cmd", ".ps1")

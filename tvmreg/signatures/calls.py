@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tvmreg.findings import ConfigError, refusal
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.wording import counted, sentences, series, show
 from tvmreg.signatures.checking import (
     FAIL_L1,
     PASS,
@@ -29,7 +30,6 @@ from tvmreg.signatures.infos import (
     TupleStructInfo,
     sizes_of,
 )
-from tvmreg.text import counted, sentences, series, show
 
 Differ = Callable[[Dimension, Dimension], bool]
 # A parameter's dimension, the argument's, and the argument's number.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any
 
+from tvmreg.base.wording import show
 from tvmreg.signatures.dimensions import Dimension, bad, difference, substituted, variable
 from tvmreg.signatures.infos import (
     FuncStructInfo,
@@ -12,7 +13,6 @@ from tvmreg.signatures.infos import (
     TupleStructInfo,
     sizes_of,
 )
-from tvmreg.text import show
 
 
 class BaseCheckResult(IntEnum):

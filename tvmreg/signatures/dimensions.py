@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, TypeVar
 
-from tvmreg.data import MAX_TEXT
-from tvmreg.findings import ConfigError, refusal
+from tvmreg.base.data import MAX_TEXT
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.wording import show
 from tvmreg.signatures.polynomials import Polynomial, combine, leaf
-from tvmreg.text import show
 
 T = TypeVar("T")
 

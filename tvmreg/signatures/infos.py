@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from tvmreg.data import Config
+from tvmreg.base.data import Config
+from tvmreg.base.wording import did_you_mean, show
 from tvmreg.signatures.dimensions import Dimension, bad, dimension, variables
-from tvmreg.text import did_you_mean, show
 
 _SMALL_FLOATS = (
     "8_e3m4 8_e4m3 8_e4m3b11fnuz 8_e4m3fn 8_e4m3fnuz 8_e5m2 8_e5m2fnuz 8_e8m0fnu "

@@ -5,15 +5,14 @@ import re
 from collections.abc import Callable
 from typing import Any, cast
 
-from tvmreg.data import MAX_DEPTH, plain, too_deep
-from tvmreg.findings import ConfigError, Report
-from tvmreg.schema.documents import ref, when
-from tvmreg.schema.generate import DRAFT, Schema, closed_table
-from tvmreg.schema.validate import Validator
+from tvmreg.base.data import MAX_DEPTH, plain, too_deep
+from tvmreg.base.findings import ConfigError, Report
+from tvmreg.base.json_schema import DRAFT, Schema, closed_table, ref, when
+from tvmreg.base.validator import Validator
+from tvmreg.base.wording import did_you_mean, show
 from tvmreg.signatures import infos
 from tvmreg.signatures.dimensions import bad, syntax_tree
 from tvmreg.signatures.infos import StructInfo
-from tvmreg.text import did_you_mean, show
 
 # By kind, the class and its name in the text form.
 _SORTS: dict[str, tuple[Callable[..., StructInfo], str]] = {

@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from tvmreg.bridge import types
-from tvmreg.findings import refusal
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import describe_error
+from tvmreg.bridge import relax_types
 from tvmreg.signatures.dimensions import OPERATORS, evaluate, syntax_tree
 from tvmreg.signatures.infos import FuncStructInfo, StructInfo
 from tvmreg.signatures.reading import from_json
-from tvmreg.text import describe_error
 
 
 def to_tvm(info: StructInfo, leaf: Any = None) -> Any:
     """One name is one variable throughout."""
-    leaf = leaf or cache(types.leaf)
+    leaf = leaf or cache(relax_types.leaf)
 
     def size(written: int | str) -> Any:
         return evaluate(syntax_tree(str(written)).body, leaf, lambda op, a, b: OPERATORS[op](a, b))
 
     for function in _with_rules(info):
-        types.register_rule(str(function.derive_func), _as_rule(function))
+        relax_types.register_rule(str(function.derive_func), _as_rule(function))
     try:
-        return types.make_type(info.to_json(), size)
+        return relax_types.make_type(info.to_json(), size)
     except ImportError:
         raise
     except Exception as error:

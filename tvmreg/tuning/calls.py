@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from tvmreg.data import INT_MAX, INT_MIN
-from tvmreg.findings import refusal
-from tvmreg.text import counted, series, show
+from tvmreg.base.data import INT_MAX, INT_MIN
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import counted, series, show
 from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.values import SORTS, Variable, as_python, read_map, spelled
 

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from tvmreg.releases import minor
-from tvmreg.text import printable
+from tvmreg.base.releases import minor
+from tvmreg.base.wording import printable
 
 # What goes wrong in walking JSON that has another shape than TVM writes.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tvmreg.catalog.advice import unknown_name
+from tvmreg.base.data import plain, thaw
+from tvmreg.base.findings import ConfigError, Report, Severity, refusal
+from tvmreg.base.releases import NEWEST
+from tvmreg.base.wording import show
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import plain, thaw
-from tvmreg.findings import ConfigError, Report, Severity, refusal
-from tvmreg.releases import NEWEST
-from tvmreg.text import show
+from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.tuning.calls import Needs
 from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.kinds import Kind

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tvmreg import guard
-from tvmreg.bridge import schedules
+from tvmreg.base import guard
+from tvmreg.base.data import thaw
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.wording import show
+from tvmreg.bridge import index_maps
 from tvmreg.catalog.catalog import Declared
-from tvmreg.data import thaw
-from tvmreg.defs.instructions import InstructionKindDef
-from tvmreg.findings import ConfigError
-from tvmreg.text import show
+from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.tuning import calls
 from tvmreg.tuning.values import mapped, read_input
 
@@ -83,7 +83,7 @@ class Kind:
         for number, (parameter, given) in enumerate(call.bind(inputs, attrs, [])):
             value: Any = mapped(given, real)
             if "ranges" in parameter.type.names:
-                value = schedules.ranges(value)
+                value = index_maps.ranges(value)
             # TVM prints a first keyword that get_output_blocks does not take.
             if parameter.name and number:
                 keywords[parameter.name] = value

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tvmreg.base.data import too_deep
+from tvmreg.base.findings import ConfigError, Finding, Report, join, refusal
+from tvmreg.base.wording import printable, series, show
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import too_deep
-from tvmreg.findings import ConfigError, Finding, Report, join, refusal
-from tvmreg.text import printable, series, show
 from tvmreg.tuning.instructions import Instruction, Instructions
 from tvmreg.tuning.values import check_data
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tvmreg.bridge import schedules
-from tvmreg.bridge.targets import installed_release, to_plain
+from tvmreg.base.data import thaw
+from tvmreg.base.findings import ConfigError, Finding, Report, Severity, refusal
+from tvmreg.base.releases import NEWEST
+from tvmreg.base.wording import counted, describe_error, printable
+from tvmreg.bridge import index_maps
+from tvmreg.bridge.tvm_targets import installed_release, to_plain
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import thaw
-from tvmreg.findings import ConfigError, Finding, Report, Severity, refusal
 from tvmreg.registry import Registry, default
-from tvmreg.releases import NEWEST
-from tvmreg.text import counted, describe_error, printable
 from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.instructions import Instruction
 from tvmreg.tuning.kinds import Kind
@@ -78,7 +78,7 @@ class Trace:
         def real(value: Any) -> Any:
             if type(value) is IndexMap:
                 sampled = {name: values[name] for name in value.free if name in values}
-                return schedules.index_map(value.text, sampled)
+                return index_maps.index_map(value.text, sampled)
             return values[value] if type(value) is Variable else value
 
         for position, kind, instruction, decision in self._each():

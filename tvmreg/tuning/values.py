@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tvmreg.data import INT_MAX, INT_MIN, MAX_DEPTH, too_deep
-from tvmreg.findings import refusal
-from tvmreg.text import show
+from tvmreg.base.data import INT_MAX, INT_MIN, MAX_DEPTH, too_deep
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import show
 from tvmreg.tuning.index_maps import IndexMap
 
 # The letter that begins the name of each sort of variable.

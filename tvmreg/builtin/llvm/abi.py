@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from tvmreg.base.wording import series, show
 from tvmreg.builtin.llvm import view
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.hardware import triples
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import series, show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.llvm import triples
 
 # The names that clang takes for -mabi, by family and word size.
 _ABIS = {

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import chain
 
+from tvmreg.base.wording import did_you_mean, only_match, show
 from tvmreg.builtin.llvm import view
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.hardware import conflicts, llvm, riscv
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import did_you_mean, only_match, show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.llvm import conflicts, riscv, tables
 
 # TVM's own tags name these, though its LLVM lacks them.
 _NEWER_CPUS = ("spacemit-x100",)
@@ -52,7 +52,7 @@ def _families(context: CheckContext) -> list[str]:
     """The triple's family. Without a triple, any; with an unknown one, none."""
     if arch := view.architecture(context):
         return [arch.family]
-    return llvm.families() if context.get("mtriple", "") in view.UNSET else []
+    return tables.families() if context.get("mtriple", "") in view.UNSET else []
 
 
 def _families_with(context: CheckContext, cpu: str) -> Iterator[str]:
@@ -163,12 +163,12 @@ def _unknown_cpu(context: CheckContext) -> None:
     if cpu in (None, "", "generic") or not families or any(_families_with(context, cpu)):
         return
     where = f" for {families[0]}" if len(families) == 1 else ""
-    message = f"LLVM {llvm.index()['llvm']} knows no CPU {show(cpu)}{where}"
+    message = f"LLVM {tables.index()['llvm']} knows no CPU {show(cpu)}{where}"
     if cpu in _NEWER_CPUS:
         hint = "TVM then builds for a generic CPU. Give its extensions in mattr."
         context.warning(message, path="mcpu", hint=hint)
         return
-    home = next((family for family in llvm.families() if cpu in view.cpus(context, family)), None)
+    home = next((family for family in tables.families() if cpu in view.cpus(context, family)), None)
     hint = f"It is a CPU for {home}. Change mtriple, or mcpu." if home else _isa_hint(cpu)
     spelt = re.sub("^zen[-_ ]?", "znver", cpu.lower())  # AMD's name, and LLVM's.
     context.error(message, path="mcpu", hint=hint or did_you_mean(spelt, _all_cpus(context)))
@@ -179,7 +179,7 @@ def _unknown_feature(context: CheckContext) -> None:
     for index, flag in _strange_flags(context).items():
         name, known, families = flag[1:], _all_features(context), _families(context)
         meant = _flag_meant(flag, known) if flag else None
-        homes = (f for f in llvm.families()[:4] if name in view.feature_names(context, f))
+        homes = (f for f in tables.families()[:4] if name in view.feature_names(context, f))
         hint = (
             (meant and f"LLVM spells it {show(meant)}.")
             or _isa_hint(name)
@@ -201,7 +201,7 @@ def _word_size(context: CheckContext) -> None:
     if not arch or on is None or not (wrong := conflicts.width_conflict(arch, on)):
         return
     by_cpu = conflicts.width_conflict(arch, view.features(context, with_mattr=False) or on)
-    other = llvm.other_width(arch)
+    other = tables.other_width(arch)
     subject = show(context.get("mcpu")) if by_cpu else "with these features the CPU"
     hint = f"Use a triple that starts with {other}, or a {arch.bits}-bit CPU." if by_cpu else ""
     message = f"{subject} {by_cpu or wrong}, but the triple is {arch.bits}-bit"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from tvmreg.base.wording import show
 from tvmreg.builtin.llvm import view
-from tvmreg.defs.checks import CheckContext, CheckDef
-from tvmreg.hardware import llvm, triples
-from tvmreg.hookspecs import hookimpl
-from tvmreg.text import show
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef
+from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg.llvm import tables, triples
 
 # Backends that cannot build TVM's host code, and the kind to use for each.
 _NO_CPU = {"nvptx": "nvptx", "amdgcn": "rocm", "r600": "opencl", "spirv": "vulkan", "bpf": "c"}
@@ -39,7 +39,7 @@ def _unset_triple(context: CheckContext) -> None:
 def _unknown_architecture(context: CheckContext) -> None:
     """A triple starts with an architecture by LLVM's name for it. With any other, TVM dies."""
     triple = context.get("mtriple", "")
-    arch = llvm.architecture(triple)
+    arch = tables.architecture(triple)
     if arch is None and triple not in view.UNSET:
         message, hint = triples.unknown(triple)
         context.error(message, path="mtriple", hint=hint)
@@ -51,13 +51,13 @@ def _unknown_architecture(context: CheckContext) -> None:
 def _odd_triple(context: CheckContext) -> None:
     """LLVM passes over a word of a triple that is misspelt or out of place, and builds for less."""
     text = context.get("mtriple", "")
-    arch, triple = llvm.architecture(text), triples.parse(text)
+    arch, triple = tables.architecture(text), triples.parse(text)
     if arch is None:
         return
     words = text.split("-")
     if text in triples.ANDROID_ABIS:
         context.warning("this names no system", path="mtriple", hint=triples.advice(text))
-    elif arch.version and arch.version not in llvm.arm_versions():
+    elif arch.version and arch.version not in tables.arm_versions():
         message = f"LLVM knows no Arm version {show(arch.version)}, and builds for the oldest"
         context.warning(message, path="mtriple", hint=triples.advice(text))
     elif triple.strange:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from tvmreg.defs.checks import CheckContext
-from tvmreg.hardware import llvm
-from tvmreg.values.targets import Target
+from tvmreg.catalog.defs.checks import CheckContext
+from tvmreg.llvm import tables
+from tvmreg.model.target import Target
 
 # The triple of the kinds that can have only one architecture.
 _OWN_TRIPLE = {"hexagon": "hexagon", "rocm": "amdgcn"}
@@ -14,9 +14,9 @@ _OWN_TRIPLE = {"hexagon": "hexagon", "rocm": "amdgcn"}
 UNSET = ("", "default")
 
 
-def architecture(context: CheckContext) -> llvm.Architecture | None:
+def architecture(context: CheckContext) -> tables.Architecture | None:
     own = _OWN_TRIPLE.get(context.target.kind.name)
-    return llvm.architecture(own or context.get("mtriple", ""))
+    return tables.architecture(own or context.get("mtriple", ""))
 
 
 def _added(declared: Mapping[str, Any], family: str) -> list[str]:
@@ -24,12 +24,12 @@ def _added(declared: Mapping[str, Any], family: str) -> list[str]:
 
 
 def cpus(context: CheckContext, family: str) -> Collection[str]:
-    stock = llvm.family(family).cpus
+    stock = tables.family(family).cpus
     return [*stock, *_added(context.cpus, family)] if context.cpus else stock
 
 
 def feature_names(context: CheckContext, family: str) -> Collection[str]:
-    stock = llvm.family(family).features
+    stock = tables.family(family).features
     return [*stock, *_added(context.cpu_features, family)] if context.cpu_features else stock
 
 
@@ -45,7 +45,7 @@ def features(context: CheckContext, *, with_mattr: bool = True) -> frozenset[str
     if context.cpu_features:
         added = {f"+{name}": feature._flags for name, feature in context.cpu_features.items()}
         flags = tuple(each for flag in flags for each in added.get(flag, [flag]))
-    return llvm.features(arch, cpu, flags)
+    return tables.features(arch, cpu, flags)
 
 
 def as_built(target: Target) -> Target:
@@ -59,8 +59,8 @@ def features_of(target: Target) -> frozenset[str] | None:
     if target.kind.name not in ("llvm", *_OWN_TRIPLE):
         return None
     triple = _OWN_TRIPLE.get(target.kind.name, triple)
-    arch = llvm.architecture(triple or "x86_64" * (cpu in llvm.family("x86").cpus))
-    return arch and llvm.features(arch, cpu, target.attrs.get("mattr", ()))
+    arch = tables.architecture(triple or "x86_64" * (cpu in tables.family("x86").cpus))
+    return arch and tables.features(arch, cpu, target.attrs.get("mattr", ()))
 
 
 def feature_changes(old: Target, new: Target) -> Iterator[dict[str, Any]]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tvmreg.builtin.toolchains import c, cmake, gpu
-from tvmreg.defs.hardware import ToolchainDef
-from tvmreg.hookspecs import hookimpl
+from tvmreg.catalog.defs.hardware import ToolchainDef
+from tvmreg.catalog.hookspecs import hookimpl
 
 
 @hookimpl

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from tvmreg.base.data import packaged
+from tvmreg.base.wording import show
 from tvmreg.builtin.llvm import view
-from tvmreg.data import packaged
-from tvmreg.hardware import llvm, riscv, triples
-from tvmreg.text import show
-from tvmreg.values.targets import Target
+from tvmreg.llvm import riscv, tables, triples
+from tvmreg.model.target import Target
 
 # -mfpu's names, the most capable first, and the features that each needs.
 _FPUS = {
@@ -39,7 +39,7 @@ def _spellings() -> dict[str, Any]:
 class Cpu(NamedTuple):
     """`own` are the CPU's features before mattr, and `on` those after."""
 
-    arch: llvm.Architecture
+    arch: tables.Architecture
     triple: str
     name: str | None
     own: frozenset[str]
@@ -54,7 +54,7 @@ class Cpu(NamedTuple):
 
     def refuse_unspelt(self, spelt: Any) -> None:
         """A feature that the user asked for must not get lost."""
-        for flag in llvm.flags(self.attrs.get("mattr", ())):
+        for flag in tables.flags(self.attrs.get("mattr", ())):
             if flag[1:] not in spelt and (flag[1:] in self.on) != (flag[1:] in self.own):
                 raise ValueError(f"it has no flag for {show(flag)}")
 
@@ -72,7 +72,7 @@ def _cpu(target: Target) -> Cpu | list[str]:
         raise ValueError(f"{(target.host or target).kind.name} names no CPU; give it an llvm host")
     attrs = found.attrs
     name, mattr = attrs.get("mcpu") or None, attrs.get("mattr", ())
-    is_x86 = name in llvm.family("x86").cpus
+    is_x86 = name in tables.family("x86").cpus
     if found.kind.name == "c":
         flags = [f"-m{'arch' if is_x86 else 'cpu'}={name}"] if name else []
         return flags + ([f"-march={attrs['march']}"] if "march" in attrs else [])
@@ -81,17 +81,17 @@ def _cpu(target: Target) -> Cpu | list[str]:
     name = None if name == "generic" else name
     if not triple and not name and not mattr:
         return []
-    on_x86 = (is_x86 or not name) and all(f[1:] in llvm.family("x86").features for f in mattr)
-    arch = llvm.architecture(triple or "x86_64" * on_x86)
+    on_x86 = (is_x86 or not name) and all(f[1:] in tables.family("x86").features for f in mattr)
+    arch = tables.architecture(triple or "x86_64" * on_x86)
     if arch is None:
         raise ValueError("set mtriple to a triple that LLVM knows")
     # For a CPU that LLVM lacks, TVM builds generic code. The flags must match that code.
-    name = name if name in llvm.family(arch.family).cpus else None
+    name = name if name in tables.family(arch.family).cpus else None
     cpu = Cpu(
-        arch, triple, name, llvm.features(arch, name), llvm.features(arch, name, mattr), attrs
+        arch, triple, name, tables.features(arch, name), tables.features(arch, name, mattr), attrs
     )
-    for flag in llvm.flags(mattr):
-        if flag[1:] not in llvm.family(arch.family).features and not flag.startswith("+no"):
+    for flag in tables.flags(mattr):
+        if flag[1:] not in tables.family(arch.family).features and not flag.startswith("+no"):
             raise ValueError(f"stock LLVM has no feature {show(flag)}")
     return cpu
 
@@ -111,7 +111,7 @@ def clang(target: Target) -> Iterator[str]:
     if cpu.name and cpu.name not in _spellings()["clang"].get(family, [cpu.name]):
         if family != "x86":
             raise ValueError(f"it knows no CPU {show(cpu.name)}")
-        yield from _x86_features(cpu, "clang", llvm.features(cpu.arch, None))
+        yield from _x86_features(cpu, "clang", tables.features(cpu.arch, None))
         return
     if cpu.name:
         by_arch = family in ("x86", "mips", "systemz", "loongarch")
@@ -174,8 +174,8 @@ def _gcc_x86(cpu: Cpu, name: str | None) -> Iterator[str]:
     yield f"-march={base}"
     if not cpu.name:  # LLVM's generic CPU leaves out some features that every x86-64 has.
         mattr = cpu.attrs.get("mattr", ())
-        cpu = cpu._replace(on=cpu.on | llvm.features(cpu.arch, base, mattr))
-    yield from _x86_features(cpu, "gcc", llvm.features(cpu.arch, base))
+        cpu = cpu._replace(on=cpu.on | tables.features(cpu.arch, base, mattr))
+    yield from _x86_features(cpu, "gcc", tables.features(cpu.arch, base))
 
 
 def _gcc_aarch64(cpu: Cpu, name: str | None) -> Iterator[str]:
@@ -185,7 +185,10 @@ def _gcc_aarch64(cpu: Cpu, name: str | None) -> Iterator[str]:
     if name and level[0] in cpu.own:
         flag, base = f"-mcpu={name}", cpu.own
     else:
-        flag, base = f"-march={levels[level[0]]}", llvm.features(cpu.arch, None, (f"+{level[0]}",))
+        flag, base = (
+            f"-march={levels[level[0]]}",
+            tables.features(cpu.arch, None, (f"+{level[0]}",)),
+        )
     off = (f"+no{spelt[f]}" for f in spelt if f in base - cpu.on)
     # GCC and LLVM disagree on what some CPUs have, so every extension is spelt out.
     yield flag + "".join(
@@ -203,7 +206,7 @@ def _arm_floats(cpu: Cpu, name_the_unit: bool) -> Iterator[str]:
 
 
 def _gcc_arm(cpu: Cpu, name: str | None) -> Iterator[str]:
-    unit_features = llvm.family("arm").switched(set().union(*_FPUS.values()), ["+crypto"])
+    unit_features = tables.family("arm").switched(set().union(*_FPUS.values()), ["+crypto"])
     cpu.refuse_unspelt(unit_features)
     levels = [level for level in _spellings()["gcc"]["arm levels"] if level in cpu.on]
     if not name and not levels:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from tvmreg.builtin.llvm import view
 from tvmreg.builtin.toolchains import c, gpu
-from tvmreg.hardware import triples
-from tvmreg.values.targets import Target
+from tvmreg.llvm import triples
+from tvmreg.model.target import Target
 
 # CMake's name for each system. Android's own toolchain file is the NDK's.
 _SYSTEMS = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tvmreg.builtin.llvm import view
-from tvmreg.hardware import llvm
-from tvmreg.values.targets import Target
+from tvmreg.llvm import tables
+from tvmreg.model.target import Target
 
 
 def _device(target: Target, kinds: tuple[str, ...]) -> Target:
@@ -28,7 +28,7 @@ def hip_arch(target: Target) -> str:
     attrs = _device(target, ("rocm",)).attrs
     if "mcpu" not in attrs:
         raise ValueError("mcpu is not set")
-    signs = {flag[1:]: flag[0] for flag in llvm.flags(attrs.get("mattr", ()))}
+    signs = {flag[1:]: flag[0] for flag in tables.flags(attrs.get("mattr", ()))}
     return ":".join([attrs["mcpu"], *(n + signs[n] for n in ("sramecc", "xnack") if n in signs)])
 
 

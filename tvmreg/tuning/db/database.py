@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.wording import sentences
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.findings import ConfigError, Finding, refusal
-from tvmreg.text import sentences
 from tvmreg.tuning.db import lines
 from tvmreg.tuning.db.lines import Entry, Flaw
 from tvmreg.tuning.db.records import Record, Records

@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tvmreg import json_text
-from tvmreg.data import too_deep
-from tvmreg.files import encoding
-from tvmreg.findings import ConfigError, Finding, refusal
+from tvmreg.base.data import too_deep
+from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.files import encoding, json_text
 from tvmreg.tuning.values import check_data
 
 # Carries bytes that are no UTF-8 through unchanged, as TVM does.

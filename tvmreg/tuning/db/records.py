@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from tvmreg.base.data import INT_MAX
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.base.releases import NEWEST, OLDEST
+from tvmreg.base.wording import counted, series, show
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import INT_MAX
-from tvmreg.findings import ConfigError, Finding, Report, refusal
-from tvmreg.releases import NEWEST, OLDEST
 from tvmreg.signatures.infos import DTYPE
-from tvmreg.text import counted, series, show
 from tvmreg.tuning.db.lines import Entry, dumps
 from tvmreg.tuning.db.targets import Recorded, read_target
 from tvmreg.tuning.db.workloads import digest

@@ -4,14 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tvmreg.findings import ConfigError, Finding, refusal
-from tvmreg.text import counted, printable, sentences, show
+from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.wording import counted, printable, sentences, show
+from tvmreg.model.target import Target
 from tvmreg.tuning.db.database import RECORDS, WORKLOADS, Database
 from tvmreg.tuning.db.groups import Group, grouped
 from tvmreg.tuning.db.lines import ERRORS
 from tvmreg.tuning.db.records import Record
 from tvmreg.tuning.db.workloads import Numbering
-from tvmreg.values.targets import Target
 
 # Gives a database's sound records, and raises at the end if its damage is not to be left out.
 Read = Callable[[Database], Iterable[Record]]

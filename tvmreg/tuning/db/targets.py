@@ -6,18 +6,18 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+from tvmreg.base.data import Config, fingerprint
+from tvmreg.base.findings import ConfigError, Finding, first_error, refusal
+from tvmreg.base.releases import LAST_WITH_STRINGS, NEWEST, OLDEST
+from tvmreg.base.wording import printable, show
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.data import Config, fingerprint
-from tvmreg.findings import ConfigError, Finding, first_error, refusal
-from tvmreg.releases import LAST_WITH_STRINGS, NEWEST, OLDEST
-from tvmreg.targets.context import Context
-from tvmreg.targets.old_flags import old_flags_in
-from tvmreg.targets.resolve import resolve_target
-from tvmreg.targets.writing import option_string
-from tvmreg.text import printable, show
+from tvmreg.model.target import Target
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.old_flags import old_flags_in
+from tvmreg.resolving.resolver import resolve_target
+from tvmreg.resolving.shortest_form import option_string
 from tvmreg.tuning.db.lines import dumps
 from tvmreg.tuning.values import check_data
-from tvmreg.values.targets import Target
 
 # A record speaks of the machine that it was measured on, never of this one.
 _OF_THIS_MACHINE = ("native-cpu", "from-device")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from tvmreg.findings import ConfigError, Finding, Severity
-from tvmreg.releases import NEWEST
+from tvmreg.base.findings import ConfigError, Finding, Severity
+from tvmreg.base.releases import NEWEST
 from tvmreg.tuning.db import lines
 from tvmreg.tuning.db.lines import Entry, Flaw
 from tvmreg.tuning.db.workloads import Numbering, Workload, read_workload

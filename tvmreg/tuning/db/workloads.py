@@ -5,8 +5,8 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from tvmreg.findings import refusal
-from tvmreg.text import show
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import show
 from tvmreg.tuning.db.lines import ERRORS, Entry
 from tvmreg.tuning.graphs import MALFORMED, Graph
 

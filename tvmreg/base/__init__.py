@@ -1,0 +1,1 @@
+"""What every layer uses: findings and their paths, plain data, releases and wording."""

@@ -1,0 +1,132 @@
+"""What tvmreg has to say about a config, and the exception and warning that carry it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from tvmreg.base.wording import printable, show
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One remark on a config. `path` is empty when it is about the whole."""
+
+    code: str
+    severity: Severity
+    message: str
+    hint: str = ""
+    path: str = ""
+    repaired: bool = False
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    # The line's text, where the file could not be parsed and so cannot be asked for it.
+    _source: str = field(default="", repr=False, compare=False)
+
+    def __str__(self) -> str:
+        file = self.file and printable(self.file, 4096)
+        place = ":".join(str(part) for part in (file, self.line, self.column) if part)
+        parts = (place, f"{self.severity}[{self.code}]", self.path, self.message)
+        return ": ".join(filter(None, parts)) + (f"\n  hint: {self.hint}" if self.hint else "")
+
+
+class ConfigError(ValueError):
+    """A config was refused. `findings` has every error, and the warnings and notes beside them."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(findings)
+        super().__init__("\n".join(map(str, self.findings)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.findings,), vars(self)
+
+
+class ConfigWarning(UserWarning):
+    """A warning among a config's findings, as Python's `warnings` delivers it."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+
+def refusal(code: str, message: str, hint: str = "", path: str = "") -> ConfigError:
+    return ConfigError([Finding(code, "error", message, hint, path)])
+
+
+def first_error(error: ConfigError) -> Finding:
+    return next(finding for finding in error.findings if finding.severity == "error")
+
+
+def step(key: str | int) -> str:
+    """A key or an index, as it stands in a path."""
+    return f"[{key}]" if isinstance(key, int) else printable(key)
+
+
+def join(*paths: str) -> str:
+    joined = ""
+    for path in paths:
+        joined += f".{path}" if joined and path and path[0] != "[" else path
+    return joined
+
+
+class Report:
+    """Gathers the findings on one value. Errors can't be ignored here: no value would be left."""
+
+    def __init__(self, ignore: frozenset[str] = frozenset()) -> None:
+        self.ignore = ignore
+        self.findings: list[Finding] = []
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+    def add(self, severity: Severity, code: str, path: str, message: str, hint: str = "") -> None:
+        if severity == "error" or code not in self.ignore:
+            self.findings.append(Finding(code, severity, message, hint, path))
+
+    def error(self, code: str, path: str, message: str, hint: str = "") -> None:
+        self.add("error", code, path, message, hint)
+
+    def repair(self, code: str, path: str, message: str, hint: str = "") -> bool:
+        """Record a repair, and say whether to make it."""
+        if code in self.ignore:
+            return False
+        self.findings.append(Finding(code, "warning", message, hint, path, repaired=True))
+        return True
+
+    def respelt(self, code: str, path: str, written: object, clean: object) -> bool:
+        """Record that a slip is read as its clean spelling, and say whether to do so."""
+        message = f"read {show(written)} as {show(clean)}"
+        return self.repair(code, path, message, f"Write {show(clean)}.")
+
+    def adopt(self, findings: Iterable[Finding], under: str = "") -> None:
+        """Take over the findings on a part of the value."""
+        self.findings += [replace(f, path=join(under, f.path)) if under else f for f in findings]
+
+    @contextmanager
+    def part(self, path: str) -> Iterator["Report"]:
+        """A report on a part. A ConfigError ends only the block, and its findings are kept."""
+        inner = Report(self.ignore)
+        try:
+            yield inner
+        except ConfigError as error:
+            inner.findings += error.findings
+        self.adopt(inner.findings, path)
+
+    def gathering(self) -> "Report":
+        """For `with`: raise all findings together at the end of the block, if any is an error."""
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, ConfigError):
+            self.findings += error.findings
+        elif error is not None:
+            return
+        if error or (self.findings and self.failed):
+            raise ConfigError(self.findings) from None

@@ -1,0 +1,75 @@
+"""TVM releases. Inside tvmreg a release is its minor number: 19 stands for 0.19."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
+
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import show
+
+T = TypeVar("T")
+
+OLDEST = 10
+NEWEST = 27
+LAST_WITH_RELAY = 19
+LAST_WITH_STRINGS = 23
+FEATURE_KEYS_SINCE = 24
+
+
+def minor(release: object) -> int | None:
+    found = isinstance(release, str) and re.fullmatch(
+        r"v?0\.([0-9]{1,3})(\.[0-9a-z.+]+)?", release.strip()
+    )
+    return int(found[1]) if found else None
+
+
+def choose(release: object) -> int:
+    """The release that a user named, by default the newest."""
+    number = NEWEST if release is None else minor(release)
+    if number is not None and OLDEST <= number <= NEWEST:
+        return number
+    hint = f'Choose one from "0.{OLDEST}" to "0.{NEWEST}".'
+    if isinstance(release, float):
+        message = f"the release must be text, but is the number {show(release)}"
+        hint = f"Put it in quotes: as numbers, 0.20 and 0.2 are the same. {hint}"
+    else:
+        message = f"unknown TVM release {show(release)}"
+    raise refusal("unknown-release", message, hint, "tvm")
+
+
+def in_force(by_since: Mapping[int, T], release: int) -> T | None:
+    """Of values that each hold from some release on, the one for this release."""
+    return by_since.get(max((since for since in by_since if since <= release), default=-1))
+
+
+class Span(NamedTuple):
+    """The releases that have something, both ends included."""
+
+    since: int = 0
+    until: int = 999
+
+    @classmethod
+    def declared(cls, since: str | None, until: str | None) -> "Span":
+        first, last = minor(since or "0.0"), minor(until or "0.999")
+        if first is None or last is None or first > last:
+            raise ValueError(
+                f'since and until must be releases such as "0.19", in order; '
+                f"got {since!r} and {until!r}"
+            )
+        return cls(first, last)
+
+    def has(self, release: int) -> bool:
+        return self.since <= release <= self.until
+
+    def nearest(self, release: int) -> int:
+        return min(max(release, self.since), self.until)
+
+    def within(self, other: "Span") -> "Span":
+        return Span(max(self.since, other.since), min(self.until, other.until))
+
+    def names(self) -> list[str]:
+        return [f"0.{n}" for n in range(OLDEST, NEWEST + 1) if self.has(n)]
+
+    def __str__(self) -> str:
+        names = self.names() or [f"0.{self.nearest(NEWEST)}"]
+        return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"

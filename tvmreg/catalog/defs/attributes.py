@@ -1,0 +1,42 @@
+"""Declarations of the attributes of functions, modules and kinds."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from tvmreg.catalog.defs.definition import Definition
+from tvmreg.catalog.defs.options import UNSET, Option, Traits
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Scope = Literal["function", "module", "kind"]
+
+
+class AttributeDef(Definition):
+    """Declares an attribute, with the types and traits of an option but no default.
+
+    The type `object` takes any value. `refused` gives the reason why a build may not set it.
+    A `unique` one differs between any two functions.
+    """
+
+    _role = "attribute"
+
+    def __init__(
+        self,
+        name: str,
+        type: Any,
+        scope: Scope,
+        *,
+        refused: str = "",
+        unique: bool = False,
+        **traits: "Unpack[Traits]",
+    ) -> None:
+        super().__init__(name, traits.get("doc", ""))
+        if scope not in ("function", "module", "kind"):
+            raise ValueError(f"attribute {name}: the scope must be function, module or kind")
+        if traits.get("default_factory") or traits.get("required"):
+            raise ValueError(f"attribute {name}: it can have no default, nor be required")
+        self.scope = scope
+        self._typed = type is not object
+        self._option = Option(name, type if self._typed else str, UNSET, traits)
+        self._refused = refused
+        self._unique = unique

@@ -1,0 +1,35 @@
+"""Declarations of runtimes and executors."""
+
+from tvmreg.catalog.defs.definition import OptionsDef
+
+
+class ComponentDef(OptionsDef):
+    _key = "name"
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        extends: bool = False,
+        doc: str = "",
+        since: str | None = None,
+        until: str | None = None,
+    ) -> None:
+        super().__init__(name, doc, since, until)
+        self._extension = extends
+
+    @property
+    def _extends(self) -> bool:
+        return self._extension
+
+
+class RuntimeDef(ComponentDef):
+    """Declares a runtime, or with `extends=True` adds options to another plugin's."""
+
+    _role = "runtime"
+
+
+class ExecutorDef(ComponentDef):
+    """Declares an executor, or with `extends=True` adds options to another plugin's."""
+
+    _role = "executor"

@@ -1,0 +1,94 @@
+"""What all definitions share, and the option mechanism of kinds, runtimes and executors."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from tvmreg.base.data import Config
+from tvmreg.base.releases import Span
+from tvmreg.catalog.defs.options import UNSET, Option, Traits
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Canonicalizer = Callable[[Config], Config]
+
+
+class Definition:
+    """Something with a name that a hook yields."""
+
+    # What users call it, in messages.
+    _role: ClassVar[str]
+    _name_pattern: ClassVar = re.compile(r"\w[\w.+-]*", re.ASCII)
+
+    def __init__(self, name: str, doc: str = "") -> None:
+        if not isinstance(name, str) or not self._name_pattern.fullmatch(name):
+            raise ValueError(f"{name!r} is no name for a {self._role}")
+        if not isinstance(doc, str):
+            raise ValueError(f"the doc of {name} must be text")
+        self.name = name
+        self.doc = doc
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+def function(value: Any, what: str) -> Any:
+    if not callable(value):
+        raise ValueError(f"{what} must be a function, but is {value!r}")
+    return value
+
+
+class OptionsDef(Definition):
+    """A definition with options and a canonicalizer. Its methods chain."""
+
+    # The key that names it in a config, and the options that all of its sort have.
+    _key: ClassVar[str]
+    _common: ClassVar[dict[str, Option]] = {}
+
+    def __init__(self, name: str, doc: str, since: str | None, until: str | None) -> None:
+        super().__init__(name, doc)
+        self._releases = Span.declared(since, until)
+        self._options: dict[str, Option] = {}
+        self._canonicalizers: dict[int, Canonicalizer] = {}
+
+    @property
+    def _extends(self) -> bool:
+        raise NotImplementedError
+
+    def def_option(
+        self, key: str, type: Any, default: Any = UNSET, **traits: "Unpack[Traits]"
+    ) -> "Self":
+        """Declare an option. Raises ValueError if the name is taken or the traits conflict."""
+        option = Option(key, type, default, traits)
+        others = (*self._common.values(), *self._options.values())
+        taken = {self._key, *(n for other in others for n in (other.name, *other.renamed_from))}
+        for name in (key, *option.renamed_from):
+            if name in taken:
+                raise ValueError(f"{self._role} {self.name} already has an option {name}")
+            taken.add(name)
+        self._options[key] = option
+        return self
+
+    add_attr_option = def_option
+
+    def set_canonicalizer(
+        self, canonicalizer: Canonicalizer, *, since: str | None = None
+    ) -> "Self":
+        """Set the function from a valid config to its canonical form. ValueError refuses one.
+
+        With `since`, it replaces an earlier one from that release on.
+        """
+        checked = function(canonicalizer, "a canonicalizer")
+        self._canonicalizers[Span.declared(since, None).since] = checked
+        return self
+
+
+class TableDef(OptionsDef):
+    """A table of options that no key names, such as a memory pool."""
+
+    _role = "table"
+    _key = ""
+
+    def __init__(self, name: str, doc: str) -> None:
+        super().__init__(name, doc, None, None)

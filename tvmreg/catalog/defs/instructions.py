@@ -1,0 +1,100 @@
+"""Declarations of the kinds of instruction that a schedule's trace holds."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tvmreg.base.releases import Span
+from tvmreg.catalog.defs.definition import Definition, function
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Upgrade = Callable[[list[Any], Any], tuple[list[Any], Any]]
+# Takes the inputs, the attrs, the decision or None, and the outputs' names.
+OfInstruction = Callable[[list[Any], Any, Any, list[str]], Any]
+
+
+class Change(NamedTuple):
+    release: int
+    upgrade: Upgrade | None
+    renamed_from: str | None
+    warning: str
+
+
+class InstructionKindDef(Definition):
+    """Declares a kind of instruction. Its methods chain.
+
+    `until` is the last TVM release that has it. `stock=True` says that TVM itself can load it.
+    """
+
+    _role = "instruction"
+
+    def __init__(
+        self, name: str, *, doc: str = "", until: str | None = None, stock: bool = False
+    ) -> None:
+        super().__init__(name, doc)
+        self._until = Span.declared(None, until).until
+        self._stock = stock
+        self._is_pure = False
+        self._call = ""
+        self._changes: list[Change] = []
+        self._functions: dict[str, Callable[..., Any]] = {}
+
+    def _set(self, name: str, value: Any) -> "Self":
+        self._functions[name] = function(value, f"{name} of {self.name}")
+        return self
+
+    def set_is_pure(self, is_pure: bool = True) -> "Self":
+        """A pure instruction leaves the schedule as it is, so it can go if nothing uses it."""
+        self._is_pure = bool(is_pure)
+        return self
+
+    def set_call(self, call: str) -> "Self":
+        """Declare the Schedule's method, from which checking, printing and replay follow.
+
+        As in `"bind(loop: loop, @thread_axis: str)"`. docs/hooks.md has the notation.
+        """
+        if not isinstance(call, str):
+            raise ValueError(f"the call of {self.name} must be text, but is {call!r}")
+        self._call = call
+        return self
+
+    def set_apply_to_schedule(self, apply: Callable[[Any, list[Any], Any, Any], Any]) -> "Self":
+        """Set the function from the schedule, inputs, attrs and decision to the outputs."""
+        return self._set("apply_to_schedule", apply)
+
+    def set_as_python(self, as_python: OfInstruction) -> "Self":
+        """Set the function from the inputs, attrs, decision and outputs to a line of Python."""
+        return self._set("as_python", as_python)
+
+    def set_attrs_as_json(self, as_json: Callable[[Any], Any]) -> "Self":
+        """Set the function from the attrs to JSON data."""
+        return self._set("attrs_as_json", as_json)
+
+    def set_attrs_from_json(self, from_json: Callable[[Any], Any]) -> "Self":
+        """Set the function from JSON data to the attrs. ValueError refuses the data."""
+        return self._set("attrs_from_json", from_json)
+
+    def set_check(self, check: OfInstruction) -> "Self":
+        """Set a rule on the inputs, attrs, decision and outputs. ValueError refuses them."""
+        return self._set("check", check)
+
+    def add_change(
+        self,
+        release: str,
+        upgrade: Upgrade | None = None,
+        *,
+        renamed_from: str | None = None,
+        warning: str = "",
+    ) -> "Self":
+        """Say what a TVM release changed, so that older traces are brought up to date.
+
+        `upgrade` takes and returns the JSON of the inputs and attrs. It leaves a newer form alone,
+        and raises ValueError where there is no way. `warning` is for databases of older releases.
+        """
+        upgrade = None if upgrade is None else function(upgrade, "an upgrade")
+        if not isinstance(renamed_from, str | None):
+            raise ValueError(f"the former name of {self.name} must be text")
+        change = Change(Span.declared(release, None).since, upgrade, renamed_from, str(warning))
+        self._changes = sorted([*self._changes, change], key=lambda change: change.release)
+        return self

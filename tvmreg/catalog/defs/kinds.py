@@ -1,0 +1,145 @@
+"""Declarations of target kinds and tags."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from tvmreg.base.data import Config
+from tvmreg.base.releases import Span
+from tvmreg.catalog.defs.definition import Canonicalizer, Definition, OptionsDef, function
+from tvmreg.catalog.defs.options import UNSET, Option, Traits
+from tvmreg.model.target import Target
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Spec = str | Mapping[str, Any] | Target
+
+
+class DeviceType(IntEnum):
+    """DLPack's device numbers."""
+
+    CPU = 1
+    CUDA = 2
+    CUDA_HOST = 3
+    OPENCL = 4
+    VULKAN = 7
+    METAL = 8
+    VPI = 9
+    ROCM = 10
+    ROCM_HOST = 11
+    EXT_DEV = 12
+    CUDA_MANAGED = 13
+    ONE_API = 14
+    WEBGPU = 15
+    HEXAGON = 16
+    MAIA = 17
+    TRN = 18
+
+
+_COMMON: list[tuple[str, Any, Traits]] = [
+    ("tag", str, {"doc": "Without kind, the tag to start from. Beside kind, only a label."}),
+    ("keys", list[str], {"doc": "Labels that select schedules. They replace the kind's own."}),
+    ("device", str, {"doc": "One more key, naming the device."}),
+    ("model", str, {"doc": "A free label for the board or chip, kept in tuning records."}),
+    ("libs", list[str], {"doc": "Outside libraries that operators may call."}),
+    ("host", Target, {"doc": "The CPU target for the code that launches the kernels."}),
+    ("from_device", int, {"doc": "The number of a local device to read unset options from."}),
+    (
+        "target_device_type",
+        int,
+        {"doc": "A DLPack device number to use for the kind's own.", "minimum": 1, "since": "0.11"},
+    ),
+]
+
+
+class TargetKindDef(OptionsDef):
+    """Declares a target kind. The definition that sets the device type owns it; others extend it.
+
+    `stock=True` says that TVM itself has the kind in these releases, so it needs no lowering.
+    """
+
+    _role = "kind"
+    _key = "kind"
+    _common: ClassVar = {name: Option(name, type_, UNSET, more) for name, type_, more in _COMMON}
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        doc: str = "",
+        since: str | None = None,
+        until: str | None = None,
+        stock: bool = False,
+    ) -> None:
+        super().__init__(name, doc, since, until)
+        self._stock = stock
+        self._device_type: int | None = None
+        self._default_keys: dict[int, tuple[str, ...]] = {}
+        self._attrs: dict[str, Any] = {}
+        self._lowering: Callable[[Config], Spec] | None = None
+
+    @property
+    def _extends(self) -> bool:
+        return self._device_type is None
+
+    def set_default_device_type(self, device_type: int) -> "Self":
+        """Set the DLPack device number, and so own the kind."""
+        if isinstance(device_type, bool) or not isinstance(device_type, int) or device_type < 1:
+            raise ValueError(f"a device type is a positive int, but {device_type!r} is not")
+        self._device_type = int(device_type)
+        return self
+
+    def set_default_keys(self, keys: Iterable[str], *, since: str | None = None) -> "Self":
+        """Set the keys of a target that gives none, for all releases or from one on."""
+        listed = tuple(keys)
+        if isinstance(keys, str) or not all(isinstance(key, str) for key in listed):
+            raise ValueError(f"default keys are a list of str, but {keys!r} is not")
+        self._default_keys[Span.declared(since, None).since] = listed
+        return self
+
+    def set_target_canonicalizer(
+        self, canonicalizer: Canonicalizer, *, since: str | None = None
+    ) -> "Self":
+        """TVM's name for `set_canonicalizer`."""
+        return self.set_canonicalizer(canonicalizer, since=since)
+
+    def set_attr(self, name: str, value: Any) -> "Self":
+        """Attach a value to the kind itself, such as `is_external_codegen`."""
+        if not isinstance(name, str) or name in self._attrs:
+            raise ValueError(f"kind {self.name}: {name!r} is no text, or is set already")
+        self._attrs[name] = value
+        return self
+
+    def set_lowering(self, lowering: Callable[[Config], Spec]) -> "Self":
+        """Set the function from a canonical config to a spec of a kind that stock TVM has."""
+        self._lowering = function(lowering, "a lowering")
+        return self
+
+
+class TagDef(Definition):
+    """Gives a name to a target spec, which may itself start from a tag."""
+
+    _role = "tag"
+    _name_pattern = re.compile(r"\w[\w.,+/:@()-]*")
+
+    def __init__(self, name: str, config: Spec, *, doc: str = "") -> None:
+        super().__init__(name, doc)
+        if not isinstance(config, dict | str | Mapping | Target):
+            raise ValueError(f"tag {name}: the config must be a target spec, but is {config!r}")
+        self.config = config if isinstance(config, str | Target) else dict(config)
+
+
+class HintDef(Definition):
+    """Advice for an unknown name: a kind or tag, or with `kind` an option of that kind.
+
+    The name may hold `*`.
+    """
+
+    _role = "hint"
+    _name_pattern = re.compile(r"\S+")
+
+    def __init__(self, name: str, text: str, *, kind: str | None = None) -> None:
+        super().__init__(name, text)
+        self.kind = kind

@@ -1,0 +1,158 @@
+"""What all commands share: loading on demand, the registry, and one way to fail."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.releases import choose
+from tvmreg.base.wording import describe_error, did_you_mean, printable, sentences
+from tvmreg.catalog.catalog import Catalog
+from tvmreg.cli import output
+from tvmreg.registry import Registry
+
+# Each command's module. Only the one that runs is imported.
+_MODULES = {
+    "db": "db",
+    "describe": "describe",
+    "detect": "hardware",
+    "diff": "resolve",
+    "explain": "resolve",
+    "flags": "hardware",
+    "list-executors": "listings",
+    "list-plugins": "listings",
+    "list-runtimes": "listings",
+    "list-tags": "listings",
+    "list-targets": "listings",
+    "lock": "lock",
+    "migrate": "migrate",
+    "new-plugin": "new_plugin",
+    "resolve": "resolve",
+    "schema": "schema",
+    "signature": "signature",
+    "validate": "validate",
+}
+
+
+def _set_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:
+    if debug and not context.meta.get("debug"):
+        import logging
+
+        context.meta["debug"] = True
+        logger, handler = logging.getLogger("tvmreg"), logging.StreamHandler()
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(handler)
+        context.find_root().call_on_close(lambda: logger.removeHandler(handler))
+
+
+DEBUG = click.Option(
+    ["--debug"], is_flag=True, expose_value=False, callback=_set_debug, help="Show tracebacks."
+)
+
+
+def _release(_: click.Context, __: click.Parameter, release: str | None) -> str | None:
+    try:
+        return None if release is None else f"0.{choose(release)}"
+    except ConfigError as error:
+        raise click.BadParameter(f"{error.findings[0].message}. {error.findings[0].hint}") from None
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+tvm_option = click.option(
+    "--tvm", metavar="RELEASE", callback=_release, help="The TVM release, as in 0.19."
+)
+
+
+@contextmanager
+def _quoting_safely() -> Iterator[None]:
+    """click's messages quote arguments whole and raw."""
+    try:
+        yield
+    except click.ClickException as error:
+        lines = (printable(line, 1000) for line in error.message.split("\n"))
+        vars(error).update(message="\n".join(lines))
+        raise
+
+
+class Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _quoting_safely():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _quoting_safely():
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            # click would exit 1, which says that the config is bad.
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            near = did_you_mean(cmd_name, _MODULES)
+            ctx.fail(sentences(f"No such command '{printable(cmd_name)}'.", near))
+        module = import_module(f"tvmreg.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
+class Command(click.Command):
+    """Ends each failure with a message and status 1, and keeps plugins' prints off stdout."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(DEBUG)
+
+    def invoke(self, ctx: click.Context) -> None:
+        ctx.meta["stdout"] = sys.stdout
+        try:
+            with redirect_stdout(sys.stderr):
+                super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except ConfigError as error:
+            output.findings(error.findings)
+            ctx.exit(1)
+        except Exception as error:
+            if ctx.meta.get("debug"):
+                raise
+            if isinstance(error, OSError):
+                message = ": ".join(map(str, filter(None, [error.filename, error.strerror])))
+            elif isinstance(error, MemoryError):
+                message = "out of memory"
+            else:
+                message = f"a bug in tvmreg: {describe_error(error)}. --debug shows where."
+            raise click.ClickException(printable(message or str(error), 1000)) from None
+
+
+def catalog(context: click.Context | None = None) -> Catalog:
+    meta = (context or click.get_current_context()).meta
+    if "catalog" not in meta:
+        meta["catalog"] = Registry()._catalog
+        for plugin in meta["catalog"].plugins if meta.get("debug") else ():
+            if plugin.error:
+                trace = plugin._traceback or plugin.error
+                click.echo(f"The plugin {plugin.name} failed:\n{trace}", err=True)
+    found: Catalog = meta["catalog"]
+    return found
+
+
+def completing(*roles: str) -> Any:
+    """A completer of these sorts of name. click leaves the matching to it."""
+
+    def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+        found = catalog(context)
+        names = (n for r in roles for n in (found.codes() if r == "code" else found.tables[r]))
+        return sorted({name for name in names if name.startswith(start)})
+
+    return complete

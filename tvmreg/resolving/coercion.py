@@ -1,0 +1,126 @@
+"""Reading one value as its option's type. What has no sure meaning is left for the schema."""
+
+import re
+from typing import Any
+
+from tvmreg.base.data import MAX_ITEMS, plain
+from tvmreg.base.findings import Report, refusal, step
+from tvmreg.base.wording import only_match, show
+from tvmreg.catalog.defs.options import Option
+from tvmreg.model.target import Target
+from tvmreg.resolving.option_strings import Word
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_DECIMAL = re.compile(r"[+-]?[0-9]{1,30}(_[0-9]{3}){0,9}")
+_HEX = re.compile(r"[+-]?0x[0-9a-f]{1,30}", re.IGNORECASE)
+_FLOAT = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_SIZE = re.compile(r"([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)", re.IGNORECASE)
+
+
+def read_value(option: Option, value: Any, report: Report) -> Any:
+    """The value in its option's type, with a finding if that took a repair."""
+    if type(value) is option.type and not option.is_list and option.choices is None:
+        return plain(value, option.name)
+    if isinstance(value, Word):
+        return _from_word(option, value)
+    if option.type is Target and (not option.is_list or isinstance(value, list | tuple)):
+        return list(value) if option.is_list else value
+    written = plain(value, option.name)
+    if not option.is_list:
+        given = _accepted(option, written)
+        meant = _meant(option, given)
+    elif isinstance(written, list):
+        given = [_accepted(option, item) for item in written]
+        meant = [_meant(option, item) for item in given]
+    else:
+        given = written
+        items = _split(written) if isinstance(written, str) else [written]
+        meant = [_meant(option, _accepted(option, item)) for item in items]
+        if not all(type(item) in option.written_types for item in meant):
+            return given
+    return repaired(option, given, meant, report)
+
+
+def repaired(option: Option, given: Any, meant: Any, report: Report) -> Any:
+    # Comparing the spelling tells 8 from 8.0.
+    if meant is given or repr(meant) == repr(given):
+        return given
+    if report.respelt("repaired-value", step(option.name), given, meant):
+        return meant
+    return exact(option, given)
+
+
+def exact(option: Option, value: Any) -> Any:
+    """One spelling for numbers that JSON Schema holds equal, such as 8 and 8.0."""
+    if isinstance(value, list):
+        return [exact(option, item) for item in value]
+    if option.type is int and type(value) is float and value.is_integer():
+        return int(value)
+    return float(value) if option.type is float and type(value) is int else value
+
+
+def _split(text: str) -> list[str]:
+    if text.lstrip().startswith(("{", "[")):
+        return [text] if text.lstrip()[0] == "{" else _json_list(text)
+    return [item.strip() for item in text.split(",", 2 * MAX_ITEMS) if item.strip()]
+
+
+def _json_list(text: str) -> list[Any]:
+    """A list that was quoted whole. If it is no JSON, None keeps it from being repaired."""
+    from tvmreg.files.json_text import loads
+
+    try:
+        return list(plain(loads(text)))
+    except ValueError:
+        return [None]
+
+
+def _accepted(option: Option, value: Any) -> Any:
+    """Other forms that need no remark."""
+    if option.type is bool and type(value) is int and value in (0, 1):
+        return bool(value)
+    if option.names and isinstance(value, str) and (name := only_match(value, option.names)):
+        return option.names[name]
+    if option.type is float:
+        return exact(option, value)
+    if option.unit and isinstance(value, str) and (size := _SIZE.fullmatch(value.strip())):
+        fraction = size[2] or ""
+        scaled = int(size[1] + fraction) * 1024 ** "bkmgt".index(size[3][0].lower())
+        count, rest = divmod(scaled, 10 ** len(fraction))
+        if rest:
+            message = f"{show(value)} is no whole number of bytes"
+            raise refusal("bad-value", message, path=step(option.name))
+        return count
+    return value
+
+
+def _meant(option: Option, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value if isinstance(value, list) else exact(option, value)
+    if option.type is str:
+        known = option.choices is None or value in option.choices
+        return value if known else only_match(value, option.choices or ()) or value
+    text = value.strip()
+    if option.type is bool:
+        return {**_TRUTH, "1": True, "0": False}.get(text.lower(), value)
+    if option.type is int and _DECIMAL.fullmatch(text):
+        return int(text)
+    if option.type is int and _HEX.fullmatch(text):
+        return int(text, 16)
+    if option.type is float and _FLOAT.fullmatch(text):
+        return plain(float(text), step(option.name))
+    return value
+
+
+def _from_word(option: Option, word: Word) -> Any:
+    if word.bare and (option.type is not bool or option.is_list):
+        hint = f"Write -{option.name}=VALUE."
+        raise refusal("bad-syntax", f"-{option.name} needs a value", hint, step(option.name))
+
+    def read(item: Word) -> Any:
+        text = plain(item.text(), step(option.name))
+        if option.type is bool and (item.bare or _DECIMAL.fullmatch(text)):
+            return item.bare or int(text) != 0
+        return _meant(option, _accepted(option, text))
+
+    return [read(item) for item in word.items()] if option.is_list else read(word)

@@ -1,0 +1,77 @@
+"""What one call resolves under: the catalog and the caller's choices."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tvmreg.base.findings import Report, refusal
+from tvmreg.base.releases import choose
+from tvmreg.base.wording import did_you_mean, show
+from tvmreg.catalog.catalog import Catalog, Declared
+
+
+class Context(NamedTuple):
+    catalog: Catalog
+    release: int
+    checks: bool
+    ignore: frozenset[str]
+    # The catalog's tags, and a build file's own.
+    tags: Mapping[str, Declared]
+    purposes: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(
+        cls,
+        catalog: Catalog,
+        tvm: Any = None,
+        checks: bool = True,
+        ignore: Any = (),
+        complete: bool = False,
+        tuning: bool = False,
+    ) -> "Context":
+        """Raises ConfigError for a release or an ignore list that makes no sense."""
+        if not (ignore or complete or tuning):
+            return cls(catalog, choose(tvm), checks, frozenset(), catalog.tables["tag"])
+        codes = ignore or ()
+        codes = list(codes) if isinstance(codes, Iterable) and type(codes) is not str else [codes]
+        if not all(isinstance(code, str) for code in codes):
+            message = f"expected a list of finding codes, got {show(ignore)}"
+            raise refusal("wrong-type", message, path="ignore")
+        purposes = frozenset(["complete"] * bool(complete) + ["tuning"] * tuning)
+        return cls(catalog, choose(tvm), checks, frozenset(codes), catalog.tables["tag"], purposes)
+
+    def runs(self, check: Declared) -> bool:
+        """A rule with a purpose runs when that is asked for, even with the others off."""
+        purpose = check.definition._purpose
+        wanted = self.checks if purpose is None else purpose in self.purposes
+        return wanted and check.definition.name not in self.ignore
+
+    def checks_for(self, kind: str) -> list[Declared]:
+        """The rules that run on a kind's targets."""
+        return _running(self.catalog, kind, bool(self.checks), self.ignore, self.purposes)
+
+    def for_a_part(self) -> "Context":
+        """Nobody tunes for a host."""
+        return self._replace(purposes=self.purposes - {"tuning"}) if self.purposes else self
+
+    def report(self) -> Report:
+        return Report(self.ignore)
+
+    def default(self, role: str) -> str:
+        """The kind, runtime or executor where none is given: the release's first built-in one."""
+        entries = self.catalog.tables[role].values()
+        return next(str(entry.name) for entry in entries if entry.releases.has(self.release))
+
+    def warn_of_unknown_codes(self, report: Report) -> None:
+        known = self.catalog.codes() if self.ignore else {}
+        for code in sorted(self.ignore - known.keys()):
+            message = f"there is no finding code {show(code)}"
+            report.add("warning", "unknown-code", "ignore", message, did_you_mean(code, known))
+
+
+@lru_cache(64)
+def _running(
+    catalog: Catalog, kind: str, checks: bool, ignore: frozenset[str], purposes: frozenset[str]
+) -> list[Declared]:
+    context = Context(catalog, 0, checks, ignore, {}, purposes)
+    return list(filter(context.runs, catalog.checks_for(kind)))

@@ -1,0 +1,194 @@
+"""A config on its way: read, validated and given its defaults. All sorts of value share this."""
+
+from dataclasses import replace
+from typing import Any
+
+from tvmreg.base import guard
+from tvmreg.base.data import Config, is_plain_scalar, plain, refuse_wide, thaw, undotted
+from tvmreg.base.findings import ConfigError, Finding, Report, step
+from tvmreg.base.wording import fold, nearest, printable, sentences, show
+from tvmreg.catalog.defs.options import Option
+from tvmreg.catalog.entries import Entry
+from tvmreg.catalog.unknown_names import unknown_option
+from tvmreg.model.target import FEATURE, Target
+from tvmreg.model.value import Origin
+from tvmreg.resolving.coercion import exact, read_value, repaired
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.old_flags import belongs_in_a_build, components_of, old_flags_in
+from tvmreg.resolving.option_strings import Word
+from tvmreg.resolving.specs import Layer
+
+_DEFAULT = Origin("default")
+
+
+class Draft:
+    """A refused option leaves `config` for `refused`, so that the rest can still be judged."""
+
+    def __init__(self, context: Context, entry: Entry[Any], report: Report) -> None:
+        self.context = context
+        self.entry = entry
+        self.shape = entry.shape(context.release)
+        self.report = report
+        self.config: Config = {self.shape.key: entry.name} if self.shape.key else {}
+        self.origins: dict[str, Origin] = {}
+        self.refused: set[str] = set()
+        # For options that hold a target, each layer's spec: a later one may override in part.
+        self.stacks: dict[str, list[tuple[Any, Origin]]] = {}
+
+    def owner_of(self, option: Option) -> str:
+        return self.entry.added_by.get(option.name, self.entry.plugin)
+
+    def refuse(self, key: str, findings: list[Finding]) -> None:
+        # In a stack, the mistake may be in any layer.
+        origin = _DEFAULT if self.stacks.get(key, [])[1:] else self.origins.get(key, _DEFAULT)
+        if origin.source == "tag" and (plugin := self.context.tags[origin.name].plugin):
+            blame = f"The tag {origin.name} of {plugin} sets it."
+            findings = [replace(f, hint=sentences(f.hint, blame)) for f in findings]
+        self.report.findings += findings
+        self.refused.add(key)
+        self.config.pop(key, None)
+        self.stacks.pop(key, None)
+
+    def read(self, layer: Layer) -> None:
+        if self.shape.key == "kind" and "feature" in layer.table:
+            layer = Layer(self._with_dotted_features(layer.table), layer.origin)
+        for written, value in layer.table.items():
+            if written == self.shape.key and written:
+                continue
+            if type(value) is self.shape.as_written.get(written) and is_plain_scalar(value):
+                self.config[written], self.origins[written] = value, layer.origin
+                continue
+            key = written
+            try:
+                if option := self.shape.options.get(written) or self._option_meant(written, layer):
+                    key = option.name
+                    self._set(option, value, layer.origin)
+                elif self.shape.takes_features and key.startswith(FEATURE) and key != FEATURE:
+                    value = value.text() if isinstance(value, Word) else value
+                    self.config[key] = plain(value, step(key))
+                    self.origins[key] = layer.origin
+                else:
+                    self._pass_over(written, layer)
+            except ConfigError as error:
+                self.origins[key] = layer.origin
+                self.refuse(key, [_at(key, finding) for finding in error.findings])
+
+    def _with_dotted_features(self, table: Config) -> Config:
+        flat: Config = {}
+        for keys, value in undotted(table, lambda name: name == "feature"):
+            if (name := ".".join(keys)) in flat:
+                self.report.error("repeated-key", step(name), f"{show(name)} is given twice")
+            flat[name] = value
+        return flat
+
+    def _option_meant(self, written: str, layer: Layer) -> Option | None:
+        option = self.shape.spellings.get(fold(written))
+        if option is None:
+            return None
+        name, path = option.name, step(written)
+        for other in layer.table:
+            if other == written:
+                break
+            if self.shape.spellings.get(fold(other)) is option:
+                name = other
+        if name in layer.table:
+            message = f"{show(written)} repeats {show(name)}"
+            raise ConfigError([Finding("repeated-key", "error", message, "Keep one.", path)])
+        if fold(written) == fold(name):
+            return option if self.report.respelt("repaired-name", path, written, name) else None
+        if isinstance(layer.table[written], Word):  # TVM itself took this, in its day.
+            return option
+        message, hint = (
+            f"{show(written)} goes by the name {show(name)} here",
+            f"Write {show(name)}.",
+        )
+        return option if self.report.repair("renamed-option", path, message, hint) else None
+
+    def _pass_over(self, key: str, layer: Layer) -> None:
+        context, origin = self.context, layer.origin
+        flags = old_flags_in(layer.table, self.entry.options) if self.shape.key == "kind" else []
+        if key in flags:
+            if components_of({key: layer.table[key]}):
+                raise belongs_in_a_build(key, {flag: layer.table[flag] for flag in flags})
+            return
+        if origin.source == "tag" and key in self.entry.options:
+            message = f"left out: {origin.name} sets it, but TVM 0.{context.release} lacks it"
+            self.report.add("note", "tag-option-dropped", step(key), message)
+            return
+        self.refused.update(nearest(key, self.shape.options)[:1])
+        raise unknown_option(context.catalog, self.entry, key, context.release)
+
+    def _set(self, option: Option, value: Any, origin: Origin) -> None:
+        name = option.name
+        if option.type is Target and value is None:
+            for table in (self.config, self.origins, self.stacks):
+                table.pop(name, None)
+            return
+        value = read_value(option, value, self.report)
+        _refuse_long_list(option, value)
+        if option.respell and self.context.checks:
+            what = f"respelling {name}"
+            meant = guard.call(self.owner_of(option), what, option.respell, thaw(value))
+            if meant is not None and (type(meant) is not type(value) or meant != value):
+                value = repaired(option, value, plain(meant), self.report)
+                _refuse_long_list(option, value)
+        self.origins[name] = origin
+        if option.type is Target and (not option.is_list or isinstance(value, list)):
+            self.stacks.setdefault(name, []).append((value, origin))
+        else:
+            self.config[name] = value
+
+    def add_defaults(self) -> None:
+        for option in self.shape.with_default:
+            name = option.name
+            if name in self.config or name in self.stacks or name in self.refused:
+                continue
+            try:
+                value = self._made_default(option) if option.default_factory else option.default
+            except ConfigError as error:
+                self.refuse(name, error.findings)
+                continue
+            self.origins[name] = _DEFAULT
+            if option.type is Target:
+                self.stacks[name] = [(value, _DEFAULT)]
+            else:
+                self.config[name] = value
+
+    def _made_default(self, option: Option) -> Any:
+        def make() -> Any:
+            assert option.default_factory
+            return option.checked(plain(option.default_factory()))
+
+        what = f"the default of {option.name}"
+        return guard.call(self.owner_of(option), what, make, path=step(option.name))
+
+    def validate(self) -> None:
+        """Refuse each option that the schema or its own validator objects to."""
+        for key, finding in self.objections(self.config):
+            if finding.code != "missing-option" or key not in self.refused:
+                self.refuse(key, [finding])
+
+    def objections(self, config: Config) -> list[tuple[Any, Finding]]:
+        found = self.shape.validator.errors(thaw(config) if self.stacks else config)
+        for option in self.shape.with_validator:
+            name = option.name
+            if name not in config or any(key == name for key, _ in found):
+                continue
+            try:
+                what = f"the validator of {name}"
+                value = thaw(exact(option, config[name]))
+                if objection := guard.call(self.owner_of(option), what, option.objection, value):
+                    message = printable(objection, 1000)
+                    found.append((name, Finding("bad-value", "error", message, option.doc, name)))
+            except ConfigError as error:
+                found.append((name, _at(name, error.findings[0])))
+        return found
+
+
+def _refuse_long_list(option: Option, value: Any) -> None:
+    if type(value) is list and option.type is not Target:
+        refuse_wide(value, "items", option.name)
+
+
+def _at(key: str, finding: Finding) -> Finding:
+    return finding if finding.path else replace(finding, path=step(key))

@@ -1,0 +1,205 @@
+"""The way of a spec: read, validate, defaults, canonicalize, check."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from tvmreg.base import guard
+from tvmreg.base.data import MAX_DEPTH, Config, freeze, text_key, thaw, too_deep
+from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.wording import show
+from tvmreg.catalog.entries import Entry
+from tvmreg.model.target import Deferred, Target
+from tvmreg.model.value import Component, Origin
+from tvmreg.resolving.canonical import canonicalize
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.draft import Draft
+from tvmreg.resolving.rules import apply_rules, warn_of_idle_tag
+from tvmreg.resolving.specs import Layer, as_table, expand, find_entry, is_target_spec
+
+C = TypeVar("C", bound=Component)
+USER = Origin("user")
+
+# Tags that list each other as parts can double the work at each level.
+_MAX_PARTS = 10_000
+
+
+def resolve_target(context: Context, spec: Any, host: Any = None) -> Target:
+    """Raises ConfigError with every mistake."""
+    return _Resolver(context).target([(spec, USER)], 0, host)
+
+
+def whole_target(context: Context, spec: object, host: object = None) -> Target:
+    """A target with the findings on the caller's choices too."""
+    if not context.ignore:
+        return resolve_target(context, spec, host)
+    report = context.report()
+    context.warn_of_unknown_codes(report)
+    with report.gathering():
+        target = resolve_target(context, spec, host)
+    return replace(target, findings=(*report.findings, *target.findings))
+
+
+def resolve_component(context: Context, sort: type[C], spec: Any, options: Any = None) -> C:
+    return _Resolver(context).component(sort, spec, options)
+
+
+def resolve_table(context: Context, entry: Entry[Any], table: Config, report: Report) -> Config:
+    """The options that are not refused."""
+    return _Resolver(context).draft(entry, [Layer(table, USER)], 0, report).config
+
+
+class _Resolver:
+    def __init__(self, context: Context, lowered: tuple[str, ...] = ()) -> None:
+        self.context = context
+        self.lowered = lowered
+        self.parts = 0
+
+    def target(self, given: list[tuple[Any, Origin]], depth: int, host: Any = None) -> Target:
+        self.parts += 1
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        if self.parts > _MAX_PARTS:
+            raise refusal("over-limit", f"made of more than {_MAX_PARTS:,} targets")
+        report = self.context.report()
+        with report.gathering():
+            layers = expand(self.context, given, report)
+            if host is not None:
+                layers.append(Layer({"host": host}, USER))
+            try:
+                draft = self._named("kind", layers, depth, report)
+            except ConfigError:
+                if is_target_spec(
+                    own := layers[-1].table.get("host") or {}
+                ):  # It has its own kind.
+                    with report.part("host"):
+                        self.target([(own, layers[-1].origin)], depth + 1)
+                raise
+            target = apply_rules(draft, lambda report: self._finish(draft, depth, report))
+            if self.context.checks:
+                warn_of_idle_tag(self.context, target, draft.refused, report)
+        return replace(target, findings=tuple(report.findings)) if report.findings else target
+
+    def component(self, sort: type[C], spec: Any, options: Any) -> C:
+        role = sort.__name__.lower()
+        report = self.context.report()
+        with report.gathering():
+            layers = [Layer(as_table(self.context, spec, report, role), USER)]
+            if "name" not in layers[0].table:
+                raise refusal("missing-option", f"the {role} needs a name", path="name")
+            if options is not None:
+                layers.append(Layer(_options(options, layers[0].table["name"]), USER))
+            draft = self._named(role, layers, 0, report)
+            config, _ = self._canonical(draft, 0, report)
+            name = config.pop("name")
+        return sort(name, freeze(config), tuple(report.findings))
+
+    def _named(self, role: str, layers: list[Layer], depth: int, report: Report) -> Draft:
+        key = "kind" if role == "kind" else "name"
+        entry = find_entry(self.context, role, layers[0].table[key], key, report)
+        draft = self.draft(entry, layers, depth, report)
+        draft.origins[key] = layers[0].origin
+        return draft
+
+    def draft(self, entry: Entry[Any], layers: list[Layer], depth: int, report: Report) -> Draft:
+        draft = Draft(self.context.for_a_part() if depth else self.context, entry, report)
+        for layer in layers:
+            draft.read(layer)
+        draft.add_defaults()
+        for name, stack in list(draft.stacks.items()):
+            try:
+                draft.config[name] = self._part(draft, name, stack, depth, report)
+            except ConfigError as error:
+                draft.refuse(name, error.findings)
+        draft.validate()
+        return draft
+
+    def _part(
+        self, draft: Draft, name: str, stack: list[tuple[Any, Origin]], depth: int, report: Report
+    ) -> Any:
+        """Resolve an option that holds a target or a list of them."""
+        is_list = draft.shape.options[name].is_list
+        specs, origin = stack[-1]
+        stacks = [[(spec, origin)] for spec in specs] if is_list else [stack]
+        inner, parts = Report(), []
+        for index, given in enumerate(stacks):
+            path = join(step(name), step(index) if is_list else "")
+            try:
+                parts.append(self.target(given, depth + 1))
+                inner.adopt(parts[-1].findings, path)
+            except ConfigError as error:
+                for finding in (f for f in error.findings if f.code == "over-limit"):
+                    self.parts = _MAX_PARTS
+                    raise ConfigError([replace(finding, path=step(name))]) from None
+                inner.adopt(error.findings, path)
+        if inner.failed:
+            raise ConfigError(inner.findings)
+        report.findings += inner.findings
+        return parts if is_list else parts[0]
+
+    def _canonical(
+        self, draft: Draft, depth: int, report: Report
+    ) -> tuple[Config, dict[str, Origin]]:
+        try:
+            config, origins = canonicalize(draft, report)
+        except ConfigError:
+            if not draft.refused:
+                raise
+            # The canonicalizer may only be missing an option that was refused already.
+            raise ConfigError([]) from None
+        for option in draft.shape.nested:
+            name = option.name
+            if name in config and config[name] == thaw(draft.config.get(name)):
+                config[name] = draft.config[name]
+            elif name in config:
+                config[name] = self._part(
+                    draft, name, [(config[name], origins[name])], depth, report
+                )
+        return config, origins
+
+    def _finish(self, draft: Draft, depth: int, report: Report) -> Target:
+        """The Target that the draft now stands for. Its fields are parted as TVM parts them."""
+        config, origins = self._canonical(draft, depth, report)
+        kind = draft.entry.kind(self.context.release)
+        keys = [*config.get("keys", ()), *([config["device"]] if "device" in config else ())]
+        if "keys" not in config:
+            keys += kind.default_keys
+            origins["keys"] = Origin("default")
+        for field in ("kind", "keys", "from_device"):
+            config.pop(field, None)
+        tag, host = config.pop("tag", ""), config.pop("host", None)
+        lowering = draft.entry.definition._lowering
+        target: Target = Target(
+            kind,
+            tag,
+            tuple(dict.fromkeys(keys)),
+            host,
+            freeze(config),
+            (),
+            self.context.release,
+            origins,
+            lowering and Deferred(lambda: self._lower(target, lowering)),
+        )
+        return target
+
+    def _lower(self, target: Target, lowering: Callable[[Config], Any]) -> Target:
+        kind = target.kind
+        what = f"the lowering of {kind.name}"
+        if kind.name in self.lowered:
+            circle = " -> ".join([*self.lowered, kind.name])
+            raise refusal("cycle", f"the lowerings of {kind.plugin} go in a circle: {circle}")
+        spec = guard.call(kind.plugin, what, lowering, target.export(), may_refuse=True)
+        resolver = _Resolver(self.context, (*self.lowered, kind.name))
+        try:
+            return resolver.target([(spec, Origin("default", "lowering"))], 0)
+        except ConfigError as error:
+            fault = guard.fault(kind.plugin, f"{what} gave a target that does not resolve")
+            raise ConfigError(fault.findings + error.findings) from None
+
+
+def _options(options: Any, name: Any) -> Config:
+    if not isinstance(options, Mapping):
+        raise refusal("wrong-type", f"expected a table of options, got {show(options)}")
+    if options.get("name", name) != name:
+        raise refusal("repeated-key", f"the options name {show(options['name'])}", path="name")
+    return {text_key(key): value for key, value in options.items()}
