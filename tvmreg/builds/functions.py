@@ -1,6 +1,5 @@
 """Declared functions, and a real module's functions and calls held against signatures."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -17,7 +16,7 @@ from tvmreg.signatures import FuncStructInfo, StructInfo, TupleStructInfo, from_
 from tvmreg.signatures.calls import Differ, derive, provably_differ
 from tvmreg.signatures.checking import FAIL_L0, PASS, check
 from tvmreg.signatures.dimensions import bad, can_differ, variables
-from tvmreg.signatures.infos import variables_in
+from tvmreg.signatures.infos import variables_in, with_rule
 
 
 def read_signature(written: Any) -> FuncStructInfo:
@@ -32,7 +31,7 @@ def signature_of(declared: Declared) -> FuncStructInfo:
     """With the plugin's derive function in it."""
     plugin, definition = declared
     try:
-        info = copy.copy(read_signature(definition._signature))
+        info = read_signature(definition._signature)
     except ConfigError as error:
         what = f"the signature of {definition.name} is invalid ({error.findings[0].message})"
         raise guard.fault(plugin, what) from None
@@ -46,8 +45,7 @@ def signature_of(declared: Declared) -> FuncStructInfo:
 
     if definition._derive and not info.derive_func:
         raise guard.fault(plugin, f"the signature of {definition.name} names no derive_func")
-    info._set(_rule=definition._derive and rule)
-    return info
+    return with_rule(info, rule if definition._derive else None)
 
 
 def check_functions(
@@ -133,7 +131,7 @@ def _check_call(
             raise refusal(
                 "call-arity", "it needs its result as an argument", "Use call_dps_packed."
             )
-    if signature.derive_func not in (None, "by_ty_args") and not signature._rule:
+    if signature.derive_func not in (None, "by_ty_args") and not signature.plugin_rule:
         return
     derived = derive(signature, args, results, provably_differ)
     stated = results[0] if len(results) == 1 else TupleStructInfo(results)

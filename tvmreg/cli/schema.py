@@ -14,7 +14,7 @@ from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, tvm_option
 from tvmreg.files.writing import replace_file
 from tvmreg.resolving import descriptions
-from tvmreg.signatures.reading import schema as signature_schema
+from tvmreg.signatures.json_form import schema as signature_schema
 
 _FOLDERS = {"kind": "targets", "runtime": "runtimes", "executor": "executors"}
 

@@ -1,7 +1,6 @@
 """The signature command."""
 
 import re
-from typing import Any
 
 import click
 
@@ -11,6 +10,7 @@ from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, json_option
 from tvmreg.files.json_text import loads
+from tvmreg.signatures.calls import derive, provably_differ
 
 
 def _read(text: str) -> signatures.StructInfo:
@@ -33,7 +33,7 @@ def signature(
     An ARG looks like 'Tensor((2, 3), "float32")'.
     """
     declared = catalog().tables["function"]
-    info: Any
+    info: signatures.StructInfo
     if function in declared:
         info = signature_of(declared[function])
     elif re.fullmatch(r"[\w.+-]+", function) and not function[0].isupper():
@@ -41,7 +41,8 @@ def signature(
     else:
         info = _read(function)
     if args or ty_args:
-        info = signatures.derive_call(info, map(_read, args), map(_read, ty_args), not lenient)
+        differ = None if lenient else provably_differ
+        info = derive(info, tuple(map(_read, args)), tuple(map(_read, ty_args)), differ)
     if as_json:
         output.as_json(info.to_json())
     else:

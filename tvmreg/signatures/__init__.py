@@ -10,8 +10,9 @@ from tvmreg.signatures.infos import (
     StructInfo,
     TensorStructInfo,
     TupleStructInfo,
+    from_json,
 )
-from tvmreg.signatures.reading import from_json, parse
+from tvmreg.signatures.parsing import parse
 
 __all__ = [
     "BaseCheckResult",

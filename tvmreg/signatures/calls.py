@@ -1,9 +1,7 @@
 """The result of a call, and the conflicts of dimensions that TVM lets through."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import counted, sentences, series, show
@@ -29,11 +27,18 @@ from tvmreg.signatures.infos import (
     StructInfo,
     TupleStructInfo,
     sizes_of,
+    with_sizes,
 )
 
 Differ = Callable[[Dimension, Dimension], bool]
-# A parameter's dimension, the argument's, and the argument's number.
-Meeting = tuple[Dimension, Dimension, int]
+
+
+class Meeting(NamedTuple):
+    """A parameter's dimension, and the one that an argument gives for it."""
+
+    size: Dimension
+    given: Dimension
+    argument: int
 
 
 def derive_call(
@@ -54,7 +59,10 @@ def provably_differ(a: Dimension, b: Dimension) -> bool:
 
 
 def derive(
-    func: Any, args: Sequence[StructInfo], ty_args: Sequence[StructInfo], differ: Differ | None
+    func: StructInfo,
+    args: Sequence[StructInfo],
+    ty_args: Sequence[StructInfo],
+    differ: Differ | None,
 ) -> StructInfo:
     require_infos([func, *args, *ty_args])
     if not isinstance(func, FuncStructInfo):
@@ -68,7 +76,7 @@ def derive(
     bound: dict[str, Dimension] = {}
 
     def meet(size: Dimension, given: Dimension) -> BaseCheckResult:
-        meetings.append((size, given, index))
+        meetings.append(Meeting(size, given, index))
         if name := variable(size):
             bound.setdefault(name, given)
             return PASS
@@ -77,8 +85,10 @@ def derive(
     for index, (param, arg) in enumerate(zip(func.params, args, strict=True)):
         if (fit := check(param, arg, meet)) <= FAIL_L1:
             message = f"argument {index} must be {param}, but is {arg}"
-            hint = "Too little is known of it. State its type, with ty_args or match_cast."
-            raise refusal("call-argument", message, hint * (fit is FAIL_L1), f"args[{index}]")
+            hint = ""
+            if fit is FAIL_L1:
+                hint = "Too little is known of it. State its type, with ty_args or match_cast."
+            raise refusal("call-argument", message, hint, f"args[{index}]")
     if differ:
         _refuse_conflicts(meetings, bound, differ)
         _refuse_joint_conflicts(meetings)
@@ -88,25 +98,22 @@ def derive(
 def _refuse_conflicts(
     meetings: list[Meeting], bound: Mapping[str, Dimension], differ: Differ
 ) -> None:
-    # Where a variable met both a name and a number, the number says more.
-    known = {
-        **bound,
-        **{n: g for s, g, _ in meetings[::-1] if (n := variable(s)) and type(g) is int},
-    }
+    # Where a variable met both a name and a number, its first number says more.
+    known = dict(bound)
+    for size, given, _ in reversed(meetings):
+        if isinstance(given, int) and (name := variable(size)):
+            known[name] = given
     seen: dict[Dimension, list[tuple[Dimension, int]]] = {}
     for size, given, index in meetings:
         earlier = seen.setdefault(size, [])
         causes = [f"argument {i} made it {other}" for other, i in earlier if differ(other, given)]
         earlier.append((given, index))
-        for values in (bound, known):
-            expected = substituted(size, values)
-            if (
-                expected is not None
-                and differ(expected, given)
-                and values is (known if type(given) is int else bound)
-            ):
-                because = f" {_where(size, values)}" if variables(size) else ""
-                causes.append(f"it must be {expected}{because}")
+        # Each reading is worked out, since a size that has no value in either one is refused.
+        as_bound, as_known = substituted(size, bound), substituted(size, known)
+        expected, values = (as_known, known) if isinstance(given, int) else (as_bound, bound)
+        if expected is not None and differ(expected, given):
+            because = f" {_where(size, values)}" if variables(size) else ""
+            causes.append(f"it must be {expected}{because}")
         if not causes and not _solve(size, given, known):
             causes.append("no whole number that is not negative gives that")
         if causes:
@@ -119,27 +126,43 @@ def _refuse_joint_conflicts(meetings: list[Meeting]) -> None:
     """Each number that a variable of either side must be may settle another dimension."""
     ours: dict[str, Dimension] = {}
     theirs: dict[str, Dimension] = {}
-    count = -1
-    while count < (count := len(ours) + len(theirs)):
+    while True:
+        learnt = len(ours) + len(theirs)
         for size, given, index in meetings:
-            wanted, got = _number(size, ours), _number(given, theirs)
-            if wanted is None:
-                fits = got is None or _solve(size, got, ours)
-            else:
-                fits = _solve(given, wanted, theirs) if got is None else wanted == got
-            if not fits:
-                sides = ((size, ours), (given, theirs))
-                known = (
-                    _where(d, v) for d, v in sides if variables(d) and v.keys() >= {*variables(d)}
+            if not _can_agree(size, ours, given, theirs):
+                message = sentences(
+                    f"argument {index} has {given} for {size}, which cannot hold",
+                    _where_if_known(size, ours),
+                    _where_if_known(given, theirs),
                 )
-                message = f"argument {index} has {given} for {size}, which cannot hold"
-                raise refusal("call-dimension", sentences(message, *known), path=f"args[{index}]")
+                raise refusal("call-dimension", message, path=f"args[{index}]")
+        if len(ours) + len(theirs) == learnt:
+            return
+
+
+def _can_agree(
+    size: Dimension, ours: dict[str, Dimension], given: Dimension, theirs: dict[str, Dimension]
+) -> bool:
+    """Where only one side is a number, the other learns its variable from that."""
+    wanted, got = _number(size, ours), _number(given, theirs)
+    if wanted is None:
+        return got is None or _solve(size, got, ours)
+    if got is None:
+        return _solve(given, wanted, theirs)
+    return wanted == got
 
 
 def _number(size: Dimension, values: Mapping[str, Dimension]) -> int | None:
-    with suppress(ConfigError):  # It divides by zero, or is too large.
-        return value if isinstance(value := substituted(size, values), int) else None
-    return None
+    try:
+        value = substituted(size, values)
+    except ConfigError:  # It divides by zero, or is too large.
+        return None
+    return value if isinstance(value, int) else None
+
+
+def _where_if_known(size: Dimension, values: Mapping[str, Dimension]) -> str:
+    names = set(variables(size))
+    return _where(size, values) if names and names <= values.keys() else ""
 
 
 def _where(size: Dimension, values: Mapping[str, Dimension]) -> str:
@@ -151,16 +174,16 @@ def _solve(size: Dimension, given: Dimension, known: dict[str, Dimension]) -> bo
     """Learn n from `a * n + b` and a number. False if there is no such n."""
     if isinstance(size, int) or not isinstance(given, int):
         return True
-    (factors, slope), *rest = size._value.terms or [((), 0)]
-    if (
-        len(factors) != 1
-        or not factors[0].isidentifier()
-        or factors[0] in known
-        or any(f for f, _ in rest)
-    ):
+    variable_terms = [(factors, slope) for factors, slope in size.value.terms if factors]
+    if len(variable_terms) != 1:
         return True
-    value, remainder = divmod(given - sum(offset for _, offset in rest), slope)
-    known[factors[0]] = value
+    factors, slope = variable_terms[0]
+    name = factors[0]
+    if len(factors) > 1 or not name.isidentifier() or name in known:
+        return True
+    offset = sum(number for factors, number in size.value.terms if not factors)
+    value, remainder = divmod(given - offset, slope)
+    known[name] = value
     return remainder == 0 and value >= 0
 
 
@@ -169,13 +192,10 @@ def _result(info: StructInfo, bound: Mapping[str, Dimension], strict: bool) -> S
         return TupleStructInfo([_result(part, bound, strict) for part in info.fields])
     if (declared := sizes_of(info)) is None:
         return info
-    sizes = tuple(_result_size(size, bound, strict) for size in declared)
-    # With an unbound variable only the rank is known. The constructor would refuse a negative size.
-    result = copy.copy(info)
-    result._set(
-        **{"shape" if hasattr(info, "shape") else "values": None if None in sizes else sizes}
-    )
-    return result
+    sizes = [_result_size(size, bound, strict) for size in declared]
+    if None in sizes:  # With an unbound variable, only the rank is known.
+        return with_sizes(info, None)
+    return with_sizes(info, tuple(size for size in sizes if size is not None))
 
 
 def _result_size(size: Dimension, bound: Mapping[str, Dimension], strict: bool) -> Dimension | None:
@@ -193,11 +213,12 @@ def _result_size(size: Dimension, bound: Mapping[str, Dimension], strict: bool) 
 def _by_rule(
     func: FuncStructInfo, args: Sequence[StructInfo], ty_args: Sequence[StructInfo]
 ) -> StructInfo:
-    if func._rule:
-        return func._rule(args, ty_args)
+    if func.plugin_rule:
+        return func.plugin_rule(args, ty_args)
     if func.derive_func == "by_ty_args":
-        return TupleStructInfo(ty_args) if ty_args[1:] else next(iter(ty_args), ObjectStructInfo())
+        if len(ty_args) > 1:
+            return TupleStructInfo(ty_args)
+        return ty_args[0] if ty_args else ObjectStructInfo()
     message = f"the derive function {show(func.derive_func)} is not known here"
-    raise refusal(
-        "unknown-function", message, "Get a plugin's function from tvmreg.signature(name)."
-    )
+    hint = "Get a plugin's function from tvmreg.signature(name)."
+    raise refusal("unknown-function", message, hint)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from typing import Any
 
 from tvmreg.base.wording import show
 from tvmreg.signatures.dimensions import Dimension, bad, difference, substituted, variable
 from tvmreg.signatures.infos import (
     FuncStructInfo,
     ObjectStructInfo,
+    PrimStructInfo,
+    ShapeStructInfo,
     StructInfo,
+    TensorStructInfo,
     TupleStructInfo,
     sizes_of,
 )
@@ -46,27 +48,39 @@ def match_sizes(base: Dimension, derived: Dimension) -> BaseCheckResult:
     return FAIL_L0 if isinstance(base, int) and isinstance(derived, int) else FAIL_L2
 
 
-def check(base: Any, derived: Any, match: Match) -> BaseCheckResult:
+def check(base: StructInfo, derived: StructInfo, match: Match) -> BaseCheckResult:
     """`match` judges each pair of dimensions, in order."""
     if isinstance(base, ObjectStructInfo):
         return PASS
     if type(base) is not type(derived):
         return FAIL_L1 if isinstance(derived, ObjectStructInfo) else FAIL_L0
-    if isinstance(base, TupleStructInfo):
+    if isinstance(base, TupleStructInfo) and isinstance(derived, TupleStructInfo):
         return _each(base.fields, derived.fields, match)
-    if isinstance(base, FuncStructInfo):
+    if isinstance(base, FuncStructInfo) and isinstance(derived, FuncStructInfo):
         return _function(base, derived, match)
-    for part, unknown in (("dtype", None), ("ndim", -1)):
-        ours, theirs = getattr(base, part, unknown), getattr(derived, part, unknown)
-        if ours not in (unknown, theirs):
-            return FAIL_L1 if theirs == unknown else FAIL_L0
+    if _dtype(base) not in (None, _dtype(derived)):
+        return FAIL_L1 if _dtype(derived) is None else FAIL_L0
+    if _rank(base) not in (-1, _rank(derived)):
+        return FAIL_L1 if _rank(derived) == -1 else FAIL_L0
     ours, theirs = sizes_of(base), sizes_of(derived)
-    if ours is None or theirs is None:
-        return PASS if ours is None else FAIL_L2
+    if ours is None:
+        return PASS
+    if theirs is None:
+        return FAIL_L2
     return min(map(match, ours, theirs), default=PASS)
 
 
-def _each(base: Sequence[Any], derived: Sequence[Any], match: Match) -> BaseCheckResult:
+def _dtype(info: StructInfo) -> str | None:
+    return info.dtype if isinstance(info, PrimStructInfo | TensorStructInfo) else None
+
+
+def _rank(info: StructInfo) -> int:
+    return info.ndim if isinstance(info, ShapeStructInfo | TensorStructInfo) else -1
+
+
+def _each(
+    base: Sequence[StructInfo], derived: Sequence[StructInfo], match: Match
+) -> BaseCheckResult:
     if len(base) != len(derived):
         return FAIL_L0
     return min((check(*pair, match) for pair in zip(base, derived, strict=True)), default=PASS)
@@ -102,6 +116,8 @@ def _is_renaming(base: FuncStructInfo, derived: FuncStructInfo) -> bool:
         renamed = substituted(ours, names)
         return PASS if (ours if renamed is None else renamed) == theirs else FAIL_L2
 
-    ours, theirs = (TupleStructInfo([*(f.params or ()), f.ret]) for f in (base, derived))
-    _each(ours.fields[:-1], theirs.fields[:-1], bind)
+    base_params, derived_params = base.params or (), derived.params or ()
+    _each(base_params, derived_params, bind)
+    ours = TupleStructInfo([*base_params, base.ret])
+    theirs = TupleStructInfo([*derived_params, derived.ret])
     return check(ours, theirs, same) is PASS and check(theirs, ours, lambda *_: PASS) is PASS

@@ -1,14 +1,13 @@
 """A dimension: an int, or an expression over variables. Python parses it, and never runs it."""
 
 import ast
-import operator
 import random
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tvmreg.base.data import MAX_TEXT
 from tvmreg.base.findings import ConfigError, refusal
@@ -18,31 +17,25 @@ from tvmreg.signatures.polynomials import Polynomial, combine, leaf
 T = TypeVar("T")
 
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
-OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "//": operator.floordiv,
-    "%": operator.mod,
-}
 
 
 def bad(message: str, hint: str = "") -> ConfigError:
     return refusal("bad-signature", message, hint)
 
 
-def syntax_tree(text: str) -> Any:
+def syntax_tree(text: str) -> ast.expr:
     text = text.strip()
+    too_much = "it is too long, too deep or not text"
+    if len(text) > MAX_TEXT:
+        raise bad(f"cannot read {show(text)}: {too_much}")
     try:
-        if len(text) > MAX_TEXT:
-            raise MemoryError
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(text, mode="eval")
+            return ast.parse(text, mode="eval").body
     except SyntaxError as error:
         raise bad(f"cannot read {show(text)}: {error.msg}, at column {error.offset or 1}") from None
     except (RecursionError, MemoryError, ValueError):
-        raise bad(f"cannot read {show(text)}: it is too long, too deep or not text") from None
+        raise bad(f"cannot read {show(text)}: {too_much}") from None
 
 
 def evaluate(node: ast.AST, atom: Callable[[int | str], T], join: Callable[[str, T, T], T]) -> T:
@@ -63,15 +56,15 @@ def evaluate(node: ast.AST, atom: Callable[[int | str], T], join: Callable[[str,
 class Expression:
     """Compares by its value, so `n + n` equals `2 * n`."""
 
-    _text: str = field(compare=False)
-    _value: Polynomial
-    _variables: tuple[str, ...] = field(compare=False)
+    text: str = field(compare=False)
+    value: Polynomial
+    variables: tuple[str, ...] = field(compare=False)
 
     def __str__(self) -> str:
-        return ast.unparse(syntax_tree(self._text))
+        return ast.unparse(syntax_tree(self.text))
 
     def __repr__(self) -> str:
-        return repr(self._text)
+        return repr(self.text)
 
 
 Dimension = int | Expression
@@ -84,7 +77,7 @@ def dimension(written: object) -> Dimension:
         return dimension_of(leaf(int(written)))
     if not isinstance(written, str):
         raise bad(f"a dimension is a whole number or an expression, but {show(written)} is not")
-    tree = syntax_tree(written).body
+    tree = syntax_tree(written)
     names = tuple(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
     value = _value(written, tree, {})
     return Expression(written, value, names) if names else dimension_of(value)
@@ -106,26 +99,27 @@ def _value(text: str, tree: ast.AST, bound: Mapping[str, Dimension]) -> Polynomi
 
 
 def value_of(size: Dimension) -> Polynomial:
-    return leaf(size) if isinstance(size, int) else size._value
+    return leaf(size) if isinstance(size, int) else size.value
 
 
 def variable(size: Dimension) -> str | None:
     """Its name, if it is a bare variable."""
-    is_bare = isinstance(size, Expression) and size._variables == (str(size._value),)
-    return str(value_of(size)) if is_bare else None
+    if isinstance(size, Expression) and size.variables == (str(size.value),):
+        return size.variables[0]
+    return None
 
 
 def variables(size: Dimension) -> tuple[str, ...]:
-    return () if isinstance(size, int) else size._variables
+    return () if isinstance(size, int) else size.variables
 
 
 def substituted(size: Dimension, bound: Mapping[str, Dimension]) -> Dimension | None:
     """None if one of its variables is not bound."""
     if isinstance(size, int):
         return size
-    if not bound.keys() >= set(size._variables):
+    if not bound.keys() >= set(size.variables):
         return None
-    return dimension_of(_value(size._text, syntax_tree(size._text).body, bound))
+    return dimension_of(_value(size.text, syntax_tree(size.text), bound))
 
 
 def difference(a: Dimension, b: Dimension) -> int | None:
@@ -135,8 +129,10 @@ def difference(a: Dimension, b: Dimension) -> int | None:
 
 def can_differ(a: Dimension, b: Dimension) -> bool:
     """Whether some values tell them apart. Divisions have many forms, so this tries values."""
+    if a == b:
+        return False
     rng = random.Random(0)
-    for _ in range(0 if a == b else 100):
+    for _ in range(100):
         values = {name: rng.randint(1, 1000) for name in (*variables(a), *variables(b))}
         with suppress(ConfigError):
             if substituted(a, values) != substituted(b, values):

@@ -19,26 +19,47 @@ class Polynomial(NamedTuple):
     @property
     def constant(self) -> int | None:
         """Its value, if it has no variables."""
-        return None if self.terms and self.terms[0][0] else sum(c for _, c in self.terms)
+        if not self.terms:
+            return 0
+        factors, coefficient = self.terms[0]
+        return None if factors else coefficient
 
     def __str__(self) -> str:
         text = ""
         for factors, coefficient in self.terms:
-            parts = [*factors, *[str(abs(coefficient))] * (abs(coefficient) != 1 or not factors)]
-            needs_brackets = len(parts) > 1 or (coefficient < 0 and not text)
-            term = " * ".join(f"({p})" if " " in p and needs_brackets else p for p in parts)
-            text += (" - " if coefficient < 0 else " + ") + term
-        return (text[3:] if text[1:2] == "+" else text and "-" + text[3:]) or "0"
+            parts = list(factors)
+            if abs(coefficient) != 1 or not factors:
+                parts.append(str(abs(coefficient)))
+            has_leading_minus = coefficient < 0 and not text
+            if len(parts) > 1 or has_leading_minus:
+                parts = [f"({part})" if " " in part else part for part in parts]
+            if has_leading_minus:
+                text = "-"
+            elif text:
+                text += " - " if coefficient < 0 else " + "
+            text += " * ".join(parts)
+        return text or "0"
 
 
 def _sum(terms: Iterable[tuple[Term, int]]) -> Polynomial:
     total: Counter[Term] = Counter()
     for factors, coefficient in terms:
         total[tuple(sorted(factors))] += coefficient
-    kept = sorted(((f, c) for f, c in total.items() if c), key=lambda t: (not t[0], t[1] < 0, t[0]))
-    if len(kept) > _MAX_TERMS or any(abs(c) >= 2**63 or len(" ".join(f)) > 2000 for f, c in kept):
+    kept = [(factors, coefficient) for factors, coefficient in total.items() if coefficient]
+    if len(kept) > _MAX_TERMS or any(map(_is_too_large, kept)):
         raise ValueError("the dimension is too large")
-    return Polynomial(tuple(kept))
+    return Polynomial(tuple(sorted(kept, key=_order)))
+
+
+def _is_too_large(term: tuple[Term, int]) -> bool:
+    factors, coefficient = term
+    return abs(coefficient) >= 2**63 or len(" ".join(factors)) > 2000
+
+
+def _order(term: tuple[Term, int]) -> tuple[bool, bool, Term]:
+    """What is added comes first, then what is subtracted, then the constant."""
+    factors, coefficient = term
+    return not factors, coefficient < 0, factors
 
 
 def leaf(value: int | str) -> Polynomial:
