@@ -38,13 +38,13 @@ def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def syntax_error(text: str, error: json.JSONDecodeError) -> ConfigError:
+def syntax_error(text: str, error: json.JSONDecodeError, hint: str = "") -> ConfigError:
     # Newer Pythons parse thousands of levels, and only then meet an error.
     before = re.sub(_STRING, "", text[: error.pos])
     if sum(map(before.count, "[{")) - sum(map(before.count, "]}")) > MAX_DEPTH:
         return error_at(text, error.pos, "over-limit", TOO_DEEP)
     cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
-    return error_at(text, error.pos, "bad-syntax", f"not valid JSON: {printable(cause)}")
+    return error_at(text, error.pos, "bad-syntax", f"not valid JSON: {printable(cause)}", hint)
 
 
 def _integer(digits: str) -> int:
@@ -65,10 +65,23 @@ def loads(text: str) -> Any:
         except json.JSONDecodeError:
             return _decode(_strict(text))
     except json.JSONDecodeError as error:
-        raise syntax_error(text, error) from None
+        from tvmreg.files import advice
+
+        hint = advice.for_error(advice.Syntax("JSON", _error_line), text, error.pos)
+        raise syntax_error(text, error, hint) from None
     except (Repeated, RecursionError):
         offsets(text)
         raise refusal("over-limit", "the JSON is nested too deeply") from None
+
+
+def _error_line(text: str) -> int | None:
+    try:
+        json.loads(_strict(text), parse_int=_integer)
+    except json.JSONDecodeError as error:
+        return error.lineno
+    except RecursionError:
+        return 1
+    return None
 
 
 def _strict(text: str) -> str:

@@ -6,9 +6,9 @@ from collections import deque
 from typing import Any
 
 from tvmreg.base.data import too_deep
-from tvmreg.base.findings import refusal
+from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import printable, show
-from tvmreg.files.json_text import Steps, error_at
+from tvmreg.files.json_text import Steps, error_at, position
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,21 +33,44 @@ def loads(text: str) -> Any:
     except RecursionError:
         raise too_deep() from None
     except tomllib.TOMLDecodeError as error:
-        cause, _, where = str(error).rpartition(" (at ")
-        line, column = map(int, re.findall("[0-9]+", where) or (text.count("\n") + 1, 1))
-        start = sum(len(before) + 1 for before in text.split("\n")[: line - 1])
-        if cause.startswith(_REPEATS):
-            written = text[start:].partition("\n")[0]
-            inline = cause.startswith("Duplicate")
-            key = cause.rpartition(" key ")[2].strip("'") if inline else written.partition("=")[0]
-            offset = start + max(written.rfind(key.strip(), 0, column), 0)
-            message = f"the key {show(key.strip())} is given twice"
-            raise error_at(text, offset, "repeated-key", message, "Keep one.") from None
-        message = f"not valid TOML: {printable(cause[0].lower() + cause[1:])}"
-        hint = "Text needs quotes." if cause == "Invalid value" else ""
-        raise error_at(text, start + column - 1, "bad-syntax", message, hint) from None
+        raise _refusal(text, error) from None
     except ValueError:
         raise refusal("over-limit", "a number has thousands of digits") from None
+
+
+def _refusal(text: str, error: tomllib.TOMLDecodeError) -> ConfigError:
+    cause, line, column = _parts(text, error)
+    start = sum(len(before) + 1 for before in text.split("\n")[: line - 1])
+    if cause.startswith(_REPEATS):
+        written = text[start:].partition("\n")[0]
+        inline = cause.startswith("Duplicate")
+        key = cause.rpartition(" key ")[2].strip("'") if inline else written.partition("=")[0]
+        offset = start + max(written.rfind(key.strip(), 0, column), 0)
+        message = f"the key {show(key.strip())} is given twice"
+        return error_at(text, offset, "repeated-key", message, "Keep one.")
+    from tvmreg.files import advice
+
+    offset = start + column - 1
+    message = f"not valid TOML: {printable(cause[0].lower() + cause[1:])}"
+    hint = advice.for_error(advice.Syntax("TOML", _error_line), text, offset)
+    return error_at(text, offset, "bad-syntax", message, hint)
+
+
+def _parts(text: str, error: tomllib.TOMLDecodeError) -> tuple[str, int, int]:
+    """The cause, the line and the column. Before Python 3.14, only the message has them."""
+    cause, _, where = str(error).rpartition(" (at ")
+    line, column = map(int, re.findall("[0-9]+", where) or position(text, len(text)))
+    return cause, line, column
+
+
+def _error_line(text: str) -> int | None:
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        return _parts(text, error)[1]
+    except (RecursionError, ValueError):
+        return 1
+    return None
 
 
 def _has_long_key(line: str) -> bool:
