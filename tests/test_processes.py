@@ -7,7 +7,9 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +20,7 @@ from databases import RECORDED, RECORDS, lines, write
 from helpers import ROOT, python, succeeded
 
 COMMAND = [sys.executable, "-m", "tvmreg"]
+PATIENCE = 120  # Seconds. It only turns a hang into a failure.
 EXAMPLE = {"PYTHONPATH": ROOT / "plugins/tvmreg-example-npu"}
 
 
@@ -137,11 +140,32 @@ def interrupted(pipe, *arguments, env=None, how=signal.SIGINT):
     """Ctrl-C, once the command has opened a pipe that never ends."""
     os.mkfifo(pipe)
     command, env = [*COMMAND, *arguments], {**os.environ, **(env or {})}
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, env=env, text=True)
-    with process, open(pipe, "w"):
-        process.send_signal(how)
-        printed = process.stderr.read()
+    process = subprocess.Popen(
+        command, stderr=subprocess.PIPE, env=env, text=True, preexec_fn=as_in_the_foreground
+    )
+    with process:
+        try:
+            with opened_once_read(pipe, process):
+                process.send_signal(how)
+                _, printed = process.communicate(timeout=PATIENCE)
+        finally:
+            process.kill()
     assert (process.returncode, printed.strip()) == (130, "Interrupted.")
+
+
+def as_in_the_foreground():
+    """A shell's background job ignores SIGINT, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def opened_once_read(pipe, process):
+    """A plain open would wait for ever if the process never opened its end."""
+    deadline = time.monotonic() + PATIENCE
+    while process.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError):
+            return os.fdopen(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "w")
+        time.sleep(0.02)
+    pytest.fail(f"the command never opened {pipe}; its status is {process.returncode}")
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
