@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -16,23 +18,13 @@ STDIN = "-"
 DAMAGE = "\ue7bd"
 codecs.register_error("tvmreg", lambda error: (DAMAGE, getattr(error, "end", 0)))
 
-_MARKS = [
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-
 
 def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    zeros = [byte == 0 for byte in head[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
+    """The UTF form of a file that starts with these four bytes."""
+    encoding = json.detect_encoding(head)
+    # That call presumes text. Binary data is read byte for byte, so that its zeros show.
+    is_binary = re.match(r"[\0-\x08]", head.decode(encoding, "ignore"))
+    return "utf-8" if is_binary else encoding
 
 
 @contextmanager
@@ -42,7 +34,7 @@ def opened(name: str, errors: str = "tvmreg", newline: str | None = None) -> Ite
     try:
         with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as source:
             buffered = io.BufferedReader(source)  # type: ignore[type-var]
-            text = io.TextIOWrapper(buffered, _encoding(buffered.peek(4)), errors, newline)
+            text = io.TextIOWrapper(buffered, _encoding(buffered.peek(4)[:4]), errors, newline)
             try:
                 yield text
             finally:

@@ -3,9 +3,8 @@
 import re
 import sys
 from collections import deque
-from typing import Any
 
-from tvmreg.base.data import too_deep
+from tvmreg.base.data import Table, too_deep
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import printable, show
 from tvmreg.files.json_text import Steps, error_at, position
@@ -25,7 +24,7 @@ _MAX_DOTS = 200
 _REPEATS = ("Cannot overwrite", "Cannot declare", "Duplicate", "Cannot redefine", "Cannot mutate")
 
 
-def loads(text: str) -> Any:
+def loads(text: str) -> Table:
     if any(line.count(".") > _MAX_DOTS and _has_long_key(line) for line in text.split("\n")):
         raise too_deep()
     try:
