@@ -276,3 +276,13 @@ def test_a_script_that_fails_on_real_tvm_runs_after_migrating(tvm, folder):
     assert python("a.py").returncode == 1
     assert migrated(folder, SCRIPT)[1] == []
     assert succeeded(python("a.py")) == "[2. 2.] arm_cpu\n"
+
+
+def test_a_format_method_that_is_a_parameters_default_is_reported(folder):
+    source = 'def f(make="llvm -mcpu={}".format):\n    pass\n'
+    assert migrated(folder, source) == (source, [1])
+
+
+def test_a_hexagon_switch_that_is_no_bool_is_left_alone(folder):
+    source = 'import tvm\ntvm.target.hexagon("v68", use_qfloat=None)\n'
+    assert migrated(folder, source) == (source, [2])

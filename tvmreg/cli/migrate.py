@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from dataclasses import replace
 
 import click
 
@@ -12,7 +11,8 @@ from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files.writing import replace_file
 from tvmreg.migration.converting import Converter
-from tvmreg.migration.trees import migrate_file, source_files
+from tvmreg.migration.migrating import migrate_file
+from tvmreg.migration.source_files import source_files
 from tvmreg.resolving.context import Context
 
 
@@ -28,20 +28,22 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
     converter = Converter(Context.of(catalog()))
     diffs: dict[str, str] = {}
     findings: list[Finding] = []
-    names = list(source_files(paths))
+    names = source_files(paths)
     with output.progress(len(names)) as advance:
         for name in names:
             advance(1)
             result = migrate_file(converter, name)
             findings += result.findings
+            if result.data is None:
+                continue
             try:
-                if result.data is not None:
-                    if write:
-                        replace_file(name, result.data)
-                    diffs[name] = _diff(name, result.old, result.new)
+                if write:
+                    replace_file(name, result.data)
             except OSError as error:
-                failure = Finding("unreadable-file", "error", f"cannot write it: {error.strerror}")
-                findings.append(replace(failure, file=name))
+                message = f"cannot write it: {error.strerror}"
+                findings.append(Finding("unreadable-file", "error", message, file=name))
+            else:
+                diffs[name] = _diff(name, result.old, result.new)
     left = sum(finding.severity == "error" for finding in findings)
     if as_json:
         output.as_json(

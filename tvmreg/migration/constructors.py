@@ -5,7 +5,6 @@ Each function takes that constructor's arguments, and raises ValueError where it
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from tvmreg.base.wording import show
 
@@ -62,7 +61,7 @@ def _with(base: str, options: Options) -> str:
 def _core(table: dict[str, str], name: str, spelling: str = "{}") -> str:
     for core, names in table.items():
         if name in map(spelling.format, names.split()):
-            return core and f"-mcpu=cortex-{core}"
+            return f"-mcpu=cortex-{core}" if core else ""
     raise ValueError(f"it knew no {show(name)}")
 
 
@@ -103,6 +102,12 @@ def _adreno(
     return _with(f"{backend} -device=adreno{keys} -model={model}", options)
 
 
+def _flag(feature: str, is_on: object) -> str:
+    if not isinstance(is_on, int) or is_on not in (0, 1):
+        raise ValueError(f"{show(is_on)} is neither True nor False")
+    return f"+{feature}" if is_on else f"-{feature}"
+
+
 def _hexagon(
     cpu_ver: str = "v68",
     *,
@@ -119,20 +124,19 @@ def _hexagon(
     version, number = found[0], int(found[1][:2])
     flags = [f"+hvx{version}", f"+hvx-length{hvx}b"] if hvx else ["-hvx"]
     if number >= 68:
-        flags += ["-+"[use_qfloat] + "hvx-qfloat", "-+"[use_ieee_fp] + "hvx-ieee-fp"]
-    passed = [
-        *(llvm_options or "").replace("=", "@").split(),
-        *["-force-hvx-float"] * (number == 68),
-    ]
+        flags += [_flag("hvx-qfloat", use_qfloat), _flag("hvx-ieee-fp", use_ieee_fp)]
+    passed = (llvm_options or "").replace("=", "@").split()
+    if number == 68:
+        passed.append("-force-hvx-float")
     capacity = _VTCM_KIB.get(version, 0) * 1024 if vtcm_capacity is None else vtcm_capacity
     return _with(
         f"hexagon -mtriple=hexagon -mcpu=hexagon{version} -mattr={','.join(flags)}"
         f" -num-cores={num_cores} -vtcm-capacity={capacity}",
-        [f"-llvm-options={','.join(passed)}"] * bool(passed),
+        [f"-llvm-options={','.join(passed)}"] if passed else None,
     )
 
 
-CONSTRUCTORS: dict[str, Callable[..., Any]] = {
+CONSTRUCTORS: dict[str, Callable[..., object]] = {
     "adreno": _adreno,
     "arm_cpu": _arm_cpu,
     "bifrost": _plain("opencl -device=bifrost"),

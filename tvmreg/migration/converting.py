@@ -1,14 +1,17 @@
 """Telling an old target string from other text, and writing it as Python source."""
 
 import re
-from typing import Any
 
+from tvmreg.base.data import Json, Table
 from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.migration.constructors import CONSTRUCTORS
 from tvmreg.resolving import option_strings
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_target
 from tvmreg.resolving.shortest_form import shortest
+
+# The code of a finding on an old target that is left for the user to rewrite.
+LEFT = "old-target"
 
 # Kinds that only plugins or tvmc have, but that stand in many old scripts.
 _OTHER_FIRST_WORDS = ("cmsis-nn", "ethos-u", "ethos-n", "compute-library", "vitis-ai", "bnns")
@@ -31,7 +34,9 @@ class Converter:
         """Whether text is a target that TVM no longer takes, or else the start of one."""
         first, *rest = text.split(None, 1) or [""]
         if first in self._kinds or first in self._context.tags:
-            return bool(rest and rest[0].startswith("-")) or (not complete and text != first)
+            if rest and rest[0].startswith("-"):
+                return True
+            return not complete and text != first
         if first.startswith("{"):
             return '"kind"' in text and bool(self.mention.search(text))
         names = [word for entry in option_strings.entries(text) for word in entry.split()[:1]]
@@ -42,11 +47,12 @@ class Converter:
         return text in self._kinds or bool(re.match(r"[\w/-]+\s+-", text))
 
     def is_current(self, text: str) -> bool:
+        if text in self._context.tags or text.startswith("{"):
+            return True
         entry = self._context.catalog.tables["kind"].get(text)
-        known = text in self._context.tags or (entry and entry.releases.has(self._context.release))
-        return bool(known or text.startswith("{"))
+        return entry is not None and entry.releases.has(self._context.release)
 
-    def table(self, spec: Any) -> tuple[dict[str, Any], list[Finding]]:
+    def table(self, spec: object) -> tuple[Table, list[Finding]]:
         """The shortest equal table, and what the rules say of it. Raises ConfigError."""
         target = resolve_target(self._context, spec)
         table = shortest(self._context, target.lower(), from_tag=True)
@@ -62,7 +68,7 @@ class Converter:
         return table, [f for f in remarks if f.severity != "note" or f.repaired]
 
 
-def source_of(value: Any, quote: str) -> str:
+def source_of(value: Json, quote: str) -> str:
     """A Python literal in ASCII, which any file's encoding can hold."""
     if isinstance(value, dict):
         pairs = (f"{source_of(k, quote)}: {source_of(v, quote)}" for k, v in value.items())

@@ -32,16 +32,20 @@ class Names:
                 self._shared.update(node.names)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self._mentions[node.id].append(node)
-            elif isinstance(node, ast.Name | ast.arg | ast.FunctionDef | ast.ClassDef):
-                name = getattr(node, "id", None) or getattr(node, "arg", None) or vars(node)["name"]
-                self._bindings[self._scope(node), name].append(node)
+            elif isinstance(node, ast.Name):
+                self._bindings[self._scope(node), node.id].append(node)
+            elif isinstance(node, ast.arg):
+                self._bindings[self._scope(node), node.arg].append(node)
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+                self._bindings[self._scope(node), node.name].append(node)
 
     def _add_import(self, alias: ast.alias) -> None:
         statement, top = self.parent[alias], alias.name.partition(".")[0]
         dotted = alias.name if alias.asname else top
         if isinstance(statement, ast.ImportFrom):
             dotted = f"{'.' * statement.level}{statement.module}.{alias.name}"
-            self._starred |= {statement.module} if alias.name == "*" else set()
+            if alias.name == "*":
+                self._starred.add(statement.module)
         self._imports[self._scope(alias), alias.asname or top] = dotted
 
     def _scope(self, node: ast.AST) -> ast.AST:

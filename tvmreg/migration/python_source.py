@@ -4,21 +4,22 @@ import ast
 import json
 import re
 from dataclasses import replace
-from typing import Any
 
+from tvmreg.base.data import Table
 from tvmreg.base.findings import ConfigError, Finding, first_error
 from tvmreg.base.wording import printable, sentences, show
 from tvmreg.migration.constructors import CONSTRUCTORS
-from tvmreg.migration.converting import Converter, source_of
+from tvmreg.migration.converting import LEFT, Converter, source_of
 from tvmreg.migration.python_names import Names
 from tvmreg.migration.python_uses import BUILDERS, takers
-
-LEFT = "old-target"
 
 # These take a Target or a string, but no dict.
 _NEED_AN_OBJECT = re.compile(r"(tvm\.)?relax(\.\w+)*\.build|tvm(\.\w+)*\.compile")
 _CONSTRUCTOR = re.compile(r"tvm\.target(?:\.target)?\.(\w+)")
+_TARGET = ("Target", "tvm.target.Target", "tvm.target.target.Target")
 _AS_DICT = 'Write a dict, as in {"kind": "llvm", "mcpu": cpu}.'
+# The nodes that know where they stand in the source.
+_Placed = ast.expr | ast.stmt | ast.alias | ast.arg | ast.keyword | ast.excepthandler
 
 
 class Rewriter:
@@ -55,13 +56,10 @@ class Rewriter:
                 self._leave(
                     node, f"tvm.target.{name} is gone", "Call tvm.target.Target with a dict."
                 )
-        # A string that is a statement of its own is a docstring.
-        elif (
-            isinstance(node, ast.Constant)
-            and type(node.value) is str
-            and type(parent) is not ast.Expr
-        ):
-            self._string(node, node.value)
+        elif isinstance(node, ast.Constant) and type(node.value) is str:
+            is_docstring = isinstance(parent, ast.Expr)
+            if not is_docstring:
+                self._string(node, node.value)
 
     def _constructor(self, node: ast.AST) -> str | None:
         found = _CONSTRUCTOR.fullmatch(self._names.dotted(node))
@@ -74,10 +72,7 @@ class Rewriter:
             return
         uses = takers(self._names, node)
         callees = list(filter(None, uses))
-        is_sure = any(callee in ("Target", "tvm.target.Target") for callee in callees) or (
-            any(map(BUILDERS.fullmatch, callees)) and self._converter.may_be_target(text)
-        )
-        if not (self._converter.is_old(text) or (is_sure and not self._converter.is_current(text))):
+        if not self._is_old_target(text, callees):
             return
         # With nothing else to go by, "c -o main" is a command.
         is_doubtful = not callees and not re.search("=|--", text)
@@ -88,8 +83,17 @@ class Rewriter:
             hint = "If it is only ever a target, write " + source_of(table, '"')
             self._leave(node, f"{show(text)} is not used as a target alone", hint)
 
+    def _is_old_target(self, text: str, callees: list[str]) -> bool:
+        if self._converter.is_old(text):
+            return True
+        if self._converter.is_current(text):
+            return False
+        if "Target" in callees or "tvm.target.Target" in callees:
+            return True
+        return any(map(BUILDERS.fullmatch, callees)) and self._converter.may_be_target(text)
+
     def _part(self, whole: ast.AST, text: str) -> None:
-        if isinstance(whole, ast.Attribute):
+        if isinstance(whole, ast.Attribute) and isinstance(self._names.parent[whole], _Placed):
             whole = self._names.parent[whole]
         while isinstance(self._names.parent[whole], ast.BinOp | ast.AugAssign):
             whole = self._names.parent[whole]
@@ -100,7 +104,7 @@ class Rewriter:
             self._settled.update(ast.walk(whole))
             self._leave(whole, "this target string is put together at run time", _AS_DICT)
 
-    def _as_argument(self, node: ast.AST, table: Any, callees: list[str]) -> str:
+    def _as_argument(self, node: ast.AST, table: Table, callees: list[str]) -> str:
         start, _ = self._span(node)
         quote = next((c for c in self._source[start : start + 3] if c in "'\""), '"')
         written = source_of(table, quote)
@@ -135,13 +139,17 @@ class Rewriter:
         function, new = call.func, f"Target({source_of(table, chr(34))})"
         if isinstance(function, ast.Attribute):
             self._replace(call, f"{self._text(function.value)}.{new}")
-        elif self._names.is_assigned(call, self._text(function)) or self._names.meaning(
-            call, "Target"
-        ) not in ("Target", "tvm.target.Target", "tvm.target.target.Target"):
+        elif self._are_names_taken(call):
             message = f"tvm.target.{name} is gone, and this file has other uses for the names"
             self._leave(call, message, f"Write tvm.target.{new}")
         else:
             self._replace(call, new)
+
+    def _are_names_taken(self, call: ast.Call) -> bool:
+        """Whether the file has its own use for the constructor's name, or for `Target`."""
+        if self._names.is_assigned(call, self._text(call.func)):
+            return True
+        return self._names.meaning(call, "Target") not in _TARGET
 
     def _mend_import(self, node: ast.ImportFrom) -> None:
         """Import Target in place of the constructors that nothing calls any more."""
@@ -157,25 +165,28 @@ class Rewriter:
         kept = [alias for alias in node.names if alias not in gone or not is_done(alias)]
         names = [self._text(alias) for alias in kept]
         needs_target = any(new.startswith("Target(") for _, _, new in self._edits) or not names
-        names += ["Target"] * (needs_target and "Target" not in names)
+        if needs_target and "Target" not in names:
+            names.append("Target")
         if gone and names != [self._text(alias) for alias in node.names]:
             start, end = self._span(node.names[0])[0], self._span(node.names[-1])[1]
             # Comments between the names must not get lost.
             comments = re.findall(r"[ \t]*#[^\r\n]*\s+", self._source[start:end])
             self._edits.append((start, end, "".join(comments).lstrip() + ", ".join(names)))
 
-    def _table(self, node: ast.AST, spec: Any, is_doubtful: bool = False) -> Any:
+    def _table(self, node: ast.AST, spec: object, is_doubtful: bool = False) -> Table | None:
         try:
             table, remarks = self._converter.table(spec)
         except ConfigError as error:
             if is_doubtful:
                 return None
             cause = first_error(error)
-            self._leave(node, sentences(cause.path and f"{cause.path}:", cause.message), cause.hint)
+            message = sentences(f"{cause.path}:", cause.message) if cause.path else cause.message
+            self._leave(node, message, cause.hint)
             return None
         for remark in remarks:
-            advice = "migrate makes no repair, so write that into the dict." * remark.repaired
-            hint = sentences(remark.hint, advice)
+            hint = remark.hint
+            if remark.repaired:
+                hint = sentences(hint, "migrate makes no repair, so write that into the dict.")
             self._place(node, replace(remark, severity="warning", hint=hint, repaired=False))
         return table
 
@@ -190,12 +201,16 @@ class Rewriter:
         self._place(node, Finding(LEFT, "error", message, hint))
 
     def _place(self, node: ast.AST, finding: Finding) -> None:
-        line = vars(node)["lineno"]
+        assert isinstance(node, _Placed)
+        line = node.lineno
         column = self._span(node)[0] - self._starts[line - 1] + 1
         self.findings.append(replace(finding, line=line, column=column))
 
-    def _span(self, node: Any) -> tuple[int, int]:
-        def offset(line: int, utf8_column: int) -> int:
+    def _span(self, node: ast.AST) -> tuple[int, int]:
+        assert isinstance(node, _Placed)
+
+        def offset(line: int | None, utf8_column: int | None) -> int:
+            assert line is not None  # Only nodes that a program made lack an end.
             before = self._lines[line - 1].encode()[:utf8_column].decode(errors="ignore")
             return self._starts[line - 1] + len(before)
 

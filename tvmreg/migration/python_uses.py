@@ -49,7 +49,7 @@ def _through(names: Names, variable: ast.AST, seen: frozenset[ast.AST]) -> Taker
     if not isinstance(variable, ast.Name | ast.arg):
         return [None]
     name = variable.id if isinstance(variable, ast.Name) else variable.arg
-    found: Takers = [None] * names.is_open(variable, name)
+    found: Takers = [None] if names.is_open(variable, name) else []
     for use in names.uses(variable, name):
         # A copy is not followed: chains of them could take very long.
         is_copied = isinstance(names.parent[use], ast.Assign | ast.AnnAssign)
