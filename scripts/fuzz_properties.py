@@ -60,7 +60,7 @@ def strings(text: str) -> None:
     target = None
     with _may_refuse():
         target = REGISTRY.target(text, checks=False)
-        written = option_string(Context.of(REGISTRY._catalog), target)
+        written = option_string(Context.of(REGISTRY.catalog), target)
         assert REGISTRY.target(written, checks=False) == target
     assert target is None or REGISTRY.target(target.export(), checks=False) == target
 
@@ -105,7 +105,7 @@ def _use(data: Any) -> None:
         assert trace.simplified().simplified() == trace.simplified()
 
 
-_RECORDS = Records(REGISTRY._catalog, 6, 27, "0.27.0")
+_RECORDS = Records(REGISTRY.catalog, 6, 27, "0.27.0")
 
 
 def traces(text: str) -> None:
@@ -143,7 +143,7 @@ def _positions(syntax: str) -> Callable[[str], None]:
         assert syntax == "yaml" or set(_steps(document.data, ())) <= offsets.keys()
         if "native" not in text.lower() and "from" not in text.lower():
             with _may_refuse():
-                _are_fit_to_print(loading.load_document(Choices.of(REGISTRY._catalog), document)[1])
+                _are_fit_to_print(loading.load_document(Choices.of(REGISTRY.catalog), document)[1])
 
     return holds
 

@@ -14,7 +14,7 @@ from tvmreg.cli.output import value_text
 from tvmreg.resolving import descriptions
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs/reference"
-CATALOG = Registry(plugins=[])._catalog
+CATALOG = Registry(plugins=[]).catalog
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -32,7 +32,7 @@ def _options(entry: Entry[Any], options: Iterable[Option]) -> str:
 
 
 def _entries(role: str) -> Iterator[str]:
-    for name, entry in sorted(CATALOG.tables[role].items()):
+    for name, entry in sorted(CATALOG.entries(role).items()):
         about = descriptions.of_entry(entry, NEWEST)
         yield f"## {name}" if role == "kind" else f"## The {role} {name}"
         said = f"{about['doc']} In TVM {releases_text(about)}."
@@ -40,25 +40,23 @@ def _entries(role: str) -> Iterator[str]:
             keys = value_text(about["default_keys"])
             said += f" Device type {about['device_type']}, default keys `{keys}`."
         yield said
-        yield _options(entry, entry.definition._options.values())
+        yield _options(entry, entry.definition.options.values())
 
 
 def _kinds() -> Iterator[str]:
     yield "Every kind has these options. `tvmreg describe NAME` also shows those of plugins."
-    yield _options(CATALOG.tables["kind"]["llvm"], TargetKindDef._common.values())
+    yield _options(CATALOG.kinds["llvm"], TargetKindDef.common_options.values())
     yield from _entries("kind")
 
 
 def _codes() -> Iterator[str]:
-    rules = CATALOG.tables["check"]
+    rules = {code: check.definition for code, check in CATALOG.checks_by_code.items()}
     codes = sorted(CATALOG.codes().items())
     yield "## Rules"
     yield "`ignore` turns one of these off, and `checks=False` all."
     applies = {
-        code: "builds"
-        if rule._scope == "build"
-        else ", ".join(sorted(rule._kinds or ["all kinds"]))
-        for code, (_, rule) in rules.items()
+        code: "builds" if rule.scope == "build" else ", ".join(sorted(rule.kinds or ["all kinds"]))
+        for code, rule in rules.items()
     }
     yield _table(["code", "on", "meaning"], ((c, applies[c], d) for c, d in codes if c in rules))
     yield "## Other findings"

@@ -8,9 +8,9 @@ from tvmreg.llvm import tables
 
 # The release of the installed TVM, since the parity tests also run beside older ones.
 RELEASE = next((minor(d.version) for d in metadata.distributions(name="apache-tvm")), NEWEST)
-CATALOG = tvmreg.Registry(plugins=[])._catalog
-KINDS = {n: e for n, e in CATALOG.tables["kind"].items() if e.releases.has(RELEASE)}
-TAGS = {name: tag.definition.config for name, tag in CATALOG.tables["tag"].items()}
+CATALOG = tvmreg.Registry(plugins=[]).catalog
+KINDS = {n: e for n, e in CATALOG.kinds.items() if e.releases.has(RELEASE)}
+TAGS = {name: tag.definition.config for name, tag in CATALOG.tags.items()}
 
 _ARM_WORDS = ["arm", "armeb", *(f"arm{v}" for v in tables.arm_versions())]
 _ARM_WORDS += ["armv7eb", "armebv8a", "armv99", "thumbv7em", "thumbv8m.main"]

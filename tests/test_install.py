@@ -89,9 +89,12 @@ def test_new_plugin_refuses_names_that_cannot_work(folder, name):
 @pytest.mark.parametrize("path", sorted((ROOT / "plugins").iterdir()), ids=lambda path: path.name)
 def test_a_name_of_an_absent_plugin_of_ours_says_where_it_is(path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(path), *sys.path])
-    tables = tvmreg.Registry(plugins=[__import__(path.name.replace("-", "_"))])._catalog.tables
+    catalog = tvmreg.Registry(plugins=[__import__(path.name.replace("-", "_"))]).catalog
     names = [
-        n for role in ("kind", "tag") for n, of in tables[role].items() if of.plugin != "tvmreg"
+        n
+        for role in ("kind", "tag")
+        for n, of in catalog.table(role).items()
+        if of.plugin != "tvmreg"
     ]
     assert names
     for name in names:

@@ -37,16 +37,16 @@ class Registry:
     """The built-ins and some plugins: the given modules or objects, else the installed ones."""
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
-        own = Plugin(BUILTIN, __version__, _definitions=collect(builtin.modules()))
+        own = Plugin(BUILTIN, __version__, definitions=collect(builtin.modules()))
         others = _installed() if plugins is None else [_given(plugin) for plugin in plugins]
-        self._catalog = Catalog(
+        self.catalog = Catalog(
             [own, *others], builtin.LATE, lambda role: collect(builtin.modules(role))
         )
 
     @property
     def plugins(self) -> tuple[Plugin, ...]:
         """Each one's `name`, `version`, `entry_point`, `status` and `error`, built-ins first."""
-        return tuple(self._catalog.plugins)
+        return tuple(self.catalog.plugins)
 
     def target(
         self,
@@ -64,7 +64,7 @@ class Registry:
         hardware rules and their repairs, and `ignore` names finding codes to turn off.
         `complete=True` adds the limits that follow from the hardware.
         """
-        context = Context.of(self._catalog, tvm, checks, ignore, complete)
+        context = Context.of(self.catalog, tvm, checks, ignore, complete)
         return _announced(whole_target(context, spec, host))
 
     def check(
@@ -79,7 +79,7 @@ class Registry:
     ) -> list[Finding]:
         """The findings that `target` would raise or warn of. Bad input raises nothing here."""
         try:
-            context = Context.of(self._catalog, tvm, checks, ignore, complete)
+            context = Context.of(self.catalog, tvm, checks, ignore, complete)
             return list(whole_target(context, spec, host).findings)
         except ConfigError as error:
             return error.findings
@@ -88,13 +88,13 @@ class Registry:
         self, name: str, options: Mapping[str, Any] | None = None, *, tvm: str | None = None
     ) -> Runtime:
         """Resolve a runtime. Raises ConfigError."""
-        return _announced(resolve_component(Context.of(self._catalog, tvm), Runtime, name, options))
+        return _announced(resolve_component(Context.of(self.catalog, tvm), Runtime, name, options))
 
     def executor(
         self, name: str, options: Mapping[str, Any] | None = None, *, tvm: str | None = None
     ) -> Executor:
         """Resolve an executor. Raises ConfigError."""
-        context = Context.of(self._catalog, tvm)
+        context = Context.of(self.catalog, tvm)
         return _announced(resolve_component(context, Executor, name, options))
 
     def build_config(
@@ -114,7 +114,7 @@ class Registry:
         from tvmreg.builds.assembling import Choices, build_from
 
         choices = Choices.of(
-            self._catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
+            self.catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
         )
         return _announced(build_from(choices, spec))
 
@@ -136,7 +136,7 @@ class Registry:
         from tvmreg.builds.assembling import Choices
 
         choices = Choices.of(
-            self._catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
+            self.catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
         )
         name = build_file.nearest_file() if path is None else os.fsdecode(path)
         builds, findings = loading.load(choices, name)
@@ -150,15 +150,15 @@ class Registry:
         """
         target = target.target if isinstance(target, BuildConfig) else target
         resolved = target if isinstance(target, Target) else self.target(target)
-        return hardware_hooks.flags(self._catalog, resolved, tool)
+        return hardware_hooks.flags(self.catalog, resolved, tool)
 
     def signature(self, name: str) -> "FuncStructInfo":
         """The signature of a function that a plugin declares. Raises ConfigError."""
         from tvmreg.builds.functions import signature_of
 
-        declared = self._catalog.tables["function"]
+        declared = self.catalog.functions
         if not isinstance(name, str) or name not in declared:
-            raise unknown_name(self._catalog, {"function": declared}, name, "")
+            raise unknown_name(self.catalog, {"function": declared}, name, "")
         return signature_of(declared[name])
 
     def check_module(
@@ -170,7 +170,7 @@ class Registry:
         """
         from tvmreg.builds.attributes import check_module
 
-        return check_module(Context.of(self._catalog, ignore=ignore), mod, build)
+        return check_module(Context.of(self.catalog, ignore=ignore), mod, build)
 
 
 class Builds(FrozenMap):
@@ -197,7 +197,7 @@ def _announce(findings: Iterable[Finding]) -> None:
 
 
 def _caller_level() -> int:
-    level, frame = 1, sys._getframe(1)
+    level, frame = 1, sys._getframe(1)  # noqa: SLF001  Documented, despite its name.
     while frame.f_back and frame.f_globals is globals():
         level, frame = level + 1, frame.f_back
     return level
@@ -228,7 +228,7 @@ def default() -> Registry:
     if _default is None:
         with LOCK:
             registry = _default or Registry()
-            if _loading or any(plugin._unready for plugin in registry.plugins):
+            if _loading or any(plugin.unready for plugin in registry.plugins):
                 return registry
             _default = registry
     if _tags_wanted:
@@ -251,7 +251,7 @@ def _give_tags_to_tvm(registry: Registry) -> None:
 
     global _tags_wanted
     _tags_wanted = False
-    register_opted_in(Context.of(registry._catalog))
+    register_opted_in(Context.of(registry.catalog))
 
 
 def _on_default(method: Callable[Concatenate[Registry, P], R]) -> Callable[P, R]:

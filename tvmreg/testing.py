@@ -11,6 +11,7 @@ from tvmreg.base.releases import NEWEST, OLDEST
 from tvmreg.base.wording import show
 from tvmreg.builds.functions import signature_of
 from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import Spec
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.discovery import is_named
@@ -42,10 +43,10 @@ def check_plugin(
     deterministic and for lowerings that resolve. Schemas must be valid and options documented.
     """
     if isinstance(plugin, str):
-        catalog = Registry()._catalog
+        catalog = Registry().catalog
         records = [record for record in catalog.plugins if is_named(record, plugin)]
     else:
-        catalog = Registry(plugins=[*requires, plugin])._catalog
+        catalog = Registry(plugins=[*requires, plugin]).catalog
         records = catalog.plugins[-1:]
     if not records:
         raise AssertionError(f"no installed plugin is named {plugin}")
@@ -62,27 +63,27 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
     for (_, contested), rivals in catalog.clashes.items():
         if name in rivals:
             yield f"the name {contested} is claimed by {' and '.join(rivals)}"
-    for attribute, declared in catalog.tables["attribute"].items():
+    for attribute, declared in catalog.attributes.items():
         if declared.plugin == name and not declared.definition.doc.strip():
             yield f"the attribute {attribute} has no doc"
-    for function in (f for f in catalog.tables["function"].values() if f.plugin == name):
+    for function in (f for f in catalog.functions.values() if f.plugin == name):
         try:
             signature_of(function)
         except ConfigError as error:
             yield error.findings[0].message
-    for kind in (k for k in catalog.tables["instruction"].values() if k.plugin == name):
+    for kind in (k for k in catalog.instructions.values() if k.plugin == name):
         yield from _instruction_problems(kind)
-    tags = [{"tag": tag} for tag, of in catalog.tables["tag"].items() if of.plugin == name]
+    tags = [{"tag": tag} for tag, of in catalog.tags.items() if of.plugin == name]
     good: list[Any] = []
     for spec in (*tags, *examples):
         yield from _try(catalog, "kind", spec, good, must_resolve=True)
     definitions = descriptions.target_definitions(catalog, None)
-    for entry in (e for role in _ROLES for e in catalog.tables[role].values()):
+    for entry in (e for role in _ROLES for e in catalog.entries(role).values()):
         if name in (entry.plugin, *entry.extended_by):
             yield from _entry_problems(catalog, name, entry, good, definitions)
 
 
-def _instruction_problems(declared: Declared) -> Iterator[str]:
+def _instruction_problems(declared: Declared[InstructionKindDef]) -> Iterator[str]:
     try:
         kind = Kind(declared)
     except ConfigError as error:
@@ -111,7 +112,7 @@ def _entry_problems(
         jsonschema.Draft7Validator.check_schema(shape_document(shape, definitions))
     except jsonschema.SchemaError as error:
         yield f"the schema of {entry.name} is invalid: {error.message}"
-    key = entry.definition._key
+    key = entry.definition.name_key
     bases = [value.export() for value in good if value.export().get(key) == entry.name]
     bare = {key: entry.name, **{o.name: _samples(o)[0] for o in own if o.required}}
     resolved: list[Any] = []

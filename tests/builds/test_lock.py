@@ -31,7 +31,7 @@ def vendor(sram=256):
 def vendor_lock(folder, registry):
     (folder / "vendor.json").write_text(json.dumps(VENDOR_FILE))
     builds = registry.load("vendor.json")
-    return builds, lock_of(registry._catalog, builds)
+    return builds, lock_of(registry.catalog, builds)
 
 
 @pytest.fixture

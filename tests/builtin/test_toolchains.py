@@ -119,7 +119,7 @@ def cpu_targets():
         import tvmreg_boards
     registry = tvmreg.Registry(plugins=[tvmreg_boards])
     specs = [
-        *registry._catalog.tables["tag"],
+        *registry.catalog.tags,
         "llvm -mtriple=x86_64-linux-gnu -mcpu=skylake-avx512 -mattr=-avx2",
         "llvm -mtriple=x86_64-linux-gnu -mcpu=core_4th_gen_avx -mattr=+avx512vnni",
         "llvm -mtriple=aarch64-linux-gnu -mattr=+v8.4a,+sve2,+i8mm",

@@ -28,7 +28,7 @@ def test_an_extension_acts_only_where_its_options_are_set():
 
 
 def test_an_extension_is_credited():
-    entry = Registry(plugins=[fatbin()])._catalog.tables["kind"]["cuda"]
+    entry = Registry(plugins=[fatbin()]).catalog.kinds["cuda"]
     assert descriptions.of_option(entry, entry.options["code"])["plugin"] == "fatbin"
     description = entry.shape(27).schema({})["properties"]["code"]["description"]
     assert description == "What to embed. Added by fatbin."

@@ -36,7 +36,7 @@ def test_the_schemas_are_draft_7_with_docs_and_defaults():
 
 def test_every_built_in_has_a_doc():
     for role in ("kind", "runtime", "executor"):
-        for entry in CATALOG.tables[role].values():
+        for entry in CATALOG.entries(role).values():
             assert entry.definition.doc
             assert all(option.doc for option in entry.options.values())
     assert all(CATALOG.codes().values())

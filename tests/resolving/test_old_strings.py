@@ -148,7 +148,7 @@ def releases():
 
 def test_each_release_has_its_kinds_options_and_defaults(byoc):
     for release, kinds, common in releases():
-        entries = {n: e for n, e in byoc._catalog.tables["kind"].items() if e.releases.has(release)}
+        entries = {n: e for n, e in byoc.catalog.kinds.items() if e.releases.has(release)}
         assert entries.keys() == kinds.keys() - {"example_target_hook"}, release
         for name, entry in entries.items():
             recorded = {**kinds[name]["options"], **common}

@@ -186,7 +186,7 @@ def thaw(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [item if type(item) in _SCALARS else thaw(item) for item in value]
     if type(value) is not dict and isinstance(value, FrozenMap):
-        value = value._items
+        value = value._items  # noqa: SLF001  This module's own class, on the hottest path.
     if isinstance(value, dict):
         return {k: v if type(v) in _SCALARS else thaw(v) for k, v in value.items()}
     return value.export() if isinstance(value, Exportable) else value

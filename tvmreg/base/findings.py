@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from tvmreg.base.paths import Steps, parse_path, path_text
 from tvmreg.base.wording import printable, show
 
 Severity = Literal["error", "warning", "note"]
@@ -24,7 +25,17 @@ class Finding:
     line: int | None = None
     column: int | None = None
     # The line's text, where the file could not be parsed and so cannot be asked for it.
-    _source: str = field(default="", repr=False, compare=False)
+    source_line: str = field(default="", repr=False, compare=False)
+    # The keys and indices that `path` spells.
+    steps: Steps = field(default=(), repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.path != path_text(self.steps):  # A plugin gives only the text.
+            object.__setattr__(self, "steps", parse_path(str(self.path or "")))
+
+    def at(self, steps: Steps) -> "Finding":
+        """The same remark, on the value that these steps lead to."""
+        return replace(self, path=path_text(steps), steps=steps)
 
     def __str__(self) -> str:
         file = self.file and printable(self.file, 4096)
@@ -52,8 +63,12 @@ class ConfigWarning(UserWarning):
         self.finding = finding
 
 
-def refusal(code: str, message: str, hint: str = "", path: str = "") -> ConfigError:
-    return ConfigError([Finding(code, "error", message, hint, path)])
+def refusal(code: str, message: str, hint: str = "", path: Steps | str = ()) -> ConfigError:
+    return ConfigError([Finding(code, "error", message, hint).at(_steps(path))])
+
+
+def _steps(path: Steps | str) -> Steps:
+    return parse_path(path) if isinstance(path, str) else path
 
 
 def first_error(error: ConfigError) -> Finding:
@@ -83,31 +98,35 @@ class Report:
     def failed(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
 
-    def add(self, severity: Severity, code: str, path: str, message: str, hint: str = "") -> None:
+    def add(
+        self, severity: Severity, code: str, path: Steps | str, message: str, hint: str = ""
+    ) -> None:
         if severity == "error" or code not in self.ignore:
-            self.findings.append(Finding(code, severity, message, hint, path))
+            self.findings.append(Finding(code, severity, message, hint).at(_steps(path)))
 
-    def error(self, code: str, path: str, message: str, hint: str = "") -> None:
+    def error(self, code: str, path: Steps | str, message: str, hint: str = "") -> None:
         self.add("error", code, path, message, hint)
 
-    def repair(self, code: str, path: str, message: str, hint: str = "") -> bool:
+    def repair(self, code: str, path: Steps | str, message: str, hint: str = "") -> bool:
         """Record a repair, and say whether to make it."""
         if code in self.ignore:
             return False
-        self.findings.append(Finding(code, "warning", message, hint, path, repaired=True))
+        self.findings.append(
+            Finding(code, "warning", message, hint, repaired=True).at(_steps(path))
+        )
         return True
 
-    def respelt(self, code: str, path: str, written: object, clean: object) -> bool:
+    def respelt(self, code: str, path: Steps | str, written: object, clean: object) -> bool:
         """Record that a slip is read as its clean spelling, and say whether to do so."""
         message = f"read {show(written)} as {show(clean)}"
         return self.repair(code, path, message, f"Write {show(clean)}.")
 
-    def adopt(self, findings: Iterable[Finding], under: str = "") -> None:
+    def adopt(self, findings: Iterable[Finding], under: Steps | str = ()) -> None:
         """Take over the findings on a part of the value."""
-        self.findings += [replace(f, path=join(under, f.path)) if under else f for f in findings]
+        self.findings += [f.at(_steps(under) + f.steps) if under else f for f in findings]
 
     @contextmanager
-    def part(self, path: str) -> Iterator["Report"]:
+    def part(self, path: Steps | str = ()) -> Iterator["Report"]:
         """A report on a part. A ConfigError ends only the block, and its findings are kept."""
         inner = Report(self.ignore)
         try:

@@ -12,7 +12,7 @@ from tvmreg.builds.hosts import resolve_targets
 from tvmreg.builds.old_forms import modernized
 from tvmreg.builds.pools import resolve_pool
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.catalog.defs.checks import BuildContext
+from tvmreg.catalog.defs.checks import BuildContext, Remarks
 from tvmreg.model.build_config import POOLS, BuildConfig
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
@@ -107,7 +107,7 @@ def resolve_build(choices: Choices, table: Config, report: Report) -> BuildConfi
         tuple(targets),
         targets[0].host,
         attrs=freeze({} if report.failed else attrs),
-        _check_calls=attributes.CallChecker.of(context).check,
+        check_calls=attributes.CallChecker.of(context).check,
         functions=freeze(dict(sorted(functions.items()))),
         **{**parts, **{name: tuple(filter(None, parts[name])) for name in POOLS}},
     )
@@ -137,11 +137,13 @@ def _refuse_repeated_pools(parts: Config, report: Report) -> None:
 
 
 def _apply_rules(context: Context, build: BuildConfig, table: Config, report: Report) -> None:
-    tables = context.catalog.tables
+    catalog = context.catalog
     involved = {target.kind.plugin for target in (*build.targets, build.host)}
-    involved |= {tables[role][getattr(build, role).name].plugin for role in ("runtime", "executor")}
-    view = BuildContext(build, table)
-    for check in context.catalog.checks:
-        if check.definition._scope == "build" and context.runs(check):
-            run_check(check, view, involved)
-    report.findings += view._findings
+    involved.add(catalog.runtimes[build.runtime.name].plugin)
+    involved.add(catalog.executors[build.executor.name].plugin)
+    remarks = Remarks()
+    view = BuildContext(build, table, remarks)
+    for check in catalog.checks:
+        if check.definition.scope == "build" and context.runs(check):
+            run_check(check, view, remarks, involved)
+    report.findings += remarks.findings

@@ -12,6 +12,7 @@ from tvmreg.bridge.tvm_targets import installed_release, is_target, to_plain
 from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.defs.attributes import AttributeDef
 from tvmreg.catalog.defs.definition import TableDef
+from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.unknown_names import absent_plugins
@@ -23,23 +24,24 @@ from tvmreg.resolving.resolver import resolve_table
 
 
 def _declared(catalog: Catalog) -> dict[str, AttributeDef]:
-    return {name: declared.definition for name, declared in catalog.tables["attribute"].items()}
+    return {name: declared.definition for name, declared in catalog.attributes.items()}
 
 
 @lru_cache(8)
 def table_of(catalog: Catalog, scope: str) -> Entry[TableDef]:
     """The attributes that a build may set in a scope, as the options of one table."""
     entry = Entry(BUILTIN, TableDef(scope, f"Attributes of a {scope}."))
-    for name, (plugin, attribute) in catalog.tables["attribute"].items():
-        if attribute.scope == scope and attribute._typed and not attribute._refused:
-            entry.options[name] = attribute._option
+    for name, declared in catalog.attributes.items():
+        plugin, attribute = declared.plugin, declared.definition
+        if attribute.scope == scope and attribute.is_typed and not attribute.refused:
+            entry.options[name] = attribute.option
             if plugin != BUILTIN:
                 entry.added_by[name] = plugin
     return entry
 
 
 def warn_if_ignored(context: Context, name: str, report: Report) -> bool:
-    releases = context.catalog.tables["attribute"][name].definition._option.releases
+    releases = context.catalog.attributes[name].definition.option.releases
     if releases.has(context.release):
         return False
     live = table_of(context.catalog, "function").shape(context.release).spellings.get(fold(name))
@@ -88,8 +90,8 @@ def _judge_untyped(
         message = f"no plugin declares the attribute {show(name)}, so it is set unchecked"
         hint = sentences("TVM ignores one that it doesn't know.", absent_plugins(context.catalog))
         report.add("warning", "undeclared-attribute", path, message, hint)
-    elif attribute._refused:
-        raise refusal("refused-attribute", f"{name} cannot be set here", attribute._refused, path)
+    elif attribute.refused:
+        raise refusal("refused-attribute", f"{name} cannot be set here", attribute.refused, path)
     elif attribute.scope != scope:
         raise refusal("misplaced-attribute", *_misplaced(attribute, scope), path)
     else:
@@ -107,7 +109,7 @@ def _misplaced(attribute: AttributeDef, scope: str) -> tuple[str, str]:
 
 
 def report_repeats(catalog: Catalog, functions: Mapping[str, Config], report: Report) -> None:
-    for name in (name for name, attribute in _declared(catalog).items() if attribute._unique):
+    for name in (name for name, attribute in _declared(catalog).items() if attribute.unique):
         owners: dict[str, str] = {}
         for function, attrs in functions.items():
             if (
@@ -122,12 +124,12 @@ def report_repeats(catalog: Catalog, functions: Mapping[str, Config], report: Re
 class CallChecker(NamedTuple):
     """Holds a module against signatures. A build carries one, for `apply`."""
 
-    declared: dict[str, Declared]
+    declared: dict[str, Declared[FunctionDef]]
     ignore: frozenset[str]
 
     @classmethod
     def of(cls, context: Context) -> "CallChecker":
-        return cls(context.catalog.tables["function"], context.ignore)
+        return cls(context.catalog.functions, context.ignore)
 
     def check(self, mod: Any, build: BuildConfig | None) -> list[Finding]:
         report = Report(self.ignore)
@@ -159,7 +161,7 @@ def check_module(context: Context, mod: Any, build: BuildConfig | None) -> list[
 
 
 def _judge_real(context: Context, scope: str, name: str, value: Any, report: Report) -> None:
-    declared, path = context.catalog.tables["attribute"], step(name)
+    declared, path = context.catalog.attributes, step(name)
     attribute = declared[name].definition if name in declared else None
     if attribute is None:
         # TVM's passes write many attributes of their own, so only a near miss is suspect.
@@ -171,12 +173,12 @@ def _judge_real(context: Context, scope: str, name: str, value: Any, report: Rep
             )
     elif attribute.scope != scope:
         report.add("warning", "misplaced-attribute", path, *_misplaced(attribute, scope))
-    elif not warn_if_ignored(context, name, report) and attribute._typed:
+    elif not warn_if_ignored(context, name, report) and attribute.is_typed:
         _judge_type(attribute, value)
 
 
 def _judge_type(attribute: AttributeDef, value: Any) -> None:
-    option = attribute._option
+    option = attribute.option
     if option.type is Target:
         items = list(value) if option.is_list and hasattr(value, "__iter__") else [value]
         if all(map(is_target, items)):

@@ -68,14 +68,14 @@ def build_of_target(choices: Choices, document: Document) -> BuildConfig:
     return replace(build, findings=tuple(located(build.findings)))
 
 
-class _Watched(dict[str, Declared]):
+class _Watched(dict[str, Declared[TagDef]]):
     """Tags that remember which of them were expanded."""
 
-    def __init__(self, tags: dict[str, Declared]) -> None:
+    def __init__(self, tags: dict[str, Declared[TagDef]]) -> None:
         super().__init__(tags)
         self.used: set[str] = set()
 
-    def __getitem__(self, name: str) -> Declared:
+    def __getitem__(self, name: str) -> Declared[TagDef]:
         self.used.add(name)
         return super().__getitem__(name)
 
@@ -126,12 +126,12 @@ class BuildFile:
 
     def _with_tags(self, choices: Choices, top: Sourced) -> Choices:
         """A project's tag wins over a plugin's name, so that no install can change a build."""
-        tables, report, place = choices.context.catalog.tables, Report(), top.places["tags"]
+        catalog, report, place = choices.context.catalog, Report(), top.places["tags"]
         for name, spec in top["tags"].items():
-            holder = tables["tag"].get(name) or tables["kind"].get(name)
+            holder = catalog.tags.get(name) or catalog.kinds.get(name)
             if holder and holder.plugin == BUILTIN:
                 report.error("name-clash", step(name), f"{show(name)} is built in", "Rename it.")
-            elif not TagDef._name_pattern.fullmatch(name):
+            elif not TagDef.name_pattern.fullmatch(name):
                 message = f"{show(name)} is no name for a tag"
                 report.error("bad-value", step(name), message, 'Use one like "lab/board".')
             elif not isinstance(spec, str | dict):

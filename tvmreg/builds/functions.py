@@ -27,29 +27,34 @@ def read_signature(written: Any) -> FuncStructInfo:
     return info
 
 
-def signature_of(declared: Declared) -> FuncStructInfo:
+def signature_of(declared: Declared[FunctionDef]) -> FuncStructInfo:
     """With the plugin's derive function in it."""
-    plugin, definition = declared
+    plugin, definition = declared.plugin, declared.definition
     try:
-        info = read_signature(definition._signature)
+        info = read_signature(definition.signature)
     except ConfigError as error:
         what = f"the signature of {definition.name} is invalid ({error.findings[0].message})"
         raise guard.fault(plugin, what) from None
 
+    own_derive: Any = definition.derive
+
     def rule(args: Any, ty_args: Any) -> StructInfo:
         what = f"the derive function {info.derive_func}"
-        result = guard.call(plugin, what, definition._derive, args, ty_args, may_refuse=True)
+        result = guard.call(plugin, what, own_derive, args, ty_args, may_refuse=True)
         if not isinstance(result, StructInfo):
             raise guard.fault(plugin, f"{what} must return an info, but returned {show(result)}")
         return result
 
-    if definition._derive and not info.derive_func:
+    if definition.derive and not info.derive_func:
         raise guard.fault(plugin, f"the signature of {definition.name} names no derive_func")
-    return with_rule(info, rule if definition._derive else None)
+    return with_rule(info, rule if definition.derive else None)
 
 
 def check_functions(
-    declared: Mapping[str, Declared], mod: Any, build: BuildConfig | None, report: Report
+    declared: Mapping[str, Declared[FunctionDef]],
+    mod: Any,
+    build: BuildConfig | None,
+    report: Report,
 ) -> None:
     present = {variable.name_hint for variable in mod.get_global_vars()}
     for name, attrs in build.functions.items() if build else ():
@@ -104,7 +109,7 @@ def _check_call(
     build: BuildConfig | None,
     report: Report,
 ) -> None:
-    providers = definition._providers
+    providers = definition.providers
     if build and any(providers.values()):
         kinds = {target.kind.name for target in (*build.targets, build.host)}
         if kinds.isdisjoint(providers["kind"]) and build.runtime.name not in providers["runtime"]:
@@ -115,7 +120,7 @@ def _check_call(
                 "function-not-provided", "", "this build lacks it", f"It comes with {who}."
             )
     args, results = ([*map(from_json, given)] for given in (call.args, call.ty_args))
-    is_dps = definition._calling_conv == "dps"
+    is_dps = definition.calling_conv == "dps"
     if call.style == "dps" and not is_dps:  # The results are its last parameters.
         derive(signature, [*args, *results], (), provably_differ)
         return

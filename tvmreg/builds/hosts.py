@@ -46,7 +46,7 @@ def resolve_targets(context: Context, spec: Any, host: Any, report: Report) -> l
             if (given or given_by_target) and target.host != chosen:
                 # The rules judge a target with the host that it ends up with.
                 target = _with_host(context, specs[path], chosen)
-            elif target._lowering:  # Its lowering must see that host too.
+            elif target.lowering:  # Its lowering must see that host too.
                 target = replace(_with_host(context, specs[path], chosen), findings=target.findings)
             part.findings += target.findings
             targets.append(replace(target, host=chosen))
@@ -99,7 +99,7 @@ def _with_host(context: Context, spec: Any, host: Target) -> Target:
 
 
 def _warn_of_lost_host(target: Target, by_host_key: bool, report: Report) -> None:
-    if not by_host_key or target._origins["host"].source == "user":
+    if not by_host_key or target.origins["host"].source == "user":
         winner = "the build's host" if by_host_key else "an earlier target's"
         message = f"the host of {show(target.kind.name)} is dropped for {winner}"
         report.add(
@@ -121,6 +121,6 @@ def _implied_host(context: Context, targets: list[Target], report: Report) -> Ta
 def _lowered(targets: list[Target]) -> Iterator[Target]:
     """A kind that lowers to a CPU is built for its host, so that CPU must be the host."""
     for target in targets:
-        if target.kind._stock is None:
+        if target.kind.stock_options is None:
             with suppress(ConfigError):
-                yield target._lowering().lower() if target._lowering else target
+                yield target.lowering().lower() if target.lowering else target

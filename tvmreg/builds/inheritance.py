@@ -106,10 +106,8 @@ def _is_prefix(key: str, role: str) -> bool:
 
 @lru_cache(8)
 def _former_names(catalog: Catalog) -> dict[str, str]:
-    tables = catalog.tables
-    entries = (entry for role in ("kind", "runtime", "executor") for entry in tables[role].values())
-    options = [option for entry in entries for option in entry.options.values()]
-    options += [attribute.definition._option for attribute in tables["attribute"].values()]
+    options = [option for entry in catalog.all_entries() for option in entry.options.values()]
+    options += [attribute.definition.option for attribute in catalog.attributes.values()]
     groups = ([*map(fold, (o.name, *o.renamed_from))] for o in options if o.renamed_from)
     return {name: max(group) for group in groups for name in group}
 

@@ -72,7 +72,7 @@ class _Reader:
             options = dict(parts[name])
             parts[name] = sort(options.pop("name"), FrozenMap(options))
         checker = CallChecker.of(Context.of(self.catalog)).check
-        build = BuildConfig(targets=parts.pop("target"), _check_calls=checker, **parts)
+        build = BuildConfig(targets=parts.pop("target"), check_calls=checker, **parts)
         if not all(isinstance(target, Target) for target in (build.target, build.host)):
             raise TypeError("a target is not listed")
         return build
@@ -89,8 +89,10 @@ class _Reader:
         facts = self.entry["targets"][path]
         origins = dict.fromkeys(attrs, Origin("lock"))
         kind = self._kind(attrs.pop("kind"))
-        if kind._stock is not None:
-            kind = replace(kind, _stock=frozenset(attrs) - set(facts.get("plugin_options", ())))
+        if kind.stock_options is not None:
+            kind = replace(
+                kind, stock_options=frozenset(attrs) - set(facts.get("plugin_options", ()))
+            )
         tag, keys, host = attrs.pop("tag"), attrs.pop("keys"), attrs.pop("host", None)
         attrs |= {FEATURE + name: freeze(v) for name, v in facts.get("features", {}).items()}
         replacement = self._value(facts.get("(lowering)"), inner_path(path, "(lowering)"))
@@ -101,7 +103,7 @@ class _Reader:
 
     def _kind(self, name: str) -> TargetKind:
         facts = self.entry["kinds"][name]
-        installed = self.catalog.tables["kind"].get(name)
+        installed = self.catalog.kinds.get(name)
         code = installed.attrs if installed and installed.plugin == facts["plugin"] else {}
         attrs = dict(facts["attrs"])
         for attr in facts["code_attrs"]:

@@ -47,7 +47,7 @@ def _lowered(target: Target) -> Config | None:
 
 def _replacement(target: Target) -> Target | None:
     with suppress(ConfigError):
-        return target._lowering() if target._lowering else None
+        return target.lowering() if target.lowering else None
     return None
 
 
@@ -71,12 +71,12 @@ def inner_path(path: str, key: str | int) -> str:
 
 def _unexported(target: Target) -> Config:
     """What it takes to make the Target again, beside its export."""
-    stock = target.kind._stock
+    stock = target.kind.stock_options
     options = [name for name in target.attrs if not name.startswith(FEATURE)]
     replacement = _replacement(target)
     facts = {
         "plugin_options": sorted(set(options) - stock) if stock is not None else [],
-        "features": thaw(target.features) if target._release < FEATURE_KEYS_SINCE else {},
+        "features": thaw(target.features) if target.release < FEATURE_KEYS_SINCE else {},
         "(lowering)": replacement and replacement.export(),
     }
     return {name: value for name, value in facts.items() if value}
@@ -89,7 +89,7 @@ def _kind(kind: TargetKind) -> Config:
             attrs[name] = plain(value)
     return {
         "plugin": kind.plugin,
-        "stock": kind._stock is not None,
+        "stock": kind.stock_options is not None,
         "device_type": kind.default_device_type,
         "default_keys": list(kind.default_keys),
         "attrs": attrs,
@@ -99,18 +99,19 @@ def _kind(kind: TargetKind) -> Config:
 
 def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set[str]:
     """The plugins whose declarations shaped the build."""
-    tables = catalog.tables
     used = [("kind", target.kind.name, target.attrs) for target in targets]
     used += [("runtime", build.runtime.name, build.runtime.attrs)]
     used += [("executor", build.executor.name, build.executor.attrs)]
     plugins = set()
     for role, name, options in used:
-        entry = tables[role][name]
+        entry = catalog.entries(role)[name]
         plugins |= {entry.plugin, *(entry.added_by.get(option, BUILTIN) for option in options)}
     roles = {"tag": "tag", "repair": "check"}
-    named = [(roles.get(o.source), o.name) for t in targets for o in t._origins.values()]
+    named = [(roles.get(o.source), o.name) for t in targets for o in t.origins.values()]
     named += [("attribute", n) for attrs in (build.attrs, *build.functions.values()) for n in attrs]
-    plugins |= {tables[r][name].plugin for r, name in named if r and name in tables[r]}
+    plugins |= {
+        catalog.table(r)[name].plugin for r, name in named if r and name in catalog.table(r)
+    }
     return plugins - {BUILTIN}
 
 

@@ -38,10 +38,10 @@ def _from_tvmc(context: Context, entries: list[str]) -> list[Any]:
 
     def is_outside(entry: str) -> bool:
         name = entry.split()[0]
-        if (known := context.catalog.tables["kind"].get(name)) is None:
+        if (known := context.catalog.kinds.get(name)) is None:
             return name not in context.tags
         kind = known.kind(context.release)
-        return bool(kind.is_external_codegen or (kind._stock and kind.plugin != BUILTIN))
+        return bool(kind.is_external_codegen or (kind.stock_options and kind.plugin != BUILTIN))
 
     outside = [entry for entry in entries if is_outside(entry)]
     ordinary: list[Any] = [entry for entry in entries if not is_outside(entry)]
@@ -65,7 +65,7 @@ def _without_flags(context: Context, spec: Any, flags: list[Config], depth: int)
         found = len(flags)
         if keys := old_flags_in(table, ()):
             kind = expand(context, [(table, Origin("user"))], Report())[0].table["kind"]
-            entry = context.catalog.tables["kind"].get(kind) if isinstance(kind, str) else None
+            entry = context.catalog.kinds.get(kind) if isinstance(kind, str) else None
             flags.append(
                 {key: table.pop(key) for key in old_flags_in(keys, entry.options if entry else ())}
             )

@@ -80,7 +80,7 @@ def _target_list(context: BuildContext) -> None:
 def _no_default_device(context: BuildContext) -> None:
     """Among several devices Relay falls back to the CPU, so list one. A host does not count."""
     devices = {target.device_type for target in context.build.targets}
-    relay = context.build.host._release <= LAST_WITH_RELAY
+    relay = context.build.host.release <= LAST_WITH_RELAY
     if relay and len(devices) > 1 and DeviceType.CPU not in devices:
         hint = "List a CPU target. If you set relay.fallback_device_type, ignore this rule."
         context.error("of these devices none is the CPU, Relay's default", path="target", hint=hint)

@@ -27,7 +27,7 @@ def _host_not_cpu(context: CheckContext) -> None:
     """The host runs the code that launches kernels, so it must be a CPU or a Hexagon."""
     host = context.get("host")
     # A plugin's kind may well lower to a CPU.
-    if not host._lowering and host.device_type not in (DeviceType.CPU, DeviceType.HEXAGON):
+    if not host.lowering and host.device_type not in (DeviceType.CPU, DeviceType.HEXAGON):
         hint = 'Use the kind "llvm" or "c".'
         context.error(f"{host.kind.name} is no CPU, and cannot be a host", path="host", hint=hint)
 
@@ -52,7 +52,7 @@ def _code_of(target: Target) -> dict[str, Any]:
 def _host_differs(context: CheckContext) -> None:
     """TVM builds a CPU target's code for its host. Make the two agree, or remove the host."""
     host = context.get("host")
-    if host._lowering or not host.device_type == context.target.device_type == DeviceType.CPU:
+    if host.lowering or not host.device_type == context.target.device_type == DeviceType.CPU:
         return
     for option in ("mtriple", "mcpu", "mattr"):
         context.get(option)  # If one was refused, a difference is no news.

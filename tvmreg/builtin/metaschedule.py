@@ -22,7 +22,7 @@ def tvmreg_checks() -> Iterator[CheckDef]:
 def _tuning_needs(context: CheckContext) -> None:
     """MetaSchedule and dlight read the hardware's limits from the target. Set them."""
     kind = context.target.kind
-    if kind.name not in (*_GPUS, "llvm", "hexagon", "c") and kind._stock is not None:
+    if kind.name not in (*_GPUS, "llvm", "hexagon", "c") and kind.stock_options is not None:
         rest = ", though dlight has" if kind.name in gpus.KINDS else ""
         context.warning(f"MetaSchedule has no rules for the kind {kind.name}{rest}", path="kind")
     wanted = (

@@ -1,130 +1,161 @@
 """All that a set of plugins declares, and who declared what."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TypeVar, cast
 
 from tvmreg.base.codes import CODES
+from tvmreg.catalog.defs.attributes import AttributeDef
 from tvmreg.catalog.defs.checks import CheckDef
+from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.definition import Definition, OptionsDef
+from tvmreg.catalog.defs.functions import FunctionDef
+from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.catalog.defs.instructions import InstructionKindDef
+from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.entries import Declared as Declared
 from tvmreg.catalog.entries import Entry, refuse_overreach
-from tvmreg.catalog.hookspecs import YIELDS
 from tvmreg.catalog.plugins import Plugin, PluginError, failed
 
+D = TypeVar("D", bound=Definition)
+WithOptions = TypeVar("WithOptions", bound=OptionsDef)
+
+# The roles of the definitions that have options, and that other plugins can extend.
+ROLES_WITH_OPTIONS = ("kind", "runtime", "executor")
 # Kinds and tags are both written where a target is wanted, so they share their names.
 _NAMESPACE = {"kind": "target", "tag": "target"}
-
-
-class Declared(NamedTuple):
-    plugin: str
-    definition: Any
-
 
 Late = Callable[[str], Iterable[Definition]]
 
 
-class _Tables(dict[str, dict[str, Any]]):
-    """By role and then name: an Entry for whatever has options, else a Declared."""
+def _table(sort: type[D]) -> "cached_property[dict[str, Declared[D]]]":
+    """An attribute of the catalog with the definitions of one sort, by name."""
+    return cached_property(lambda catalog: catalog.table(sort.role))
 
-    def __init__(self, roles: Iterable[str], plugin: str, late: Late) -> None:
-        super().__init__({role: {} for role in roles})
-        self._plugin, self._late = plugin, late
 
-    def __missing__(self, role: str) -> dict[str, Any]:
-        return self.setdefault(role, {d.name: Declared(self._plugin, d) for d in self._late(role)})
+def _entries(sort: type[WithOptions]) -> "cached_property[dict[str, Entry[WithOptions]]]":
+    return cached_property(lambda catalog: catalog.table(sort.role))
 
 
 class Catalog:
     """The first plugin is the built-ins. Nothing changes after construction, but for caches.
 
     `late` gives the built-ins of `late_roles` on first use, or at once if a plugin could clash.
+    A new hook needs its line in `hookspecs`, and one line here.
     """
+
+    kinds = _entries(TargetKindDef)
+    runtimes = _entries(RuntimeDef)
+    executors = _entries(ExecutorDef)
+    tags = _table(TagDef)
+    attributes = _table(AttributeDef)
+    functions = _table(FunctionDef)
+    instructions = _table(InstructionKindDef)
+    cpus = _table(CpuDef)
+    cpu_features = _table(CpuFeatureDef)
+    detectors = _table(DetectorDef)
+    toolchains = _table(ToolchainDef)
+    # Several rules may share a code. This has the first of each, and `checks` has them all.
+    checks_by_code = _table(CheckDef)
 
     def __init__(self, plugins: Sequence[Plugin], late_roles: Collection[str], late: Late) -> None:
         own, *others = plugins
-        claimed = {_key(d._role, "") for plugin in others for d in plugin._definitions}
+        claimed = {_key(d.role, "") for plugin in others for d in plugin.definitions}
         self._waiting = {role for role in late_roles if _key(role, "") not in claimed}
         now = (d for role in late_roles if role not in self._waiting for d in late(role))
         self._late = late
-        self.plugins = [replace(own, _definitions=(*own._definitions, *now)), *others]
+        self.plugins = [replace(own, definitions=(*own.definitions, *now)), *others]
         while fault := self._merge():
             index, error = fault
             if index == 0:
                 raise error
             self.plugins[index] = failed(self.plugins[index], error)
 
+    def table(self, role: str) -> Mapping[str, Declared[Definition]]:
+        """The table of a role that is known only at run time."""
+        if role in self._waiting and role not in self._tables:
+            own = self.plugins[0].name
+            self._tables.setdefault(role, {d.name: Declared(own, d) for d in self._late(role)})
+        return self._tables[role]
+
+    def entries(self, role: str) -> Mapping[str, Entry[OptionsDef]]:
+        """The table of one of `ROLES_WITH_OPTIONS`."""
+        return cast("Mapping[str, Entry[OptionsDef]]", self._tables[role])
+
+    def all_entries(self) -> Iterator[Entry[OptionsDef]]:
+        """Every kind, runtime and executor."""
+        for role in ROLES_WITH_OPTIONS:
+            yield from self.entries(role).values()
+
     def _merge(self) -> tuple[int, PluginError] | None:
         """Fill the tables, or name the first plugin that must go, with all that it declares."""
         claims: dict[tuple[str, str], list[tuple[int, Definition]]] = defaultdict(list)
         extensions: list[tuple[int, OptionsDef]] = []
-        roles = {sort._role for sort in YIELDS.values()} - self._waiting
-        self.tables = _Tables(roles, self.plugins[0].name, self._late)
+        self._tables: dict[str, dict[str, Declared[Definition]]] = defaultdict(dict)
         self.clashes: dict[tuple[str, str], list[str]] = {}
         self.orphans: dict[tuple[str, str], str] = {}
-        self.checks: list[Declared] = []
-        self.hints: list[Declared] = []
+        self.checks: list[Declared[CheckDef]] = []
+        self.hints: list[HintDef] = []
         index = 0
         try:
             for index, definition in self._definitions():
-                declared = Declared(self.plugins[index].name, definition)
-                if isinstance(definition, OptionsDef) and definition._extends:
+                if isinstance(definition, OptionsDef) and definition.extends:
                     refuse_overreach(definition)
                     extensions.append((index, definition))
                 elif isinstance(definition, CheckDef):
-                    self._add_check(index, declared)
-                elif definition._role == "hint":
-                    self.hints.append(declared)
+                    self._add_check(index, definition)
+                elif isinstance(definition, HintDef):
+                    self.hints.append(definition)
                 else:
-                    rivals = claims[_key(definition._role, definition.name)]
+                    rivals = claims[_key(definition.role, definition.name)]
                     _refuse_claim(index, definition, rivals)
                     rivals.append((index, definition))
             self._settle(claims)
             for index, extension in extensions:
                 name = self.plugins[index].name
-                if entry := self.tables[extension._role].get(extension.name):
+                if entry := self.entries(extension.role).get(extension.name):
                     entry.extend(name, extension)
                 else:
-                    self.orphans[extension._role, extension.name] = name
+                    self.orphans[extension.role, extension.name] = name
         except PluginError as error:
             return index, error
         return None
 
     def _definitions(self) -> Iterator[tuple[int, Definition]]:
         for index, plugin in enumerate(self.plugins):
-            for definition in plugin._definitions:
+            for definition in plugin.definitions:
                 yield index, definition
 
-    def _add_check(self, index: int, declared: Declared) -> None:
-        code = declared.definition.name
-        holder = self.tables["check"].setdefault(code, declared)
-        if index and (code in CODES or holder.plugin == self.plugins[0].name):
-            raise PluginError(f"the finding code {code} is built in")
+    def _add_check(self, index: int, check: CheckDef) -> None:
+        declared = Declared(self.plugins[index].name, check)
+        holder = self._tables[check.role].setdefault(check.name, declared)
+        if index and (check.name in CODES or holder.plugin == self.plugins[0].name):
+            raise PluginError(f"the finding code {check.name} is built in")
         self.checks.append(declared)
 
     def _settle(self, claims: dict[tuple[str, str], list[tuple[int, Definition]]]) -> None:
         for key, rivals in claims.items():
             index, definition = rivals[0]
+            plugin, table = self.plugins[index].name, self._tables[definition.role]
             if len(rivals) > 1:
                 self.clashes[key] = [self.plugins[index].name for index, _ in rivals]
             elif isinstance(definition, OptionsDef):
-                entry = Entry(self.plugins[index].name, definition)
-                self.tables[definition._role][definition.name] = entry
+                table[definition.name] = Entry(plugin, definition)
             else:
-                declared = Declared(self.plugins[index].name, definition)
-                self.tables[definition._role][definition.name] = declared
+                table[definition.name] = Declared(plugin, definition)
 
     def rivals(self, role: str, name: str) -> list[str]:
         """The plugins that clash over a name."""
         return self.clashes.get(_key(role, name), [])
 
-    def checks_for(self, kind: str) -> list[Declared]:
-        rules = (check for check in self.checks if check.definition._scope == "target")
-        return [check for check in rules if kind in (check.definition._kinds or [kind])]
+    def checks_for(self, kind: str) -> list[Declared[CheckDef]]:
+        return [check for check in self.checks if check.definition.judges(kind)]
 
     def codes(self) -> dict[str, str]:
         """Each finding code with its explanation."""
-        return {**CODES, **{n: c.definition.doc for n, c in self.tables["check"].items()}}
+        return {**CODES, **{code: c.definition.doc for code, c in self.checks_by_code.items()}}
 
 
 def _key(role: str, name: str) -> tuple[str, str]:
@@ -132,13 +163,13 @@ def _key(role: str, name: str) -> tuple[str, str]:
 
 
 def _refuse_claim(index: int, definition: Definition, rivals: list[tuple[int, Definition]]) -> None:
-    claim = f"the {definition._role} {definition.name}"
+    claim = f"the {definition.role} {definition.name}"
     for other, rival in rivals:
         if other == index:
-            raise PluginError(f"it declares {claim}, and has a {rival._role} of that name already")
+            raise PluginError(f"it declares {claim}, and has a {rival.role} of that name already")
         if other == 0:
             way = ""
-            if isinstance(definition, OptionsDef) and definition._role == rival._role:
-                how = "leave out the device type" if rival._role == "kind" else "pass extends=True"
+            if isinstance(definition, OptionsDef) and definition.role == rival.role:
+                how = "leave out the device type" if rival.role == "kind" else "pass extends=True"
                 way = f". To add options to it, {how}."
-            raise PluginError(f"it declares {claim}, which is a built-in {rival._role}{way}")
+            raise PluginError(f"it declares {claim}, which is a built-in {rival.role}{way}")

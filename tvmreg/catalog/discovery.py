@@ -35,7 +35,7 @@ def _load(plugin: Plugin, entry_point: "EntryPoint") -> Plugin:
     # A plugin's own import can lead here: it uses tvmreg at its top, or imports TVM, which does.
     module = sys.modules.get(entry_point.value.partition(":")[0].strip())
     if getattr(getattr(module, "__spec__", None), "_initializing", False):
-        return replace(failed(plugin, PluginError("it is still being imported")), _unready=True)
+        return replace(failed(plugin, PluginError("it is still being imported")), unready=True)
     return loaded
 
 

@@ -34,23 +34,23 @@ class Plugin:
     status: Literal["ok", "failed", "disabled"] = "ok"
     error: str | None = None
     # Its module was still being imported, so it may load on another try.
-    _unready: bool = field(default=False, repr=False, compare=False)
-    _traceback: str = field(default="", repr=False, compare=False)
-    _definitions: tuple[Definition, ...] = field(default=(), repr=False, compare=False)
+    unready: bool = field(default=False, repr=False, compare=False)
+    traceback: str = field(default="", repr=False, compare=False)
+    definitions: tuple[Definition, ...] = field(default=(), repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Its code stays behind."""
-        return {**vars(self), "_definitions": ()}
+        return {**vars(self), "definitions": ()}
 
 
 def failed(plugin: Plugin, error: BaseException) -> Plugin:
     if isinstance(error, PluginError):
-        return replace(plugin, status="failed", error=printable(str(error), 500), _definitions=())
+        return replace(plugin, status="failed", error=printable(str(error), 500), definitions=())
     import traceback
 
     trace = "".join(traceback.format_exception(error))
     return replace(
-        plugin, status="failed", error=describe_error(error), _traceback=trace, _definitions=()
+        plugin, status="failed", error=describe_error(error), traceback=trace, definitions=()
     )
 
 
@@ -68,7 +68,7 @@ def load(plugin: Plugin, objects: Callable[[], Iterable[object]]) -> Plugin:
     """The plugin with all that its hooks yield, or with its error and nothing."""
     try:
         with LOCK, redirect_stdout(cast(TextIO, _Diverted(sys.stdout))):
-            return replace(plugin, _definitions=collect(objects()))
+            return replace(plugin, definitions=collect(objects()))
     except KeyboardInterrupt:
         raise
     except BaseException as error:

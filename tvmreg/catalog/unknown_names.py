@@ -26,14 +26,14 @@ def unknown_name(
         message = f"{show(name)} is declared by {series(rivals, 'and')}, so neither has it"
         hint = "Uninstall one, or name it in TVMREG_DISABLE_PLUGINS."
         return refusal("name-clash", message, hint, path)
-    elsewhere = next((r for r in _ROLES if name in catalog.tables[r]), None)
+    elsewhere = next((r for r in _ROLES if name in catalog.table(r)), None)
     extender = catalog.orphans.get((role, name))
     hint = (
         (role in _LISTINGS and _declared_hints(catalog, name, None))
         or (extender and f"The plugin {extender} extends it, but no plugin owns it.")
         or (elsewhere and f'There is one of that name to write under "{elsewhere}".')
         or did_you_mean(name, (known for names in roles.values() for known in names))
-        or (role == "kind" and did_you_mean(name, catalog.tables["tag"]))
+        or (role == "kind" and did_you_mean(name, catalog.tags))
         or (role == "function" and "`tvmreg describe KIND` lists a kind's functions.")
         or (role == "instruction" and "A plugin can declare it, with tvmreg_instruction_kinds.")
         or (role == "toolchain" and f"There are {series(roles[role], 'and')}.")
@@ -74,15 +74,16 @@ def _holders(catalog: Catalog, entry: Entry[OptionsDef], key: str) -> str:
     holders = [
         f"{role} {other.name}"
         for role in ("runtime", "executor", "kind")
-        for other in catalog.tables[role].values()
-        if other is not entry and only_match(key, other.definition._options)
+        for other in catalog.entries(role).values()
+        if other is not entry and only_match(key, other.definition.options)
     ]
     return f"It is an option of {series(holders[:4], 'and')}." if holders else ""
 
 
 def _declared_hints(catalog: Catalog, name: str, kind: str | None) -> str:
-    hints = (declared.definition for declared in catalog.hints)
-    return sentences(*(h.doc for h in hints if h.kind == kind and fnmatchcase(name, h.name)))
+    return sentences(
+        *(h.doc for h in catalog.hints if h.kind == kind and fnmatchcase(name, h.name))
+    )
 
 
 def absent_plugins(catalog: Catalog) -> str:

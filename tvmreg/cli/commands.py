@@ -138,10 +138,10 @@ class Command(click.Command):
 def catalog(context: click.Context | None = None) -> Catalog:
     meta = (context or click.get_current_context()).meta
     if "catalog" not in meta:
-        meta["catalog"] = Registry()._catalog
+        meta["catalog"] = Registry().catalog
         for plugin in meta["catalog"].plugins if meta.get("debug") else ():
             if plugin.error:
-                trace = plugin._traceback or plugin.error
+                trace = plugin.traceback or plugin.error
                 click.echo(f"The plugin {plugin.name} failed:\n{trace}", err=True)
     found: Catalog = meta["catalog"]
     return found
@@ -152,7 +152,7 @@ def completing(*roles: str) -> Any:
 
     def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
         found = catalog(context)
-        names = (n for r in roles for n in (found.codes() if r == "code" else found.tables[r]))
+        names = (n for r in roles for n in (found.codes() if r == "code" else found.table(r)))
         return sorted({name for name in names if name.startswith(start)})
 
     return complete

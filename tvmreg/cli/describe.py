@@ -28,7 +28,7 @@ _ROLES = ("kind", "tag", "runtime", "executor", "attribute")
 @json_option
 def describe(name: str, tvm: str | None, as_json: bool) -> None:
     """Show a kind, tag, runtime, executor, attribute or finding code."""
-    tables = {**{role: catalog().tables[role] for role in _ROLES}, "code": catalog().codes()}
+    tables = {**{role: catalog().table(role) for role in _ROLES}, "code": catalog().codes()}
     if not any(name in table for table in tables.values()):
         name = only_match(name, {known for table in tables.values() for known in table}) or name
     roles = [role for role, table in tables.items() if name in table]
@@ -47,11 +47,11 @@ def describe(name: str, tvm: str | None, as_json: bool) -> None:
 
 def _facts(role: str, name: str, tvm: str | None) -> Config:
     if role == "code":
-        check = catalog().tables["check"].get(name)
+        check = catalog().checks_by_code.get(name)
         plugin = check.plugin if check else BUILTIN
         return {"name": name, "plugin": plugin, "doc": catalog().codes()[name]}
     if role == "attribute":
-        return descriptions.of_attribute(catalog().tables[role][name])
+        return descriptions.of_attribute(catalog().attributes[name])
     if role == "tag":
         context = Context.of(catalog(), tvm)
         target = resolve_target(context, {"tag": name})
@@ -60,7 +60,7 @@ def _facts(role: str, name: str, tvm: str | None) -> Config:
             **descriptions.of_tag(context, name, context.tags[name]),
             "resolved": target.export(),
         }
-    entry: Entry[Any] = catalog().tables[role][name]
+    entry: Entry[Any] = catalog().entries(role)[name]
     release = minor(tvm)
     if release and not entry.releases.has(release):
         raise not_in_release(f"{role} {name}", entry.releases, release, "")
@@ -75,9 +75,9 @@ def _facts(role: str, name: str, tvm: str | None) -> Config:
 
 
 def _functions(role: str, name: str) -> Iterator[Config]:
-    for declared in catalog().tables["function"].values():
-        plugin, definition = declared
-        if name in definition._providers.get(role, ()):
+    for declared in catalog().functions.values():
+        plugin, definition = declared.plugin, declared.definition
+        if name in definition.providers.get(role, ()):
             from tvmreg.builds.functions import signature_of
 
             try:
@@ -85,7 +85,7 @@ def _functions(role: str, name: str) -> Iterator[Config]:
             except ConfigError as error:
                 signature = error.findings[0].message
             row = {"name": definition.name, "plugin": plugin, "doc": definition.doc}
-            yield {**row, "signature": signature, "calling_conv": definition._calling_conv}
+            yield {**row, "signature": signature, "calling_conv": definition.calling_conv}
 
 
 def _print(row: Config) -> None:

@@ -32,7 +32,7 @@ def flags(tool: str, as_json: bool, **source: Any) -> None:
     if as_json:
         output.as_json(found)
     else:
-        is_file = catalog().tables["toolchain"][tool].definition._file
+        is_file = catalog().toolchains[tool].definition.file
         output.echo("\n".join(found) if is_file else shlex.join(found))
 
 
@@ -42,7 +42,7 @@ def flags(tool: str, as_json: bool, **source: Any) -> None:
 def detect(tvm: str | None, as_json: bool) -> None:
     """Print this machine's targets, one a line."""
     context, targets = Context.of(catalog(), tvm, complete=True), []
-    for kind, detector in catalog().tables["detector"].items():
+    for kind, detector in catalog().detectors.items():
         try:
             for options in hardware_hooks.devices(detector):
                 targets.append(resolve_target(context, {**options, "kind": kind}))
@@ -56,7 +56,7 @@ def detect(tvm: str | None, as_json: bool) -> None:
     if as_json:
         output.as_json([target.export() for target in targets])
     for target in () if as_json else targets:
-        chosen = (k for k, origin in target._origins.items() if origin.source in ("user", "repair"))
+        chosen = (k for k, origin in target.origins.items() if origin.source in ("user", "repair"))
         export = target.export()
         output.echo(output.value_text({"kind": target.kind.name, **{k: export[k] for k in chosen}}))
     if not targets:

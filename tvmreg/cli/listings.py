@@ -41,7 +41,7 @@ def list_targets(external_codegen: bool, everything: bool, tvm: str | None, as_j
     """List the target kinds."""
     entries = descriptions.current(catalog(), "kind", minor(tvm))
     if everything:
-        entries = [entry for _, entry in sorted(catalog().tables["kind"].items())]
+        entries = [entry for _, entry in sorted(catalog().kinds.items())]
     rows = [descriptions.of_entry(entry, minor(tvm) or NEWEST) for entry in entries]
     rows = [row for row in rows if row["is_external_codegen"] or not external_codegen]
     columns: Columns = {

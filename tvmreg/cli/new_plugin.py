@@ -30,7 +30,7 @@ def new_plugin(name: str, as_json: bool) -> None:
     if not re.fullmatch(r"[A-Za-z]([A-Za-z0-9._-]{0,60}[A-Za-z0-9])?", name):
         raise click.BadParameter("use letters, digits and dashes, as in tvmreg-acme-npu.")
     kind = re.sub(r"[-_.]+", "_", name.lower()).removeprefix("tvmreg_")
-    if kind == "tvmreg" or kind in Registry(plugins=[])._catalog.tables["kind"]:
+    if kind == "tvmreg" or kind in Registry(plugins=[]).catalog.kinds:
         raise click.ClickException(f"{kind} is built in. Choose another name.")
     words = {"name": name, "kind": kind, "module": f"tvmreg_{kind}"}
     files = {Template(to).substitute(words): source for source, to in _FILES.items()}

@@ -77,7 +77,9 @@ def finding_text(finding: Finding) -> str:
 
 
 def fields(finding: Finding) -> dict[str, Any]:
-    return {name: value for name, value in vars(finding).items() if name[0] != "_"}
+    return {
+        name: value for name, value in vars(finding).items() if name not in ("source_line", "steps")
+    }
 
 
 def findings(found: Iterable[Finding]) -> None:

@@ -24,7 +24,7 @@ def _as_text(found: Found) -> None:
 
 def _excerpt(finding: Finding, document: Document | None) -> str:
     """The offending line, or the part of it around the column, over a caret."""
-    line = document.line(finding.line or 1) if document else finding._source
+    line = document.line(finding.line or 1) if document else finding.source_line
     column = (finding.column or 1) - 1
     start = 0 if column < _EXCERPT - 30 else column - 30
     before, after = (

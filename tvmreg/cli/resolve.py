@@ -42,7 +42,7 @@ def resolve(lower: bool, syntax: str, as_json: bool, **source: Any) -> None:
         target = target.lower()
         output.findings(finding for finding in target.findings if finding not in known)
     if syntax == "string" and not as_json:
-        output.echo(option_string(Context.of(catalog())._replace(release=target._release), target))
+        output.echo(option_string(Context.of(catalog())._replace(release=target.release), target))
         return
     output.echo(_written(target.export(), "json" if as_json else syntax).rstrip("\n"))
 
@@ -90,7 +90,7 @@ def _origins(target: Target, path: str) -> Iterator[Config]:
             for index, part in enumerate(inner):
                 yield from _origins(part, join(here, step(index)))
         else:
-            origin = target._origins.get(key, Origin("default"))
+            origin = target.origins.get(key, Origin("default"))
             yield {"path": here, "value": thaw(value), "origin": origin.source, "by": origin.name}
 
 

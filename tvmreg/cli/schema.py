@@ -50,9 +50,9 @@ def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:
         "target": lambda: editor_schemas.target_document(definitions),
     }
     schemas = {key: make() for key, make in whole.items() if name in (None, key)}
-    tables = {role: catalog().tables[role] for role in _FOLDERS}
+    tables = {role: catalog().entries(role) for role in _FOLDERS}
     for role, table in tables.items():
-        named = [table[name]] if name in table else []
+        named = [table[name]] if name and name in table else []
         for entry in descriptions.current(catalog(), role, release) if name is None else named:
             if release and not entry.releases.has(release):
                 raise not_in_release(f"{role} {name}", entry.releases, release, "")

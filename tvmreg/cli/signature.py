@@ -32,7 +32,7 @@ def signature(
     \b
     An ARG looks like 'Tensor((2, 3), "float32")'.
     """
-    declared = catalog().tables["function"]
+    declared = catalog().functions
     info: signatures.StructInfo
     if function in declared:
         info = signature_of(declared[function])

@@ -40,7 +40,7 @@ class SpecCommand(Command):
             if name in own or not re.fullmatch(r"--?\w[\w.-]+|-[0-9]", name):
                 return False
             entries = (
-                e for r in ("kind", "runtime", "executor") for e in catalog(ctx).tables[r].values()
+                e for r in ("kind", "runtime", "executor") for e in catalog(ctx).entries(r).values()
             )
             return name[1] != "-" or any(name[2:] in entry.options for entry in entries)
 

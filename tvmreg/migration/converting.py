@@ -21,7 +21,7 @@ class Converter:
     def __init__(self, context: Context) -> None:
         self._context = context._replace(checks=False)
         self._checking = context
-        names = {*context.catalog.tables["kind"], *_OTHER_FIRST_WORDS} - {"test"}
+        names = {*context.catalog.kinds, *_OTHER_FIRST_WORDS} - {"test"}
         self._kinds = names
         kind = rf"(?<![\w./-])(?:{'|'.join(map(re.escape, names))})"
         self.mention = re.compile(rf"{kind}\s+--?[a-z]")
@@ -49,7 +49,7 @@ class Converter:
     def is_current(self, text: str) -> bool:
         if text in self._context.tags or text.startswith("{"):
             return True
-        entry = self._context.catalog.tables["kind"].get(text)
+        entry = self._context.catalog.kinds.get(text)
         return entry is not None and entry.releases.has(self._context.release)
 
     def table(self, spec: object) -> tuple[Table, list[Finding]]:

@@ -47,7 +47,7 @@ class BuildConfig(Value):
     constant_memory_pools: tuple[MemoryPool, ...]
     attrs: Mapping[str, Any]
     functions: Mapping[str, Mapping[str, Any]]
-    _check_calls: Callable[[Any, "BuildConfig"], list[Finding]]
+    check_calls: Callable[[Any, "BuildConfig"], list[Finding]]
     findings: tuple[Finding, ...] = ()
 
     @property

@@ -20,7 +20,7 @@ def tvm_kwargs(build: BuildConfig) -> dict[str, Any]:
         message = f"relax.build takes one target, but this build has {series(ordinary, 'and')}"
         hint = "Make one build for each, or give the CPU as host."
         raise refusal("several-targets", message, hint, "target")
-    if build.target._release <= LAST_WITH_RELAY:
+    if build.target.release <= LAST_WITH_RELAY:
         raise refusal(
             "not-in-release",
             f"relax.build cannot take the runtime and executor of a build for TVM {build.tvm}",
@@ -50,9 +50,9 @@ def apply(build: BuildConfig, mod: Any) -> Any:
             name: {**attrs, **build.functions.get(name, {})} for name, attrs in present.items()
         }
         report_repeated_symbols(after, report)
-        report.findings += build._check_calls(mod, build)
+        report.findings += build.check_calls(mod, build)
     attrs = _for_tvm(build.attrs)
-    if build.target._release <= LAST_WITH_RELAY:
+    if build.target.release <= LAST_WITH_RELAY:
         export = build.export()
         attrs |= {key: export[key] for key in ("runtime", "executor", *POOLS) if export[key]}
     functions = {name: _for_tvm(values) for name, values in build.functions.items()}

@@ -28,16 +28,18 @@ def _fitted(value: Any, release: int) -> Any:
         return tuple(_fitted(item, release) for item in value)
     if not isinstance(value, Target):
         return value
-    lacking = set(value.kind._stock or ()).difference(bridge.options_of(value.kind.name) or ())
-    unwritten = {name for name, by in value._origins.items() if by.source in ("default", "tag")}
+    lacking = set(value.kind.stock_options or ()).difference(
+        bridge.options_of(value.kind.name) or ()
+    )
+    unwritten = {name for name, by in value.origins.items() if by.source in ("default", "tag")}
     attrs = {k: _fitted(v, release) for k, v in value.attrs.items() if k not in lacking & unwritten}
-    lowering = value._lowering
+    lowering = value.lowering
     return replace(
         value,
         host=_fitted(value.host, release),
         attrs=FrozenMap(attrs),
-        _release=release,
-        _lowering=lowering and Deferred(lambda: _fitted(lowering(), release)),
+        release=release,
+        lowering=lowering and Deferred(lambda: _fitted(lowering(), release)),
     )
 
 
@@ -45,9 +47,9 @@ def to_tvm(target: Target) -> Any:
     return bridge.make_target(for_installed_tvm(target).export())
 
 
-def lower(target: Target, known: Known = lambda kind: kind._stock) -> Target:
+def lower(target: Target, known: Known = lambda kind: kind.stock_options) -> Target:
     options = known(target.kind)
-    if options is None and target.kind._stock is None:
+    if options is None and target.kind.stock_options is None:
         base = lower(_replacement(target), known)
         kept = {name: target.attrs[name] for name in _PORTABLE if name in target.attrs}
         attrs = {**base.attrs, **kept}
@@ -57,7 +59,7 @@ def lower(target: Target, known: Known = lambda kind: kind._stock) -> Target:
         moved = {k: v for k, v in moved.items() if k not in _PORTABLE}
     else:
         base = target
-        options = {*(options or ()), *(target.kind._stock or ()), *_PORTABLE}
+        options = {*(options or ()), *(target.kind.stock_options or ()), *_PORTABLE}
         moved = {k: v for k, v in target.attrs.items() if k not in options and not _is_feature(k)}
         attrs = {k: v for k, v in target.attrs.items() if k not in moved}
     for name, value in moved.items():
@@ -69,7 +71,7 @@ def lower(target: Target, known: Known = lambda kind: kind._stock) -> Target:
         keys=tuple(dict.fromkeys(target.keys + base.keys)),
         host=_lower_part(target.host or base.host, known, "host"),
         attrs=FrozenMap({k: _lower_part(v, known, k) for k, v in attrs.items()}),
-        _origins={**dict.fromkeys(attrs, Origin("derived", "lowering")), **base._origins},
+        origins={**dict.fromkeys(attrs, Origin("derived", "lowering")), **base.origins},
     )
 
 
@@ -78,7 +80,7 @@ def _is_feature(name: str) -> bool:
 
 
 def _replacement(target: Target) -> Target:
-    if target._lowering is None:
+    if target.lowering is None:
         kind = target.kind
         raise refusal(
             "no-lowering",
@@ -86,7 +88,7 @@ def _replacement(target: Target) -> Target:
             "Use a fork of TVM that has this kind, or ask the plugin to call set_lowering().",
             "kind",
         )
-    return target._lowering()
+    return target.lowering()
 
 
 def _refuse_collision(target: Target, base: Target, name: str, taken: bool) -> None:
@@ -97,10 +99,10 @@ def _refuse_collision(target: Target, base: Target, name: str, taken: bool) -> N
             "Remove the feature if you wrote it. Otherwise the plugin must rename its option.",
             step(name),
         )
-    if target._release < FEATURE_KEYS_SINCE:
+    if target.release < FEATURE_KEYS_SINCE:
         raise refusal(
             "not-in-release",
-            f"lowering cannot carry {name}: TVM 0.{target._release} has no feature.* keys",
+            f"lowering cannot carry {name}: TVM 0.{target.release} has no feature.* keys",
             f"They came with TVM 0.{FEATURE_KEYS_SINCE}.",
             step(name),
         )

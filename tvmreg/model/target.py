@@ -36,7 +36,7 @@ class TargetKind:
     plugin: str
     attrs: Mapping[str, Any] = field(compare=False)
     # The options that TVM itself has for this kind; None if it lacks the kind.
-    _stock: frozenset[str] | None = field(compare=False, repr=False)
+    stock_options: frozenset[str] | None = field(compare=False, repr=False)
 
     @property
     def is_external_codegen(self) -> bool:
@@ -103,7 +103,11 @@ class Deferred:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Target(Value):
-    """A checked, canonical target. `tvmreg.target` makes one."""
+    """A checked, canonical target. `tvmreg.target` makes one.
+
+    `release` is the minor number of the TVM that it is written for. `origins` says where each
+    option came from, and `lowering` gives what a plugin builds in place of its own kind.
+    """
 
     kind: TargetKind
     tag: str
@@ -111,9 +115,9 @@ class Target(Value):
     host: "Target | None"
     attrs: Mapping[str, Any]
     findings: tuple[Finding, ...]
-    _release: int
-    _origins: Mapping[str, Origin]
-    _lowering: Deferred | None = None
+    release: int
+    origins: Mapping[str, Origin]
+    lowering: Deferred | None = None
 
     @property
     def device_type(self) -> int:
@@ -133,7 +137,7 @@ class Target(Value):
         attrs = thaw(self.attrs)
         features = sorted(key for key in attrs if key.startswith(FEATURE))
         config.update(sorted(item for item in attrs.items() if not item[0].startswith(FEATURE)))
-        if self._release >= FEATURE_KEYS_SINCE:
+        if self.release >= FEATURE_KEYS_SINCE:
             config.update((key, attrs[key]) for key in features)
         return config
 

@@ -8,6 +8,8 @@ from tvmreg.base.findings import Report, refusal
 from tvmreg.base.releases import choose
 from tvmreg.base.wording import did_you_mean, show
 from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.defs.checks import CheckDef
+from tvmreg.catalog.defs.kinds import TagDef
 
 
 class Context(NamedTuple):
@@ -16,7 +18,7 @@ class Context(NamedTuple):
     checks: bool
     ignore: frozenset[str]
     # The catalog's tags, and a build file's own.
-    tags: Mapping[str, Declared]
+    tags: Mapping[str, Declared[TagDef]]
     purposes: frozenset[str] = frozenset()
 
     @classmethod
@@ -31,22 +33,22 @@ class Context(NamedTuple):
     ) -> "Context":
         """Raises ConfigError for a release or an ignore list that makes no sense."""
         if not (ignore or complete or tuning):
-            return cls(catalog, choose(tvm), checks, frozenset(), catalog.tables["tag"])
+            return cls(catalog, choose(tvm), checks, frozenset(), catalog.tags)
         codes = ignore or ()
         codes = list(codes) if isinstance(codes, Iterable) and type(codes) is not str else [codes]
         if not all(isinstance(code, str) for code in codes):
             message = f"expected a list of finding codes, got {show(ignore)}"
             raise refusal("wrong-type", message, path="ignore")
         purposes = frozenset(["complete"] * bool(complete) + ["tuning"] * tuning)
-        return cls(catalog, choose(tvm), checks, frozenset(codes), catalog.tables["tag"], purposes)
+        return cls(catalog, choose(tvm), checks, frozenset(codes), catalog.tags, purposes)
 
-    def runs(self, check: Declared) -> bool:
+    def runs(self, check: Declared[CheckDef]) -> bool:
         """A rule with a purpose runs when that is asked for, even with the others off."""
-        purpose = check.definition._purpose
+        purpose = check.definition.purpose
         wanted = self.checks if purpose is None else purpose in self.purposes
         return wanted and check.definition.name not in self.ignore
 
-    def checks_for(self, kind: str) -> list[Declared]:
+    def checks_for(self, kind: str) -> list[Declared[CheckDef]]:
         """The rules that run on a kind's targets."""
         return _running(self.catalog, kind, bool(self.checks), self.ignore, self.purposes)
 
@@ -59,7 +61,7 @@ class Context(NamedTuple):
 
     def default(self, role: str) -> str:
         """The kind, runtime or executor where none is given: the release's first built-in one."""
-        entries = self.catalog.tables[role].values()
+        entries = self.catalog.entries(role).values()
         return next(str(entry.name) for entry in entries if entry.releases.has(self.release))
 
     def warn_of_unknown_codes(self, report: Report) -> None:
@@ -72,6 +74,6 @@ class Context(NamedTuple):
 @lru_cache(64)
 def _running(
     catalog: Catalog, kind: str, checks: bool, ignore: frozenset[str], purposes: frozenset[str]
-) -> list[Declared]:
+) -> list[Declared[CheckDef]]:
     context = Context(catalog, 0, checks, ignore, {}, purposes)
     return list(filter(context.runs, catalog.checks_for(kind)))

@@ -9,7 +9,8 @@ from tvmreg.base.json_schema import Schema
 from tvmreg.base.releases import NEWEST, Span
 from tvmreg.base.wording import sentences
 from tvmreg.catalog.catalog import Catalog, Declared
-from tvmreg.catalog.defs.kinds import DeviceType
+from tvmreg.catalog.defs.attributes import AttributeDef
+from tvmreg.catalog.defs.kinds import DeviceType, TagDef
 from tvmreg.catalog.defs.options import UNSET, Option
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.schema import editor_schemas
@@ -34,7 +35,7 @@ def of_entry(entry: Entry[Any], release: int) -> Config:
             "default_keys": list(kind.default_keys),
             "attrs": {name: _attribute(value) for name, value in kind.attrs.items()},
             "is_external_codegen": kind.is_external_codegen,
-            "has_lowering": entry.definition._lowering is not None,
+            "has_lowering": entry.definition.lowering is not None,
         }
     return {**facts, **_releases(entry.releases), "extended_by": entry.extended_by}
 
@@ -67,20 +68,20 @@ def of_option(entry: Entry[Any], option: Option) -> Config:
     }
 
 
-def of_attribute(attribute: Declared) -> Config:
-    definition, option = attribute.definition, attribute.definition._option
+def of_attribute(attribute: Declared[AttributeDef]) -> Config:
+    definition, option = attribute.definition, attribute.definition.option
     return {
         "name": definition.name,
         "plugin": attribute.plugin,
-        "doc": sentences(definition.doc, definition._refused),
+        "doc": sentences(definition.doc, definition.refused),
         "scope": definition.scope,
-        "type": option.type_name if definition._typed else "any",
+        "type": option.type_name if definition.is_typed else "any",
         "choices": option.names or option.choices,
         **_releases(option.releases),
     }
 
 
-def of_tag(context: Context, name: str, tag: Declared) -> Config:
+def of_tag(context: Context, name: str, tag: Declared[TagDef]) -> Config:
     """`config` is as written, with the tags below it expanded; None if that fails."""
     config = None
     with suppress(ConfigError):
@@ -101,7 +102,7 @@ def target_definitions(
     for name, tag in sorted(context.tags.items()):
         tags.setdefault(of_tag(context, name, tag)["kind"], []).append(name)
     if every_release:
-        shapes = [entry.shape(None) for _, entry in sorted(catalog.tables["kind"].items())]
+        shapes = [entry.shape(None) for _, entry in sorted(catalog.kinds.items())]
     else:
         entries = current(catalog, "kind", release)
         shapes = [entry.shape(release or entry.releases.nearest(NEWEST)) for entry in entries]
@@ -115,4 +116,4 @@ def current(catalog: Catalog, role: str, release: int | None) -> list[Entry[Any]
         builtin_kind = role == "kind" and entry.plugin == catalog.plugins[0].name
         return entry.releases.has(release or NEWEST) or not (release or builtin_kind)
 
-    return [entry for _, entry in sorted(catalog.tables[role].items()) if shown(entry)]
+    return [entry for _, entry in sorted(catalog.entries(role).items()) if shown(entry)]

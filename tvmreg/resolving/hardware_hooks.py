@@ -10,17 +10,18 @@ from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import printable, show
 from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.defs.checks import Hardware
+from tvmreg.catalog.defs.hardware import DetectorDef
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.model.target import Target
 
 
-def devices(detector: Declared) -> list[Config]:
+def devices(detector: Declared[DetectorDef]) -> list[Config]:
     """The options of each device that a detector finds."""
     kind = detector.definition.name
 
     def detect() -> Any:
         try:
-            return [plain(dict(options)) for options in detector.definition._detect()]
+            return [plain(dict(options)) for options in detector.definition.detect()]
         except (FileNotFoundError, ValueError) as error:
             code = "detector-absent" if isinstance(error, OSError) else "detector-failed"
             message = f"cannot look for {kind} devices: {printable(str(error), 300)}"
@@ -33,26 +34,23 @@ def devices(detector: Declared) -> list[Config]:
 
 @lru_cache(8)
 def hardware(catalog: Catalog) -> Hardware:
-    def declared(role: str) -> FrozenMap:
-        return FrozenMap({name: of.definition for name, of in catalog.tables[role].items()})
-
-    detectors = catalog.tables["detector"]
+    detectors = catalog.detectors
     return Hardware(
-        declared("CPU"),
-        declared("CPU feature"),
+        FrozenMap({name: cpu.definition for name, cpu in catalog.cpus.items()}),
+        FrozenMap({name: feature.definition for name, feature in catalog.cpu_features.items()}),
         lambda kind: devices(detectors[kind]) if kind in detectors else None,
     )
 
 
 def flags(catalog: Catalog, target: Target, tool: str) -> list[str]:
-    toolchains = catalog.tables["toolchain"]
+    toolchains = catalog.toolchains
     if not isinstance(tool, str) or tool not in toolchains:
         raise unknown_name(catalog, {"toolchain": toolchains}, tool, "")
-    plugin, toolchain = toolchains[tool]
+    plugin, toolchain = toolchains[tool].plugin, toolchains[tool].definition
 
     def express() -> Any:
         try:
-            found = toolchain._flags(target)
+            found = toolchain.flags(target)
             return list(found) if isinstance(found, Iterable) and type(found) is not str else found
         except ConfigError:
             raise

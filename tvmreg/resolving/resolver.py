@@ -168,7 +168,7 @@ class _Resolver:
         for field in ("kind", "keys", "from_device"):
             config.pop(field, None)
         tag, host = config.pop("tag", ""), config.pop("host", None)
-        lowering = draft.entry.definition._lowering
+        lowering = draft.entry.definition.lowering
         target: Target = Target(
             kind,
             tag,

@@ -8,7 +8,7 @@ from tvmreg.base.data import plain
 from tvmreg.base.findings import ConfigError, Finding, Report
 from tvmreg.base.wording import fold, series, show
 from tvmreg.catalog.catalog import Declared
-from tvmreg.catalog.defs.checks import CheckContext, Reporter
+from tvmreg.catalog.defs.checks import CheckContext, CheckDef, Remarks, Reporter
 from tvmreg.model.target import FEATURE, Target
 from tvmreg.model.value import Origin
 from tvmreg.resolving.coercion import exact
@@ -17,66 +17,95 @@ from tvmreg.resolving.draft import Draft
 from tvmreg.resolving.hardware_hooks import hardware
 from tvmreg.resolving.specs import expand
 
+Check = Declared[CheckDef]
+
 _MAX_REPAIRS = 200
 
 
 def apply_rules(draft: Draft, finish: Callable[[Report], Target]) -> Target:
-    """Only the last round's findings count, beside the repairs: rules judge the final values."""
-    context, report = draft.context, draft.report
-    checks = context.checks_for(draft.entry.name)
+    """Run the rules. One that makes a faulty repair is blamed, and all starts over without it."""
+    checks = draft.context.checks_for(draft.entry.name)
     added_by = draft.entry.added_by
     involved = {draft.entry.plugin, *(added_by[name] for name in added_by if name in draft.config)}
     written = draft.config, draft.origins
+    while True:
+        try:
+            return _until_settled(draft, finish, checks, involved)
+        except _FaultyRepair as fault:
+            draft.report.findings.append(_blame(fault.check, fault.error, involved))
+            draft.config, draft.origins = written
+            checks = [check for check in checks if check is not fault.check]
+
+
+class _FaultyRepair(Exception):
+    def __init__(self, check: Check, what: str) -> None:
+        self.check = check
+        self.error = guard.fault(check.plugin, f"the check {check.definition.name} {what}")
+
+
+def _until_settled(
+    draft: Draft, finish: Callable[[Report], Target], checks: list[Check], involved: set[str]
+) -> Target:
+    """Only the last round's findings count, beside the repairs: rules judge the final values."""
     repairs: list[Finding] = []
     rounds = 0
     while True:
-        this_round = context.report()
+        this_round, remarks = draft.context.report(), Remarks()
         target = finish(this_round)
-        view = CheckContext(target, draft.refused, draft.config, hardware(context.catalog))
-        for check in checks:
-            if (wanted := check.definition._options) and wanted.isdisjoint(view._values):
-                continue
-            run_check(check, view, involved)
-            if view._changes:
-                if view._findings and view._findings[-1].code == view._code:
-                    break
-                view._changes.clear()
-        else:
-            report.findings += repairs + this_round.findings + view._findings
+        repairer = _until_a_repair(draft, target, checks, remarks, involved)
+        if repairer is None:
+            draft.report.findings += repairs + this_round.findings + remarks.findings
             return target
-        repairs += [finding for finding in view._findings if finding.repaired]
-        try:
-            _repair(draft, check, view._changes, rounds := rounds + 1)
-        except ConfigError as error:  # Start over without that check.
-            report.findings.append(_blame(check, error, involved))
-            draft.config, draft.origins = written
-            checks = [other for other in checks if other is not check]
-            repairs, rounds = [], 0
+        rounds += 1
+        if rounds > _MAX_REPAIRS:
+            raise _FaultyRepair(repairer, "never stops repairing")
+        repairs += [finding for finding in remarks.findings if finding.repaired]
+        _repair(draft, repairer, remarks.changes)
 
 
-def _blame(check: Declared, error: ConfigError, involved: Collection[str]) -> Finding:
+def _until_a_repair(
+    draft: Draft, target: Target, checks: list[Check], remarks: Remarks, involved: set[str]
+) -> Check | None:
+    """Run the rules in turn, and stop at the first that asks for changes."""
+    values = dict(target.attrs.items())
+    if target.host:
+        values["host"] = target.host
+    if "from_device" in draft.config:  # A request, which TVM keeps out of the target.
+        values["from_device"] = draft.config["from_device"]
+    view = CheckContext(target, draft.refused, values, hardware(draft.context.catalog), remarks)
+    for check in checks:
+        wanted = check.definition.options
+        if wanted and wanted.isdisjoint(values):
+            continue
+        run_check(check, view, remarks, involved)
+        if remarks.changes:
+            return check
+    return None
+
+
+def _blame(check: Check, error: ConfigError, involved: Collection[str]) -> Finding:
     """A fault is an error only for those who use the check's plugin, which `involved` names."""
     return replace(error.findings[0], severity="error" if check.plugin in involved else "warning")
 
 
-def run_check(check: Declared, view: Reporter, involved: Collection[str]) -> None:
-    view._code = code = check.definition.name
-    known = len(view._findings)
+def run_check(check: Check, view: Reporter, remarks: Remarks, involved: Collection[str]) -> None:
+    """`remarks` are the view's. What a rule said before it broke off does not count."""
+    remarks.code = check.definition.name
+    known = len(remarks.findings)
     try:  # This is the innermost loop, so it does without `guard.call`.
-        check.definition._check(view)
+        check.definition.check(view)
     except guard.Undecidable:
-        del view._findings[known:]
+        del remarks.findings[known:]
+        remarks.changes.clear()
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        fault = guard.crash(check.plugin, f"the check {code}", error)
-        view._findings[known:] = [_blame(check, fault, involved)]
+        fault = guard.crash(check.plugin, f"the check {remarks.code}", error)
+        remarks.findings[known:] = [_blame(check, fault, involved)]
+        remarks.changes.clear()
 
 
-def _repair(draft: Draft, check: Declared, changes: dict[str, object], count: int) -> None:
-    code = check.definition.name
-    if count > _MAX_REPAIRS:
-        raise guard.fault(check.plugin, f"the check {code} never stops repairing")
+def _repair(draft: Draft, check: Check, changes: dict[str, object]) -> None:
     draft.config, draft.origins = dict(draft.config), dict(draft.origins)
     objections: list[Finding] = []
     try:
@@ -86,14 +115,14 @@ def _repair(draft: Draft, check: Declared, changes: dict[str, object], count: in
             if value is not None:
                 option = draft.shape.options.get(name)
                 draft.config[name] = exact(option, value) if option else value
-                draft.origins[name] = Origin("repair", code)
+                draft.origins[name] = Origin("repair", check.definition.name)
         draft.add_defaults()
         objections = [f for key, f in draft.objections(draft.config) if key not in draft.refused]
     except ConfigError as error:
         objections = error.findings
-    for cause in objections:
-        what = f"the check {code} made an invalid repair ({cause.path}: {cause.message})"
-        raise guard.fault(check.plugin, what)
+    if objections:
+        cause = objections[0]
+        raise _FaultyRepair(check, f"made an invalid repair ({cause.path}: {cause.message})")
 
 
 def warn_of_idle_tag(context: Context, target: Target, refused: set[str], report: Report) -> None:
@@ -104,7 +133,7 @@ def warn_of_idle_tag(context: Context, target: Target, refused: set[str], report
         layers = expand(context, [({"tag": target.tag}, Origin("tag"))], Report())
     except ConfigError:
         return
-    entry = context.catalog.tables["kind"][target.kind.name]
+    entry = context.catalog.kinds[target.kind.name]
     options = entry.shape(context.release).options
     # Lowering moves options to features.
     settled = {*refused, *(name.removeprefix(FEATURE) for name in target.attrs)}

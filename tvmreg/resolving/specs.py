@@ -113,7 +113,7 @@ def _known(
     if not isinstance(name, str):
         raise refusal("wrong-type", f"expected text, got {show(name)}", path=path)
     name = _text(name)
-    tables = {r: context.tags if r == "tag" else context.catalog.tables[r] for r in roles}
+    tables = {r: context.tags if r == "tag" else context.catalog.table(r) for r in roles}
     for table in tables.values():
         if name in table:
             return name
@@ -126,7 +126,7 @@ def _known(
 
 def find_entry(context: Context, role: str, name: Any, path: str, report: Report) -> Entry[Any]:
     name = _known(context, (role,), name, path, report)
-    entry: Entry[Any] = context.catalog.tables[role][name]
+    entry: Entry[Any] = context.catalog.entries(role)[name]
     if not entry.releases.has(context.release):
         raise not_in_release(f"{role} {entry.name}", entry.releases, context.release, path)
     return entry

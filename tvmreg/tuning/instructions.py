@@ -48,11 +48,11 @@ class Instructions:
     def __init__(self, catalog: Catalog, release: int) -> None:
         self._catalog = catalog
         self._release = release
-        self._declared = catalog.tables["instruction"]
+        self._declared = catalog.instructions
         self._renamed = {
             change.renamed_from: name
-            for name, (_, definition) in self._declared.items()
-            for change in definition._changes
+            for name, declared in self._declared.items()
+            for change in declared.definition.changes
             if change.renamed_from and change.renamed_from not in self._declared
         }
 
@@ -88,7 +88,7 @@ class Instructions:
             _check(instruction, kind)
             instruction.kind = kind
             instruction.is_special = bool(
-                instruction.samples or instruction.maps or not kind.definition._stock
+                instruction.samples or instruction.maps or not kind.definition.stock
             )
 
     def _upgrade(self, instruction: Instruction, kind: Kind, report: Report) -> bool:
@@ -99,10 +99,10 @@ class Instructions:
             report.add(severity, "not-in-release", "", message, f"TVM 0.{last} still replays it.")
             return False
 
-        until = kind.definition._until
+        until = kind.definition.last_release
         if until < NEWEST:
             return ends(until, f"TVM dropped this instruction in 0.{until + 1}")
-        for change in kind.definition._changes:
+        for change in kind.definition.changes:
             name, inputs, attrs, outputs = before = instruction.row
             if change.warning and self._release < change.release:
                 message = f"before TVM 0.{change.release}, {change.warning}"

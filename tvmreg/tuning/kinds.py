@@ -18,13 +18,13 @@ from tvmreg.tuning.values import mapped, read_input
 class Kind:
     """Its methods take an instruction's JSON, of which a plugin gets only copies."""
 
-    def __init__(self, declared: Declared) -> None:
+    def __init__(self, declared: Declared[InstructionKindDef]) -> None:
         self.plugin = declared.plugin
         self.definition: InstructionKindDef = declared.definition
         self.name = self.definition.name
-        self.functions = self.definition._functions
+        self.functions = self.definition.functions
         try:
-            self.call = calls.parse(self.definition._call) if self.definition._call else None
+            self.call = calls.parse(self.definition.call) if self.definition.call else None
         except ValueError as error:
             raise self.fault(f"the call of {self.name} is invalid: {error}") from None
 

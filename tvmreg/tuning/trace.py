@@ -35,7 +35,7 @@ class Trace:
         """Read TVM's `[instructions, decisions]`, as any release wrote it. Raises ConfigError."""
         if hasattr(obj, "as_json"):
             raise refusal("bad-trace", "expected a trace's JSON", "Pass trace.as_json().")
-        return read_trace((registry or default())._catalog, to_plain(obj))
+        return read_trace((registry or default()).catalog, to_plain(obj))
 
     def as_json(self) -> list[Any]:
         """New JSON-ready lists, in the newest release's form."""
@@ -58,7 +58,7 @@ class Trace:
         used: set[str] = set()
         kept = []
         for _, kind, instruction, decision in reversed(steps):
-            if not kind.definition._is_pure or used.intersection(instruction.row[3]):
+            if not kind.definition.is_pure or used.intersection(instruction.row[3]):
                 kept.append((instruction, decision))
                 for value in leaves(read_input(instruction.row[1], "")):
                     used.update(value.free if type(value) is IndexMap else ())

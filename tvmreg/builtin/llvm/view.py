@@ -20,7 +20,7 @@ def architecture(context: CheckContext) -> tables.Architecture | None:
 
 
 def _added(declared: Mapping[str, Any], family: str) -> list[str]:
-    return [name for name, definition in declared.items() if definition._family == family]
+    return [name for name, definition in declared.items() if definition.family == family]
 
 
 def cpus(context: CheckContext, family: str) -> Collection[str]:
@@ -41,16 +41,16 @@ def features(context: CheckContext, *, with_mattr: bool = True) -> frozenset[str
     flags = context.get("mattr", ()) if with_mattr else ()
     if cpu and cpu in context.cpus:
         added_cpu = context.cpus[cpu]
-        cpu, flags = added_cpu._like, (*added_cpu._flags, *flags)
+        cpu, flags = added_cpu.like, (*added_cpu.flags, *flags)
     if context.cpu_features:
-        added = {f"+{name}": feature._flags for name, feature in context.cpu_features.items()}
+        added = {f"+{name}": feature.flags for name, feature in context.cpu_features.items()}
         flags = tuple(each for flag in flags for each in added.get(flag, [flag]))
     return tables.features(arch, cpu, flags)
 
 
 def as_built(target: Target) -> Target:
     """What TVM compiles for: a plugin's kind stands for its lowering."""
-    return target.lower() if target._lowering else target
+    return target.lower() if target.lowering else target
 
 
 def features_of(target: Target) -> frozenset[str] | None:

@@ -18,7 +18,7 @@ class AttributeDef(Definition):
     A `unique` one differs between any two functions.
     """
 
-    _role = "attribute"
+    role = "attribute"
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class AttributeDef(Definition):
         if traits.get("default_factory") or traits.get("required"):
             raise ValueError(f"attribute {name}: it can have no default, nor be required")
         self.scope = scope
-        self._typed = type is not object
-        self._option = Option(name, type if self._typed else str, UNSET, traits)
-        self._refused = refused
-        self._unique = unique
+        self.is_typed = type is not object
+        self.option = Option(name, type if self.is_typed else str, UNSET, traits)
+        self.refused = refused
+        self.unique = unique

@@ -1,12 +1,13 @@
 """Declarations of rules, and the context that a rule receives."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tvmreg.base.data import Config
 from tvmreg.base.findings import Finding, Severity
 from tvmreg.base.guard import Undecidable
+from tvmreg.base.paths import Steps, parse_path
 from tvmreg.base.wording import printable
 from tvmreg.catalog.defs.definition import Definition, function
 from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef
@@ -14,31 +15,45 @@ from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 
 
+class Remarks:
+    """What rules have said through a context. Whoever runs them keeps it, and reads it after."""
+
+    def __init__(self) -> None:
+        # The name of the rule that is running.
+        self.code = ""
+        self.findings: list[Finding] = []
+        self.changes: dict[str, object] = {}
+
+
 class Reporter:
-    """How a rule speaks. Its findings carry the rule's name as their code."""
+    """How a rule speaks. Its findings carry the rule's name as their code.
 
-    def __init__(self, release: int) -> None:
+    A `path` is text such as `"mattr[0]"`, or a tuple of keys and indices such as `("mattr", 0)`.
+    """
+
+    def __init__(self, release: int, remarks: Remarks) -> None:
         self.tvm = f"0.{release}"
-        self._code = ""
-        self._findings: list[Finding] = []
+        self._remarks = remarks
 
-    def error(self, message: str, *, path: str = "", hint: str = "") -> None:
+    def error(self, message: str, *, path: str | Steps = "", hint: str = "") -> None:
         """Refuse the config."""
         self._add("error", message, path, hint)
 
-    def warning(self, message: str, *, path: str = "", hint: str = "") -> None:
+    def warning(self, message: str, *, path: str | Steps = "", hint: str = "") -> None:
         """Point at something that is probably wrong."""
         self._add("warning", message, path, hint)
 
-    def note(self, message: str, *, path: str = "", hint: str = "") -> None:
+    def note(self, message: str, *, path: str | Steps = "", hint: str = "") -> None:
         """Mention something that needs no action."""
         self._add("note", message, path, hint)
 
     def _add(
-        self, severity: Severity, message: str, path: str, hint: str, repaired: bool = False
+        self, severity: Severity, message: str, path: str | Steps, hint: str, repaired: bool = False
     ) -> None:
-        message, path, hint = (printable(str(text), 1000) for text in (message, path, hint))
-        self._findings.append(Finding(self._code, severity, message, hint, path, repaired))
+        message, hint = printable(str(message), 1000), printable(str(hint), 1000)
+        finding = Finding(self._remarks.code, severity, message, hint, repaired=repaired)
+        steps = path if isinstance(path, tuple) else parse_path(printable(str(path), 1000))
+        self._remarks.findings.append(finding.at(steps))
 
 
 class Hardware(NamedTuple):
@@ -53,20 +68,20 @@ class CheckContext(Reporter):
     """What a rule on targets receives. `target` is canonical, with its host resolved."""
 
     def __init__(
-        self, target: Target, refused: set[str], given: Mapping[str, Any], hardware: Hardware
+        self,
+        target: Target,
+        refused: set[str],
+        values: Mapping[str, object],
+        hardware: Hardware,
+        remarks: Remarks,
     ) -> None:
-        super().__init__(target._release)
+        super().__init__(target.release, remarks)
         self.target = target
-        self._refused = refused
-        self._values = dict(target.attrs.items())
-        if target.host:
-            self._values["host"] = target.host
-        if "from_device" in given:  # A request, which TVM keeps out of the target.
-            self._values["from_device"] = given["from_device"]
         self.cpus = hardware.cpus
         self.cpu_features = hardware.cpu_features
+        self._refused = refused
+        self._values = values
         self._devices = hardware.devices
-        self._changes: dict[str, Any] = {}
 
     def get(self, option: str, default: Any = None) -> Any:
         """An option's value, `host` included. If it was refused already, the rule ends here."""
@@ -77,7 +92,7 @@ class CheckContext(Reporter):
 
     def origin(self, option: str) -> str | None:
         """`"user"`, `"tag"`, `"default"`, `"derived"` or `"repair"`; None for an unset option."""
-        origin = self.target._origins.get(option)
+        origin = self.target.origins.get(option)
         return origin.source if origin else None
 
     def devices(self) -> list[Config] | None:
@@ -89,7 +104,7 @@ class CheckContext(Reporter):
         changes: Mapping[str, Any],
         message: str,
         *,
-        path: str = "",
+        path: str | Steps = "",
         hint: str = "",
         note: bool = False,
     ) -> None:
@@ -97,16 +112,16 @@ class CheckContext(Reporter):
 
         The finding is a warning, or with `note` a note: for what the user merely left out.
         """
-        self._changes.update(changes)
-        path = path or next(iter(changes), "")
+        self._remarks.changes.update(changes)
+        path = path or tuple(changes)[:1]
         self._add("note" if note else "warning", message, path, hint, repaired=True)
 
 
 class BuildContext(Reporter):
     """What a rule on whole builds receives."""
 
-    def __init__(self, build: BuildConfig, written: Mapping[str, Any]) -> None:
-        super().__init__(build.host._release)
+    def __init__(self, build: BuildConfig, written: Container[str], remarks: Remarks) -> None:
+        super().__init__(build.host.release, remarks)
         self.build = build
         self._written = written
 
@@ -123,8 +138,8 @@ class CheckDef(Definition):
     `doc` defaults to the function's docstring, and should say what is wrong and how to fix it.
     """
 
-    _role = "check"
-    _name_pattern = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+    role = "check"
+    name_pattern = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
     def __init__(
         self,
@@ -137,7 +152,7 @@ class CheckDef(Definition):
         purpose: Literal["complete", "tuning"] | None = None,
         doc: str = "",
     ) -> None:
-        self._check = function(check, "a check")
+        self.check = function(check, "a check")
         super().__init__(name, doc or " ".join((check.__doc__ or "").split()))
         if scope not in ("target", "build"):
             raise ValueError(f'check {name}: the scope is "target" or "build"')
@@ -145,9 +160,13 @@ class CheckDef(Definition):
             raise ValueError(f"check {name}: kinds and options are for the scope target")
         if purpose not in (None, "complete", "tuning"):
             raise ValueError(f'check {name}: the purpose is "complete" or "tuning"')
-        self._scope = scope
-        self._purpose = purpose
-        self._kinds, self._options = _names(kinds), _names(options)
+        self.scope = scope
+        self.purpose = purpose
+        self.kinds, self.options = _names(kinds), _names(options)
+
+    def judges(self, kind: str) -> bool:
+        """Whether this is a rule on targets of a kind."""
+        return self.scope == "target" and (not self.kinds or kind in self.kinds)
 
 
 def _names(given: Iterable[str] | None) -> frozenset[str] | None:

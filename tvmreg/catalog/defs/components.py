@@ -4,7 +4,7 @@ from tvmreg.catalog.defs.definition import OptionsDef
 
 
 class ComponentDef(OptionsDef):
-    _key = "name"
+    name_key = "name"
 
     def __init__(
         self,
@@ -19,17 +19,17 @@ class ComponentDef(OptionsDef):
         self._extension = extends
 
     @property
-    def _extends(self) -> bool:
+    def extends(self) -> bool:
         return self._extension
 
 
 class RuntimeDef(ComponentDef):
     """Declares a runtime, or with `extends=True` adds options to another plugin's."""
 
-    _role = "runtime"
+    role = "runtime"
 
 
 class ExecutorDef(ComponentDef):
     """Declares an executor, or with `extends=True` adds options to another plugin's."""
 
-    _role = "executor"
+    role = "executor"

@@ -18,12 +18,12 @@ class Definition:
     """Something with a name that a hook yields."""
 
     # What users call it, in messages.
-    _role: ClassVar[str]
-    _name_pattern: ClassVar = re.compile(r"\w[\w.+-]*", re.ASCII)
+    role: ClassVar[str]
+    name_pattern: ClassVar = re.compile(r"\w[\w.+-]*", re.ASCII)
 
     def __init__(self, name: str, doc: str = "") -> None:
-        if not isinstance(name, str) or not self._name_pattern.fullmatch(name):
-            raise ValueError(f"{name!r} is no name for a {self._role}")
+        if not isinstance(name, str) or not self.name_pattern.fullmatch(name):
+            raise ValueError(f"{name!r} is no name for a {self.role}")
         if not isinstance(doc, str):
             raise ValueError(f"the doc of {name} must be text")
         self.name = name
@@ -43,17 +43,19 @@ class OptionsDef(Definition):
     """A definition with options and a canonicalizer. Its methods chain."""
 
     # The key that names it in a config, and the options that all of its sort have.
-    _key: ClassVar[str]
-    _common: ClassVar[dict[str, Option]] = {}
+    name_key: ClassVar[str]
+    common_options: ClassVar[dict[str, Option]] = {}
 
     def __init__(self, name: str, doc: str, since: str | None, until: str | None) -> None:
         super().__init__(name, doc)
-        self._releases = Span.declared(since, until)
-        self._options: dict[str, Option] = {}
-        self._canonicalizers: dict[int, Canonicalizer] = {}
+        self.releases = Span.declared(since, until)
+        self.options: dict[str, Option] = {}
+        self.canonicalizers: dict[int, Canonicalizer] = {}
+        # Values of the definition itself. Only a kind has any.
+        self.attrs: dict[str, Any] = {}
 
     @property
-    def _extends(self) -> bool:
+    def extends(self) -> bool:
         raise NotImplementedError
 
     def def_option(
@@ -61,13 +63,13 @@ class OptionsDef(Definition):
     ) -> "Self":
         """Declare an option. Raises ValueError if the name is taken or the traits conflict."""
         option = Option(key, type, default, traits)
-        others = (*self._common.values(), *self._options.values())
-        taken = {self._key, *(n for other in others for n in (other.name, *other.renamed_from))}
+        others = (*self.common_options.values(), *self.options.values())
+        taken = {self.name_key, *(n for other in others for n in (other.name, *other.renamed_from))}
         for name in (key, *option.renamed_from):
             if name in taken:
-                raise ValueError(f"{self._role} {self.name} already has an option {name}")
+                raise ValueError(f"{self.role} {self.name} already has an option {name}")
             taken.add(name)
-        self._options[key] = option
+        self.options[key] = option
         return self
 
     add_attr_option = def_option
@@ -80,15 +82,15 @@ class OptionsDef(Definition):
         With `since`, it replaces an earlier one from that release on.
         """
         checked = function(canonicalizer, "a canonicalizer")
-        self._canonicalizers[Span.declared(since, None).since] = checked
+        self.canonicalizers[Span.declared(since, None).since] = checked
         return self
 
 
 class TableDef(OptionsDef):
     """A table of options that no key names, such as a memory pool."""
 
-    _role = "table"
-    _key = ""
+    role = "table"
+    name_key = ""
 
     def __init__(self, name: str, doc: str) -> None:
         super().__init__(name, doc, None, None)

@@ -15,7 +15,7 @@ class FunctionDef(Definition):
     and of the ty_args to the result's.
     """
 
-    _role = "function"
+    role = "function"
 
     def __init__(
         self,
@@ -31,14 +31,21 @@ class FunctionDef(Definition):
         super().__init__(name, doc)
         if calling_conv not in ("packed", "dps"):
             raise ValueError(f'function {name}: the calling convention is "packed" or "dps"')
-        self._signature = signature
-        self._calling_conv = calling_conv
-        self._providers = {
-            role: (names,) if isinstance(names, str) else tuple(map(str, names))
-            for role, names in (("kind", kinds), ("runtime", runtimes))
-        }
-        self._derive = None if derive is None else function(derive, "a derive function")
+        self.signature = signature
+        self.calling_conv = calling_conv
+        self.kinds = _names(kinds)
+        self.runtimes = _names(runtimes)
+        self.derive = None if derive is None else function(derive, "a derive function")
+
+    @property
+    def providers(self) -> dict[str, tuple[str, ...]]:
+        """The names of those that bring the function, by their role."""
+        return {"kind": self.kinds, "runtime": self.runtimes}
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled build checks calls without the plugin's code."""
-        return {**vars(self), "_derive": None}
+        return {**vars(self), "derive": None}
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))

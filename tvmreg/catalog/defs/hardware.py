@@ -14,14 +14,15 @@ class _LlvmName(Definition):
         known = tables.architecture(architecture)
         if known is None:
             raise ValueError(f"{name}: {architecture!r} is no architecture of LLVM")
-        self._family = known.family
-        self._flags = tuple(f"+{flag.lstrip('+')}" for flag in flags)
+        self.architecture = architecture
+        self.family = known.family
+        self.flags = tuple(f"+{flag.lstrip('+')}" for flag in flags)
 
 
 class CpuDef(_LlvmName):
     """Declares a CPU that a fork of LLVM has: one of stock LLVM's, `like`, and more `features`."""
 
-    _role = "CPU"
+    role = "CPU"
 
     def __init__(
         self,
@@ -32,21 +33,23 @@ class CpuDef(_LlvmName):
         features: Iterable[str] = (),
         doc: str = "",
     ) -> None:
-        super().__init__(name, architecture, features, doc)
-        if like is not None and like not in tables.family(self._family).cpus:
+        self.features = tuple(features)
+        super().__init__(name, architecture, self.features, doc)
+        if like is not None and like not in tables.family(self.family).cpus:
             raise ValueError(f"{name}: LLVM has no {architecture} CPU {like!r}")
-        self._like = like
+        self.like = like
 
 
 class CpuFeatureDef(_LlvmName):
     """Declares a feature that a fork of LLVM has, and the features that it switches on."""
 
-    _role = "CPU feature"
+    role = "CPU feature"
 
     def __init__(
         self, name: str, architecture: str, *, implies: Iterable[str] = (), doc: str = ""
     ) -> None:
-        super().__init__(name, architecture, implies, doc)
+        self.implies = tuple(implies)
+        super().__init__(name, architecture, self.implies, doc)
 
 
 class DetectorDef(Definition):
@@ -56,13 +59,13 @@ class DetectorDef(Definition):
     and ValueError if that fails.
     """
 
-    _role = "detector"
+    role = "detector"
 
     def __init__(
         self, name: str, detect: Callable[[], Iterable[Mapping[str, Any]]], *, doc: str = ""
     ) -> None:
         super().__init__(name, doc)
-        self._detect = function(detect, "a detector")
+        self.detect = function(detect, "a detector")
 
 
 class ToolchainDef(Definition):
@@ -71,7 +74,7 @@ class ToolchainDef(Definition):
     It returns the tool's arguments, unquoted; or with `file=True`, the lines of a file.
     """
 
-    _role = "toolchain"
+    role = "toolchain"
 
     def __init__(
         self,
@@ -82,5 +85,5 @@ class ToolchainDef(Definition):
         doc: str = "",
     ) -> None:
         super().__init__(name, doc)
-        self._flags = function(flags, "a toolchain")
-        self._file = file
+        self.flags = function(flags, "a toolchain")
+        self.file = file

@@ -27,26 +27,26 @@ class InstructionKindDef(Definition):
     `until` is the last TVM release that has it. `stock=True` says that TVM itself can load it.
     """
 
-    _role = "instruction"
+    role = "instruction"
 
     def __init__(
         self, name: str, *, doc: str = "", until: str | None = None, stock: bool = False
     ) -> None:
         super().__init__(name, doc)
-        self._until = Span.declared(None, until).until
-        self._stock = stock
-        self._is_pure = False
-        self._call = ""
-        self._changes: list[Change] = []
-        self._functions: dict[str, Callable[..., Any]] = {}
+        self.last_release = Span.declared(None, until).until
+        self.stock = stock
+        self.is_pure = False
+        self.call = ""
+        self.changes: list[Change] = []
+        self.functions: dict[str, Callable[..., Any]] = {}
 
     def _set(self, name: str, value: Any) -> "Self":
-        self._functions[name] = function(value, f"{name} of {self.name}")
+        self.functions[name] = function(value, f"{name} of {self.name}")
         return self
 
     def set_is_pure(self, is_pure: bool = True) -> "Self":
         """A pure instruction leaves the schedule as it is, so it can go if nothing uses it."""
-        self._is_pure = bool(is_pure)
+        self.is_pure = bool(is_pure)
         return self
 
     def set_call(self, call: str) -> "Self":
@@ -56,7 +56,7 @@ class InstructionKindDef(Definition):
         """
         if not isinstance(call, str):
             raise ValueError(f"the call of {self.name} must be text, but is {call!r}")
-        self._call = call
+        self.call = call
         return self
 
     def set_apply_to_schedule(self, apply: Callable[[Any, list[Any], Any, Any], Any]) -> "Self":
@@ -96,5 +96,5 @@ class InstructionKindDef(Definition):
         if not isinstance(renamed_from, str | None):
             raise ValueError(f"the former name of {self.name} must be text")
         change = Change(Span.declared(release, None).since, upgrade, renamed_from, str(warning))
-        self._changes = sorted([*self._changes, change], key=lambda change: change.release)
+        self.changes = sorted([*self.changes, change], key=lambda change: change.release)
         return self

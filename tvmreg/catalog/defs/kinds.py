@@ -60,9 +60,11 @@ class TargetKindDef(OptionsDef):
     `stock=True` says that TVM itself has the kind in these releases, so it needs no lowering.
     """
 
-    _role = "kind"
-    _key = "kind"
-    _common: ClassVar = {name: Option(name, type_, UNSET, more) for name, type_, more in _COMMON}
+    role = "kind"
+    name_key = "kind"
+    common_options: ClassVar = {
+        name: Option(name, type_, UNSET, more) for name, type_, more in _COMMON
+    }
 
     def __init__(
         self,
@@ -74,21 +76,20 @@ class TargetKindDef(OptionsDef):
         stock: bool = False,
     ) -> None:
         super().__init__(name, doc, since, until)
-        self._stock = stock
-        self._device_type: int | None = None
-        self._default_keys: dict[int, tuple[str, ...]] = {}
-        self._attrs: dict[str, Any] = {}
-        self._lowering: Callable[[Config], Spec] | None = None
+        self.stock = stock
+        self.device_type: int | None = None
+        self.default_keys: dict[int, tuple[str, ...]] = {}
+        self.lowering: Callable[[Config], Spec] | None = None
 
     @property
-    def _extends(self) -> bool:
-        return self._device_type is None
+    def extends(self) -> bool:
+        return self.device_type is None
 
     def set_default_device_type(self, device_type: int) -> "Self":
         """Set the DLPack device number, and so own the kind."""
         if isinstance(device_type, bool) or not isinstance(device_type, int) or device_type < 1:
             raise ValueError(f"a device type is a positive int, but {device_type!r} is not")
-        self._device_type = int(device_type)
+        self.device_type = int(device_type)
         return self
 
     def set_default_keys(self, keys: Iterable[str], *, since: str | None = None) -> "Self":
@@ -96,7 +97,7 @@ class TargetKindDef(OptionsDef):
         listed = tuple(keys)
         if isinstance(keys, str) or not all(isinstance(key, str) for key in listed):
             raise ValueError(f"default keys are a list of str, but {keys!r} is not")
-        self._default_keys[Span.declared(since, None).since] = listed
+        self.default_keys[Span.declared(since, None).since] = listed
         return self
 
     def set_target_canonicalizer(
@@ -107,22 +108,22 @@ class TargetKindDef(OptionsDef):
 
     def set_attr(self, name: str, value: Any) -> "Self":
         """Attach a value to the kind itself, such as `is_external_codegen`."""
-        if not isinstance(name, str) or name in self._attrs:
+        if not isinstance(name, str) or name in self.attrs:
             raise ValueError(f"kind {self.name}: {name!r} is no text, or is set already")
-        self._attrs[name] = value
+        self.attrs[name] = value
         return self
 
     def set_lowering(self, lowering: Callable[[Config], Spec]) -> "Self":
         """Set the function from a canonical config to a spec of a kind that stock TVM has."""
-        self._lowering = function(lowering, "a lowering")
+        self.lowering = function(lowering, "a lowering")
         return self
 
 
 class TagDef(Definition):
     """Gives a name to a target spec, which may itself start from a tag."""
 
-    _role = "tag"
-    _name_pattern = re.compile(r"\w[\w.,+/:@()-]*")
+    role = "tag"
+    name_pattern = re.compile(r"\w[\w.,+/:@()-]*")
 
     def __init__(self, name: str, config: Spec, *, doc: str = "") -> None:
         super().__init__(name, doc)
@@ -137,8 +138,8 @@ class HintDef(Definition):
     The name may hold `*`.
     """
 
-    _role = "hint"
-    _name_pattern = re.compile(r"\S+")
+    role = "hint"
+    name_pattern = re.compile(r"\S+")
 
     def __init__(self, name: str, text: str, *, kind: str | None = None) -> None:
         super().__init__(name, text)

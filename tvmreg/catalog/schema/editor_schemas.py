@@ -17,7 +17,7 @@ def target_definitions(kinds: Sequence[Shape], tags: Mapping[str, Sequence[str]]
         # Required options may come from a tag, so they are asked for only beside `kind`.
         if required := table.pop("required")[1:]:
             table["dependencies"] = {"kind": required}
-        for name in TargetKindDef._common.keys() & table["properties"].keys():
+        for name in TargetKindDef.common_options.keys() & table["properties"].keys():
             definitions[f"option.{name}"] = table["properties"][name]
             table["properties"][name] = ref(f"option.{name}")
         if shape.takes_features:  # TOML reads `feature.x = 1` as a table inside a table.

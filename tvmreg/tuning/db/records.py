@@ -131,7 +131,7 @@ class Records:
             if instruction.samples and position not in steps.decisions:
                 message = f"{kind.name} has no decision, so TVM draws one that was never timed"
                 report.add("warning", "bad-decision", path, message)
-            if not kind.definition._stock:
+            if not kind.definition.stock:
                 message = f"{kind.name} is from {kind.plugin}, so stock TVM cannot load this file"
                 report.add("warning", "unknown-instruction", path, message)
             if instruction.maps and self._release is not None:

@@ -36,7 +36,7 @@ class Recorded(NamedTuple):
 
     def label(self, catalog: Catalog) -> str:
         if self.target:
-            context = Context.of(catalog)._replace(release=self.target._release)
+            context = Context.of(catalog)._replace(release=self.target.release)
             with suppress(ConfigError):
                 return printable(option_string(context, self.target), 400)
         return printable(dumps(self.table), 400) if self.table is not None else "none"
@@ -92,8 +92,8 @@ def _as_written(context: Context, table: Config) -> Finding | None:
         message = f"TVM 0.{context.release} takes no option string"
         return Finding("old-form", "error", message, "Write the host as a table.", "host")
     for part in filter(None, (target, target.host)):
-        added = context.catalog.tables["kind"][part.kind.name].added_by.keys() & part.attrs.keys()
-        if part.kind._stock is None or added:
+        added = context.catalog.kinds[part.kind.name].added_by.keys() & part.attrs.keys()
+        if part.kind.stock_options is None or added:
             what = f"option {min(added)}" if added else f"kind {part.kind.name}"
             message = f"the {what} is a plugin's, so stock TVM cannot load this file"
             return Finding("unknown-option" if added else "unknown-kind", "warning", message)
@@ -101,7 +101,7 @@ def _as_written(context: Context, table: Config) -> Finding | None:
 
 
 def _without_flags(catalog: Catalog, table: Config, found: list[str]) -> Config:
-    entry = catalog.tables["kind"].get(str(table.get("kind")))
+    entry = catalog.kinds.get(str(table.get("kind")))
     flags = old_flags_in(table, entry.options) if entry else []
     found += flags
     table = {key: value for key, value in table.items() if key not in flags}

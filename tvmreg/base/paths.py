@@ -1,0 +1,28 @@
+"""Places inside a config. They travel as steps, and become text only to be shown."""
+
+import re
+
+from tvmreg.base.wording import printable
+
+# The keys and indices that lead to a value. A key may itself hold dots.
+Steps = tuple[str | int, ...]
+
+
+def path_text(steps: Steps) -> str:
+    """As in `host.mattr[0]`."""
+    text = ""
+    for step in steps:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        elif text and step:
+            text += f".{printable(step)}"
+        else:
+            text += printable(step)
+    return text
+
+
+def parse_path(text: str) -> Steps:
+    """The steps of a path that a plugin wrote as text. What has no such form is one key."""
+    found = re.findall(r"\[([0-9]{1,9})\]|([^.\[]+)", text)
+    steps = tuple(key or int(index) for index, key in found)
+    return steps if path_text(steps) == text else (text,)
