@@ -158,7 +158,7 @@ class Registry:
 
         declared = self.catalog.functions
         if not isinstance(name, str) or name not in declared:
-            raise unknown_name(self.catalog, {"function": declared}, name, "")
+            raise unknown_name(self.catalog, {"function": declared}, name, ())
         return signature_of(declared[name])
 
     def check_module(

@@ -162,7 +162,7 @@ def _try(
         if any(resolve(spec) != value for _ in range(_REPEATS)):
             yield f"{show(spec)}: not deterministic: it resolves to different configs"
         elif changes := differences(value.export(), resolve(value.export()).export()):
-            yield f"{show(spec)}: not idempotent: resolving again changes {changes[0]['path']}"
+            yield f"{show(spec)}: not idempotent: resolving again changes {changes[0].path}"
     except ConfigError as error:
         cause = first_error(error)
         yield f"{show(spec)}: not idempotent: its export is refused ({cause.message})"

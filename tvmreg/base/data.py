@@ -5,9 +5,10 @@ import math
 import operator
 import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, Sized
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from tvmreg.base.findings import ConfigError, join, refusal, step
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.paths import Steps, path_text
 from tvmreg.base.wording import show
 
 MAX_BYTES = 16 * 2**20
@@ -36,13 +37,13 @@ def too_deep() -> ConfigError:
     return refusal("over-limit", f"{TOO_DEEP}, or in a circle")
 
 
-def refuse_wide(items: Sized, what: str, path: str = "") -> None:
+def refuse_wide(items: Sized, what: str, path: Steps = ()) -> None:
     """Each unknown name costs a search for the nearest ones."""
     if len(items) > MAX_ITEMS:
         raise refusal("over-limit", f"more than {MAX_ITEMS:,} {what}", path=path)
 
 
-def plain(value: object, path: str = "", convert: Callable[[Any], Any] | None = None) -> Any:
+def plain(value: object, path: Steps = (), convert: Callable[[Any], Any] | None = None) -> Any:
     """A copy made of JSON's types alone, or a ConfigError for what JSON or TVM cannot hold.
 
     `convert` is first given each value that is no plain text or number.
@@ -62,7 +63,7 @@ class _Copier:
         self._convert = convert
         self._count = 0
 
-    def copy(self, value: Any, path: str, depth: int) -> Any:
+    def copy(self, value: Any, path: Steps, depth: int) -> Any:
         value = self._convert(value) if self._convert else value
         if not isinstance(value, list | tuple | dict | Mapping):
             return _scalar(value, path)
@@ -74,14 +75,14 @@ class _Copier:
 
         def item(key: str | int, part: Any) -> Any:
             is_done = is_plain_scalar(part)
-            return part if is_done else self.copy(part, join(path, step(key)), depth + 1)
+            return part if is_done else self.copy(part, (*path, key), depth + 1)
 
         if isinstance(value, list | tuple):
             return [item(index, part) for index, part in enumerate(value)]
         return {text_key(key, path): item(key, part) for key, part in value.items()}
 
 
-def _scalar(value: Any, path: str) -> Any:
+def _scalar(value: Any, path: Steps) -> Any:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -106,7 +107,7 @@ def _scalar(value: Any, path: str) -> Any:
     return int(number)
 
 
-def text_key(key: object, path: str = "") -> str:
+def text_key(key: object, path: Steps = ()) -> str:
     if type(key) is str and key.isascii():
         return key
     if not isinstance(key, str):
@@ -208,24 +209,38 @@ def fingerprint(export: Config) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     """Each path in an export with its value. A list without tables counts as one value."""
     if isinstance(value, dict) and value:
         for key, item in value.items():
-            yield from leaves(item, join(path, step(key)))
+            yield from leaves(item, (*path, key))
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
         for index, item in enumerate(value):
-            yield from leaves(item, join(path, step(index)))
+            yield from leaves(item, (*path, index))
     else:
         yield path, value
 
 
-def differences(old: Config, new: Config) -> list[Config]:
-    """The `path`, `old` and `new` of each value that differs; None stands for an unset one."""
+class Difference(NamedTuple):
+    """A value that two exports disagree on. None stands for an unset one."""
+
+    steps: Steps
+    old: Json
+    new: Json
+
+    @property
+    def path(self) -> str:
+        return path_text(self.steps)
+
+    def as_json(self) -> Table:
+        return {"path": self.path, "old": self.old, "new": self.new}
+
+
+def differences(old: Json, new: Json) -> list[Difference]:
     before, after = dict(leaves(without_tags(old))), dict(leaves(without_tags(new)))
     return [
-        {"path": path, "old": before.get(path), "new": after.get(path)}
-        for path in {**before, **after}
+        Difference(steps, before.get(steps), after.get(steps))
+        for steps in {**before, **after}
         # Comparing the spelling tells 1 from true.
-        if repr(before.get(path, ...)) != repr(after.get(path, ...))
+        if repr(before.get(steps, ...)) != repr(after.get(steps, ...))
     ]

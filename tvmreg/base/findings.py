@@ -63,28 +63,12 @@ class ConfigWarning(UserWarning):
         self.finding = finding
 
 
-def refusal(code: str, message: str, hint: str = "", path: Steps | str = ()) -> ConfigError:
-    return ConfigError([Finding(code, "error", message, hint).at(_steps(path))])
-
-
-def _steps(path: Steps | str) -> Steps:
-    return parse_path(path) if isinstance(path, str) else path
+def refusal(code: str, message: str, hint: str = "", path: Steps = ()) -> ConfigError:
+    return ConfigError([Finding(code, "error", message, hint).at(path)])
 
 
 def first_error(error: ConfigError) -> Finding:
     return next(finding for finding in error.findings if finding.severity == "error")
-
-
-def step(key: str | int) -> str:
-    """A key or an index, as it stands in a path."""
-    return f"[{key}]" if isinstance(key, int) else printable(key)
-
-
-def join(*paths: str) -> str:
-    joined = ""
-    for path in paths:
-        joined += f".{path}" if joined and path and path[0] != "[" else path
-    return joined
 
 
 class Report:
@@ -98,35 +82,31 @@ class Report:
     def failed(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
 
-    def add(
-        self, severity: Severity, code: str, path: Steps | str, message: str, hint: str = ""
-    ) -> None:
+    def add(self, severity: Severity, code: str, path: Steps, message: str, hint: str = "") -> None:
         if severity == "error" or code not in self.ignore:
-            self.findings.append(Finding(code, severity, message, hint).at(_steps(path)))
+            self.findings.append(Finding(code, severity, message, hint).at(path))
 
-    def error(self, code: str, path: Steps | str, message: str, hint: str = "") -> None:
+    def error(self, code: str, path: Steps, message: str, hint: str = "") -> None:
         self.add("error", code, path, message, hint)
 
-    def repair(self, code: str, path: Steps | str, message: str, hint: str = "") -> bool:
+    def repair(self, code: str, path: Steps, message: str, hint: str = "") -> bool:
         """Record a repair, and say whether to make it."""
         if code in self.ignore:
             return False
-        self.findings.append(
-            Finding(code, "warning", message, hint, repaired=True).at(_steps(path))
-        )
+        self.findings.append(Finding(code, "warning", message, hint, repaired=True).at(path))
         return True
 
-    def respelt(self, code: str, path: Steps | str, written: object, clean: object) -> bool:
+    def respelt(self, code: str, path: Steps, written: object, clean: object) -> bool:
         """Record that a slip is read as its clean spelling, and say whether to do so."""
         message = f"read {show(written)} as {show(clean)}"
         return self.repair(code, path, message, f"Write {show(clean)}.")
 
-    def adopt(self, findings: Iterable[Finding], under: Steps | str = ()) -> None:
+    def adopt(self, findings: Iterable[Finding], under: Steps = ()) -> None:
         """Take over the findings on a part of the value."""
-        self.findings += [f.at(_steps(under) + f.steps) if under else f for f in findings]
+        self.findings += [f.at(under + f.steps) if under else f for f in findings]
 
     @contextmanager
-    def part(self, path: Steps | str = ()) -> Iterator["Report"]:
+    def part(self, path: Steps = ()) -> Iterator["Report"]:
         """A report on a part. A ConfigError ends only the block, and its findings are kept."""
         inner = Report(self.ignore)
         try:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import describe_error, printable
 
 
@@ -11,7 +12,7 @@ class Undecidable(BaseException):
     """A rule read an option that was refused already, so its verdict would only mislead."""
 
 
-def fault(plugin: str, what: str, path: str = "") -> ConfigError:
+def fault(plugin: str, what: str, path: Steps = ()) -> ConfigError:
     hint = f"This is a fault in {plugin}. To do without it, name it in TVMREG_DISABLE_PLUGINS."
     return refusal("plugin-error", f"plugin {plugin}: {what}", hint, path)
 
@@ -21,7 +22,7 @@ def call(
     what: str,
     function: Callable[..., Any],
     *arguments: Any,
-    path: str = "",
+    path: Steps = (),
     may_refuse: bool = False,
 ) -> Any:
     """With `may_refuse`, a ValueError is the function's verdict on the config, not a crash."""
@@ -39,7 +40,7 @@ def call(
         raise crashed from error
 
 
-def crash(plugin: str, what: str, error: BaseException, path: str = "") -> ConfigError:
+def crash(plugin: str, what: str, error: BaseException, path: Steps = ()) -> ConfigError:
     """It is logged too, which is how --debug shows the traceback."""
     import logging
 

@@ -34,7 +34,7 @@ def choose(release: object) -> int:
         hint = f"Put it in quotes: as numbers, 0.20 and 0.2 are the same. {hint}"
     else:
         message = f"unknown TVM release {show(release)}"
-    raise refusal("unknown-release", message, hint, "tvm")
+    raise refusal("unknown-release", message, hint, ("tvm",))
 
 
 def in_force(by_since: Mapping[int, T], release: int) -> T | None:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tvmreg.base.findings import Finding, join, step
+from tvmreg.base.findings import Finding
 from tvmreg.base.json_schema import DRAFT, SIZE, Schema
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import did_you_mean, sentences, series, show
 
 if TYPE_CHECKING:
@@ -51,17 +52,15 @@ class Validator:
             return False
         return True
 
-    def errors(self, data: Any) -> list[tuple[Any, Finding]]:
-        """Each mistake, after the first step of its path."""
+    def errors(self, data: object) -> list[Finding]:
+        """The first mistake of each value."""
         if self.accepts(data):
             return []
-        found: dict[str, tuple[Any, Finding]] = {}
+        found: dict[Steps, Finding] = {}
         for error in self._explainer.iter_errors(data):
             for key, code, message, hint in _explain(error):
-                steps = [*error.absolute_path, *key]
-                path = join(*map(step, steps))
-                finding = Finding(code, "error", message, hint, path)
-                found.setdefault(path, (steps[0] if steps else None, finding))
+                steps = (*error.absolute_path, *key)
+                found.setdefault(steps, Finding(code, "error", message, hint).at(steps))
         return list(found.values())
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tvmreg.base.data import Config, freeze, text_key
-from tvmreg.base.findings import Report, join, step
+from tvmreg.base.findings import Report
 from tvmreg.base.wording import fold, show
 from tvmreg.builds import attributes, keys
 from tvmreg.builds.hosts import resolve_targets
@@ -53,7 +53,7 @@ def build_from(choices: Choices, spec: Any) -> BuildConfig:
             {"target": spec} if is_target_spec(spec) else spec, keys.BUILD, report
         )
         if "extends" in table:
-            report.error("unknown-build", "extends", "only a build in a file can extend another")
+            report.error("unknown-build", ("extends",), "only a build in a file can extend another")
         choices.under(table).context.warn_of_unknown_codes(report)
         build = None if refuses_release(report) else resolve_build(choices, table, report)
     assert build
@@ -74,13 +74,13 @@ def resolve_build(choices: Choices, table: Config, report: Report) -> BuildConfi
     ]
     parts: dict[str, Any] = {}
     targets: list[Target] = []
-    with report.part("") as part:
+    with report.part() as part:
         table = modernized(context, table, part)
         host = table.get("host") if choices.host is None else choices.host
         targets = resolve_targets(context, table.get("target"), host, part)
     for sort in (Runtime, Executor):
         role = sort.__name__.lower()
-        with report.part(role) as part:
+        with report.part((role,)) as part:
             spec = context.default(role) if table.get(role) is None else table[role]
             if isinstance(spec, Mapping) and "name" not in map(fold, map(text_key, spec)):
                 spec = {"name": context.default(role), **spec}
@@ -89,11 +89,11 @@ def resolve_build(choices: Choices, table: Config, report: Report) -> BuildConfi
     for name in POOLS:
         parts[name] = _pools(context, name, table.get(name, ()), targets, report)
     _refuse_repeated_pools(parts, report)
-    with report.part("attrs") as part:
+    with report.part(("attrs",)) as part:
         attrs = attributes.resolve_attributes(context, "module", table.get("attrs", {}), part)
     functions = {}
     for name, spec in table.get("functions", {}).items():
-        with report.part(join("functions", step(name) if isinstance(name, str) else "")) as part:
+        with report.part(("functions", name) if isinstance(name, str) else ("functions",)) as part:
             functions[text_key(name)] = attributes.resolve_attributes(
                 context, "function", spec, part
             )
@@ -121,7 +121,7 @@ def _pools(context: Context, name: str, specs: Any, targets: list[Target], repor
     known = [*targets, *(target.host for target in targets[:1] if target.host)]
     pools: list[Any] = [None] * len(specs)
     for index, spec in enumerate(specs):
-        with report.part(f"{name}[{index}]") as part:
+        with report.part((name, index)) as part:
             pools[index] = resolve_pool(context, spec, known, part)
     return pools
 
@@ -133,7 +133,7 @@ def _refuse_repeated_pools(parts: Config, report: Report) -> None:
             path = f"{name}[{index}]"
             if pool and (other := first.setdefault(pool.pool_name, path)) != path:
                 message = f"{other} is named {show(pool.pool_name)} too"
-                report.error("repeated-value", f"{path}.pool_name", message, "Rename one.")
+                report.error("repeated-value", (name, index, "pool_name"), message, "Rename one.")
 
 
 def _apply_rules(context: Context, build: BuildConfig, table: Config, report: Report) -> None:

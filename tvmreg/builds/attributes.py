@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tvmreg.base.data import Config, plain, refuse_wide, undotted
-from tvmreg.base.findings import Finding, Report, join, refusal, step
+from tvmreg.base.findings import Finding, Report, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import fold, sentences, show, typo_of
 from tvmreg.bridge import modules
 from tvmreg.bridge.tvm_targets import installed_release, is_target, to_plain
@@ -47,7 +48,7 @@ def warn_if_ignored(context: Context, name: str, report: Report) -> bool:
     live = table_of(context.catalog, "function").shape(context.release).spellings.get(fold(name))
     hint = f"Its name there is {live.name}." if live else f"It has an effect in TVM {releases}."
     message = f"TVM 0.{context.release} ignores {name}"
-    report.add("warning", "ignored-attribute", step(name), message, hint)
+    report.add("warning", "ignored-attribute", (name,), message, hint)
     return True
 
 
@@ -62,26 +63,26 @@ def resolve_attributes(context: Context, scope: str, spec: Any, report: Report) 
     typed, others = {}, {}
     for keys, value in named:
         name = ".".join(keys)
-        with report.part(""):
+        with report.part():
             if name in typed or name in others:
-                raise refusal("repeated-key", f"{show(name)} is given twice", path=step(name))
+                raise refusal("repeated-key", f"{show(name)} is given twice", path=(name,))
             if (scope, fold(name)) == ("function", "signature"):
                 from tvmreg.builds.functions import read_signature
 
-                with report.part(step(name)):
+                with report.part((name,)):
                     typed[name] = str(read_signature(value))
             elif spellings.get(fold(name)):
                 typed[name] = value
             elif name != "$schema":
                 _judge_untyped(context, scope, name, declared, report)
-                others[name] = plain(value, step(name))
+                others[name] = plain(value, (name,))
     return dict(sorted({**resolve_table(context, entry, typed, report), **others}.items()))
 
 
 def _judge_untyped(
     context: Context, scope: str, name: str, declared: Mapping[str, AttributeDef], report: Report
 ) -> None:
-    path = step(name)
+    path = (name,)
     attribute = declared.get(name)
     if attribute is None:
         if meant := typo_of(name, declared):
@@ -117,7 +118,7 @@ def report_repeats(catalog: Catalog, functions: Mapping[str, Config], report: Re
                 and (other := owners.setdefault(repr(attrs[name]), function)) != function
             ):
                 message = f"{show(other)} has the {name} {show(attrs[name])} too"
-                path = join("functions", step(function), step(name))
+                path = ("functions", function, name)
                 report.error("repeated-value", path, message, "Give each function its own.")
 
 
@@ -144,11 +145,12 @@ def check_module(context: Context, mod: Any, build: BuildConfig | None) -> list[
     """By the rules of the installed release, which made the module."""
     context = context._replace(release=installed_release())
     report, repeats = context.report(), Report()
-    with report.part(""):
+    with report.part():
         modules.require_module(mod)
         attrs, functions = modules.attributes(mod)
-        holders = {join("functions", step(name)): found for name, found in functions.items()}
-        for path, found in {"attrs": attrs, **holders}.items():
+        holders: dict[Steps, Config] = {("attrs",): attrs}
+        holders |= {("functions", name): found for name, found in functions.items()}
+        for path, found in holders.items():
             for name, value in found.items():
                 with report.part(path) as part:
                     _judge_real(
@@ -157,11 +159,11 @@ def check_module(context: Context, mod: Any, build: BuildConfig | None) -> list[
         report.findings += CallChecker.of(context).check(mod, build)
         report_repeated_symbols(functions, repeats)
         report_repeats(context.catalog, functions, repeats)
-    return report.findings + list({f.path: f for f in reversed(repeats.findings)}.values())[::-1]
+    return report.findings + list({f.steps: f for f in reversed(repeats.findings)}.values())[::-1]
 
 
 def _judge_real(context: Context, scope: str, name: str, value: Any, report: Report) -> None:
-    declared, path = context.catalog.attributes, step(name)
+    declared, path = context.catalog.attributes, (name,)
     attribute = declared[name].definition if name in declared else None
     if attribute is None:
         # TVM's passes write many attributes of their own, so only a near miss is suspect.
@@ -196,4 +198,4 @@ def _judge_type(attribute: AttributeDef, value: Any) -> None:
         else:
             return
     message = f"expected {expected}, got {show(value)}"
-    raise refusal("wrong-type", message, option.doc, step(attribute.name))
+    raise refusal("wrong-type", message, option.doc, (attribute.name,))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from tvmreg.base.data import Config
-from tvmreg.base.findings import ConfigError, Finding, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.validator import Validator
 from tvmreg.base.wording import did_you_mean, nearest, printable, show
 from tvmreg.builds import keys
@@ -17,8 +18,8 @@ from tvmreg.catalog.defs.kinds import TagDef
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.files import documents
 from tvmreg.files.documents import PYPROJECT, Document, follow
-from tvmreg.files.json_text import Steps
 from tvmreg.model.build_config import BuildConfig
+from tvmreg.resolving.draft import key_of
 from tvmreg.resolving.resolver import resolve_target
 from tvmreg.resolving.specs import as_table, is_target_spec
 
@@ -37,7 +38,7 @@ def nearest_file() -> str:
 
 
 def _root(document: Document) -> Steps:
-    steps, rest = follow(document.data, "tool.tvmreg")
+    steps, rest = follow(document.data, ("tool", "tvmreg"))
     return () if rest else steps
 
 
@@ -58,8 +59,9 @@ def holds_one_target(document: Document) -> bool:
 
 def build_of_target(choices: Choices, document: Document) -> BuildConfig:
     def located(findings: Iterable[Finding]) -> list[Finding]:
-        paths = ((f, f.path.removeprefix("target").removeprefix(".")) for f in findings)
-        return document.locate(replace(finding, path=path) for finding, path in paths)
+        """The file holds what stands under the key `target`."""
+        moved = (f.at(f.steps[1:]) if f.steps[:1] == ("target",) else f for f in findings)
+        return document.locate(moved)
 
     try:
         build = build_from(choices, {"target": document.data})
@@ -97,12 +99,12 @@ class BuildFile:
         for key in root:
             data = data[key]
         if is_foreign(self.document) or not isinstance(data, dict):
-            report.error("missing-option", "", "there is no table [tool.tvmreg]")
+            report.error("missing-option", (), "there is no table [tool.tvmreg]")
             self._keep(report.findings, {}, root)
             return
         top = self._keys(data, keys.FILE, root, report)
         if not top.get("builds") and not top.get("tags") and not report.failed:
-            report.error("missing-option", "", "there is no build", "Add one under [builds.NAME].")
+            report.error("missing-option", (), "there is no build", "Add one under [builds.NAME].")
         choices = choices.under(top)
         choices.context.warn_of_unknown_codes(report)
         self._keep(map(_explain_loose_key, report.findings), data, root)
@@ -130,12 +132,12 @@ class BuildFile:
         for name, spec in top["tags"].items():
             holder = catalog.tags.get(name) or catalog.kinds.get(name)
             if holder and holder.plugin == BUILTIN:
-                report.error("name-clash", step(name), f"{show(name)} is built in", "Rename it.")
+                report.error("name-clash", (name,), f"{show(name)} is built in", "Rename it.")
             elif not TagDef.name_pattern.fullmatch(name):
                 message = f"{show(name)} is no name for a tag"
-                report.error("bad-value", step(name), message, 'Use one like "lab/board".')
+                report.error("bad-value", (name,), message, 'Use one like "lab/board".')
             elif not isinstance(spec, str | dict):
-                report.error("wrong-type", step(name), f"expected a target, got {show(spec)}")
+                report.error("wrong-type", (name,), f"expected a target, got {show(spec)}")
             else:
                 self._tags[name], self._tags.places[name] = spec, (*place, name)
         own = {name: Declared("", TagDef(name, spec)) for name, spec in self._tags.items()}
@@ -148,7 +150,7 @@ class BuildFile:
         context, report = self._choices.context, Report()
         for name in self._tags:
             if isinstance(context.tags, _Watched) and name not in context.tags.used:
-                with report.part(step(name)) as part:
+                with report.part((name,)) as part:
                     part.findings += resolve_target(context, name).findings
                 if any(finding.code == "over-limit" for finding in part.findings):
                     break  # Thousands more may stand on the same chain.
@@ -165,7 +167,7 @@ class BuildFile:
             spec = self._written[current]
             if not isinstance(spec, dict):
                 hint = 'Write the target under the key "target".'
-                report.error("wrong-type", "", f"expected a table, got {show(spec)}", hint)
+                report.error("wrong-type", (), f"expected a table, got {show(spec)}", hint)
                 spec = {}
             table = self._keys(spec, keys.BUILD, place, report)
             chain[current] = table, report
@@ -188,11 +190,11 @@ class BuildFile:
         if base in chain:
             circle = printable(" -> ".join([*chain[chain.index(base) :], base]), 200)
             return refusal(
-                "cycle", f"builds extend each other in a circle: {circle}", path="extends"
+                "cycle", f"builds extend each other in a circle: {circle}", path=("extends",)
             )
         # Each hint searches all the builds, so thousands of mistakes get only the first few.
         hint = did_you_mean(base, self._written) if len(self._found) < 20 else ""
-        return refusal("unknown-build", f"there is no build {show(base)}", hint, "extends")
+        return refusal("unknown-build", f"there is no build {show(base)}", hint, ("extends",))
 
     def _resolve(self, name: str, table: Sourced, read: Report, is_base: bool) -> None:
         report = Report()
@@ -214,25 +216,24 @@ class BuildFile:
         """Place findings on a table, each where its value was written."""
         placed = []
         for finding in findings:
-            at = self._where(finding.path, table, place, context)
-            path = join(*map(step, place), finding.path)
-            placed.append(self.document.place(replace(finding, path=path), at))
+            at = self._where(finding.steps, table, place, context)
+            placed.append(self.document.place(finding.at(place + finding.steps), at))
             self._found.setdefault((finding.code, finding.message, at), placed[-1])
         return placed
 
-    def _where(self, path: str, table: Any, place: Steps, context: Any) -> Steps:
+    def _where(self, path: Steps, table: Any, place: Steps, context: Any) -> Steps:
         steps, rest = follow(table, path)
         # What the table lacks may stand in one of the project's tags that it names, at any level.
         for depth in range(len(steps), 0, -1) if context and rest and self._tags else ():
             spec = table
             for key in steps[:depth]:
                 spec = spec[key]
-            inside = join(*map(step, steps[depth:]), rest)
+            inside = steps[depth:] + rest
             if found := self._in_tags(spec, inside, len(steps) - depth, context):
                 return found
         return written_at(table, steps, place)
 
-    def _in_tags(self, spec: Any, path: str, beat: int, context: Any) -> Steps | None:
+    def _in_tags(self, spec: Any, path: Steps, beat: int, context: Any) -> Steps | None:
         """The place of a path in the tags below a spec, if more than `beat` steps of it match."""
         best = None
         for _ in range(min(len(self._tags), 64)):
@@ -255,7 +256,7 @@ class BuildFile:
 
 
 def _explain_loose_key(finding: Finding) -> Finding:
-    if finding.code == "unknown-option" and keys.key_meant(finding.path, keys.BUILD):
+    if finding.code == "unknown-option" and keys.key_meant(key_of(finding), keys.BUILD):
         return replace(finding, hint="That key belongs to a build: put it under [builds.NAME].")
     return finding
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from tvmreg.base import guard
-from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.wording import series, show
 from tvmreg.bridge import relax_types
 from tvmreg.catalog.catalog import Declared
@@ -59,7 +59,7 @@ def check_functions(
     present = {variable.name_hint for variable in mod.get_global_vars()}
     for name, attrs in build.functions.items() if build else ():
         if "signature" in attrs and name in present:
-            with report.part(join("functions", step(name), "signature")):
+            with report.part(("functions", name, "signature")):
                 _compare(
                     read_signature(attrs["signature"]),
                     from_json(relax_types.function_type(mod, name)),
@@ -68,12 +68,12 @@ def check_functions(
     for call in relax_types.packed_calls(mod):
         if call.name in declared:
             inner = Report()
-            with inner.part(""):
+            with inner.part():
                 function = declared[call.name]
                 _check_call(function.definition, read_once(function), call, build, inner)
-            path = join("functions", step(call.caller))
+            path = ("functions", call.caller)
             report.findings += [
-                replace(f, path=path, message=f"its call of {call.name}: {f.message}")
+                replace(f.at(path), message=f"its call of {call.name}: {f.message}")
                 for f in inner.findings
                 if f.code not in report.ignore
             ]
@@ -117,7 +117,7 @@ def _check_call(
                 f"the {role} {name}" for role, names in providers.items() for name in names
             )
             report.error(
-                "function-not-provided", "", "this build lacks it", f"It comes with {who}."
+                "function-not-provided", (), "this build lacks it", f"It comes with {who}."
             )
     args, results = ([*map(from_json, given)] for given in (call.args, call.ty_args))
     is_dps = definition.calling_conv == "dps"
@@ -126,10 +126,10 @@ def _check_call(
         return
     if call.style != "packed" and not signature.purity:
         message = "it is impure, and TVM deletes a pure call whose result is unused"
-        report.error("impure-call", "", message, "Use call_packed.")
+        report.error("impure-call", (), message, "Use call_packed.")
     elif is_dps and call.style == "pure":
         message = "it writes to an argument, and TVM deletes a pure call whose result is unused"
-        report.error("impure-call", "", message, "Use call_dps_packed.")
+        report.error("impure-call", (), message, "Use call_dps_packed.")
     if is_dps and call.style != "dps" and signature.params is not None:
         args, results = args[: len(signature.params)], args[len(signature.params) :]
         if not results:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tvmreg.base.findings import ConfigError, Finding, Report, join, refusal
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
 from tvmreg.catalog.defs.kinds import DeviceType
 from tvmreg.model.build_config import without_host
@@ -18,13 +19,13 @@ from tvmreg.resolving.specs import is_target_spec
 def resolve_targets(context: Context, spec: Any, host: Any, report: Report) -> list[Target]:
     """The targets, each with the build's host. Empty if any is refused."""
     if isinstance(spec, list):
-        specs = {f"target[{index}]": item for index, item in enumerate(spec)}
+        specs: dict[Steps, Any] = {("target", index): item for index, item in enumerate(spec)}
     else:
-        specs = {} if spec is None else {"target": spec}
+        specs = {} if spec is None else {("target",): spec}
     if not specs:
         hint = 'Add one, as in target = "llvm".'
-        raise refusal("missing-option", "a build needs a target", hint, "target")
-    written: dict[str, Target] = {}
+        raise refusal("missing-option", "a build needs a target", hint, ("target",))
+    written: dict[Steps, Target] = {}
     for path, item in specs.items():
         try:
             written[path] = resolve_target(context, item)
@@ -55,14 +56,14 @@ def resolve_targets(context: Context, spec: Any, host: Any, report: Report) -> l
 
 def _given_host(
     context: Context,
-    specs: Mapping[str, Any],
-    written: Mapping[str, Target],
+    specs: Mapping[Steps, Any],
+    written: Mapping[Steps, Target],
     host: Any,
     report: Report,
 ) -> Target | None:
     """The `host` key, which may override a part of the first target's host."""
     carrier = next((specs[path] for path, target in written.items() if target.host), None)
-    with report.part("host") as part:
+    with report.part(("host",)) as part:
         if carrier is None or is_target_spec(host):
             target = resolve_target(context.for_a_part(), host)
         else:
@@ -76,9 +77,7 @@ def _changed_host(context: Context, carrier: Any, changes: Any) -> Target:
     try:
         host = resolve_target(context, carrier, changes).host
     except ConfigError as error:
-        inside = [f for f in error.findings if f.path.startswith("host")]
-        paths = (f.path.removeprefix("host").removeprefix(".") for f in inside)
-        moved = [replace(f, path=path) for f, path in zip(inside, paths, strict=True)]
+        moved = [f.at(f.steps[1:]) for f in error.findings if f.steps[:1] == ("host",)]
         raise ConfigError(moved or error.findings) from None
     assert host
     return host
@@ -88,8 +87,8 @@ def _with_host(context: Context, spec: Any, host: Target) -> Target:
     """The host's own findings were reported where it was written."""
 
     def others(findings: Any) -> tuple[Finding, ...]:
-        own = {(finding.code, join("host", finding.path)) for finding in host.findings}
-        return tuple(finding for finding in findings if (finding.code, finding.path) not in own)
+        own = {(finding.code, ("host", *finding.steps)) for finding in host.findings}
+        return tuple(finding for finding in findings if (finding.code, finding.steps) not in own)
 
     try:
         target = resolve_target(context, spec, host)
@@ -103,7 +102,7 @@ def _warn_of_lost_host(target: Target, by_host_key: bool, report: Report) -> Non
         winner = "the build's host" if by_host_key else "an earlier target's"
         message = f"the host of {show(target.kind.name)} is dropped for {winner}"
         report.add(
-            "warning", "host-replaced", "host", message, "A build has one host. Give it once."
+            "warning", "host-replaced", ("host",), message, "A build has one host. Give it once."
         )
 
 
@@ -111,10 +110,10 @@ def _implied_host(context: Context, targets: list[Target], report: Report) -> Ta
     """As in TVM, the first target that is a CPU or a Hexagon, else the default kind."""
     for target in (*targets, *_lowered(targets)):
         if target.host or target.device_type in (DeviceType.CPU, DeviceType.HEXAGON):
-            report.adopt(() if target in targets else (target.host or target).findings, "host")
+            report.adopt(() if target in targets else (target.host or target).findings, ("host",))
             return target.host or target
     host = resolve_target(context.for_a_part(), context.default("kind"))
-    report.adopt(host.findings, "host")
+    report.adopt(host.findings, ("host",))
     return host
 
 

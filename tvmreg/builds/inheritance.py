@@ -4,10 +4,10 @@ from functools import lru_cache
 from typing import Any
 
 from tvmreg.base.data import Config, undotted
-from tvmreg.base.findings import ConfigError, Report, join, step
+from tvmreg.base.findings import ConfigError, Report
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import fold
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.files.json_text import Steps
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.specs import as_table
 
@@ -49,7 +49,9 @@ class Merger:
         self.context = context
         self.report = report
 
-    def tables(self, base: Sourced, over: Sourced, role: str = "build", path: str = "") -> Sourced:
+    def tables(
+        self, base: Sourced, over: Sourced, role: str = "build", path: Steps = ()
+    ) -> Sourced:
         merged = Sourced(base, dict(base.places))
         # A function's name is no spelling of another's.
         same = str if role == "functions" else self._identity
@@ -61,7 +63,7 @@ class Merger:
                     "function" if role == "functions" else _INSIDE.get(role, {}).get(fold(key), "")
                 )
                 old = merged.pop(twin), base.places[twin]
-                value = self._values(old, (value, over.places[key]), inner, join(path, step(key)))
+                value = self._values(old, (value, over.places[key]), inner, (*path, key))
             merged[key], merged.places[key] = value, over.places[key]
         return merged
 
@@ -69,7 +71,9 @@ class Merger:
         """One name for all spellings and former names of a key."""
         return _former_names(self.context.catalog).get(fold(key), fold(key))
 
-    def _values(self, old: tuple[Any, Steps], new: tuple[Any, Steps], role: str, path: str) -> Any:
+    def _values(
+        self, old: tuple[Any, Steps], new: tuple[Any, Steps], role: str, path: Steps
+    ) -> Any:
         repairs = self.context.report()
         base, over = self._table(*old, role, Report()), self._table(*new, role, repairs)
         if over is None or _replaces(over, base, role):

@@ -5,12 +5,13 @@ from itertools import islice
 from typing import Any
 
 from tvmreg.base.data import MAX_ITEMS, Config, refuse_wide, text_key
-from tvmreg.base.findings import ConfigError, Report, step
+from tvmreg.base.findings import ConfigError, Report
 from tvmreg.base.json_schema import Schema, closed_table
 from tvmreg.base.releases import Span, choose, minor
 from tvmreg.base.validator import Validator
 from tvmreg.base.wording import only_match, show
 from tvmreg.model.value import Value
+from tvmreg.resolving.draft import key_of
 
 # The schema of a part by its name, such as "target" or "pool".
 Parts = Callable[[str], Schema]
@@ -91,13 +92,13 @@ def key_meant(written: str, validator: Validator) -> str | None:
 def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) -> Config:
     """A new table with clean keys and a clean `tvm`, less what the schema refuses."""
     read: Config = {}
-    with report.part(""):
+    with report.part():
         refuse_wide(table, "keys")
     for written, value in table.items() if len(table) <= MAX_ITEMS else ():
         key = key_meant(text_key(written), validator) or written
         if key != written and (key in table or key in read):
-            report.error("repeated-key", step(written), f"{show(written)} repeats {show(key)}")
-        elif key == written or not report.respelt("repaired-name", step(written), written, key):
+            report.error("repeated-key", (written,), f"{show(written)} repeats {show(key)}")
+        elif key == written or not report.respelt("repaired-name", (written,), written, key):
             read[written] = _container(value)
         else:
             read[key] = _container(value)
@@ -105,9 +106,10 @@ def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) ->
         read["ignore"] = [code]
     if "tvm" in read:
         _read_release(read, report)
-    for key, finding in () if validator.accepts(read) else validator.errors(_clipped(read, 0)):
-        report.findings.append(finding)
-        read.pop(key, None)
+    if not validator.accepts(read):
+        for finding in validator.errors(_clipped(read, 0)):
+            report.findings.append(finding)
+            read.pop(key_of(finding), None)
     return read
 
 
@@ -143,4 +145,4 @@ def _read_release(table: Config, report: Report) -> None:
         report.findings += error.findings
         return
     if text is not written:
-        report.respelt("repaired-value", "tvm", written, text)
+        report.respelt("repaired-value", ("tvm",), written, text)

@@ -21,7 +21,7 @@ def load(choices: Choices, name: str) -> tuple[dict[str, BuildConfig], list[Find
     report, builds = Report(), {}
     with report.gathering():
         for line in documents.read_lines(name):
-            with report.part(""):
+            with report.part():
                 if isinstance(line, ConfigError):
                     raise line
                 build = builds[str(line.first_line)] = build_file.build_of_target(choices, line)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tvmreg.base.data import Config, FrozenMap, freeze, plain
-from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.releases import choose
 from tvmreg.base.wording import describe_error, show
 from tvmreg.builds.attributes import CallChecker
@@ -26,9 +26,9 @@ def is_lock(document: Document) -> bool:
 
 def read_lock(catalog: Catalog, document: Document) -> dict[str, BuildConfig]:
     report, builds = Report(), {}
-    with report.part(""):
+    with report.part():
         for name, entry in _entries(document.data).items():
-            with report.part(join("builds", step(name))):
+            with report.part(("builds", name)):
                 builds[name] = _checked_build(catalog, entry)
     if report.findings:
         raise ConfigError(document.locate(report.findings))
@@ -39,7 +39,7 @@ def _entries(data: Any) -> Config:
     version = data.get(VERSION_KEY) if isinstance(data, dict) else None
     if type(version) is int and version > VERSION:
         message = f"this lock has the format {show(version)}, and this tvmreg reads {VERSION}"
-        raise refusal("bad-lock", message, "Upgrade tvmreg.", VERSION_KEY)
+        raise refusal("bad-lock", message, "Upgrade tvmreg.", (VERSION_KEY,))
     if version != VERSION or not isinstance(builds := data.get("builds"), dict):
         raise refusal("bad-lock", "this is no lock file of tvmreg", _RELOCK)
     return builds
@@ -53,7 +53,7 @@ def _checked_build(catalog: Catalog, entry: Any) -> BuildConfig:
         raise refusal("bad-lock", f"it is damaged ({describe_error(error)})", _RELOCK) from None
     if changed:
         message = "it does not match its fingerprint, so it was edited or badly merged"
-        raise refusal("bad-lock", message, _RELOCK, "fingerprint")
+        raise refusal("bad-lock", message, _RELOCK, ("fingerprint",))
     return build
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from tvmreg.base.data import Config, differences, plain, thaw
-from tvmreg.base.findings import ConfigError, join, step
+from tvmreg.base.data import Config, Difference, differences, plain, thaw
+from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.plugins import BUILTIN
@@ -66,7 +66,10 @@ def _targets_in(value: Any, path: str) -> Iterator[tuple[str, Target]]:
 
 
 def inner_path(path: str, key: str | int) -> str:
-    return join(path, step(key) if isinstance(key, int) else key)
+    """The text by which a lock lists a target. It is part of the format."""
+    if isinstance(key, int):
+        return f"{path}[{key}]"
+    return f"{path}.{key}" if path and key and key[0] != "[" else path + key
 
 
 def _unexported(target: Target) -> Config:
@@ -121,10 +124,10 @@ def drift(locked: Config, fresh: Config) -> list[Config]:
     for name in sorted({*locked["builds"], *fresh["builds"]}):
         old, new = (lock["builds"].get(name) for lock in (locked, fresh))
         if old is None or new is None:
-            found = [{"path": "", "old": old and "present", "new": new and "present"}]
+            found = [Difference((), old and "present", new and "present")]
         else:
             found = differences(old["config"], new["config"]) or differences(_rest(old), _rest(new))
-        changes += [{"build": name, **change} for change in found]
+        changes += [{"build": name, **change.as_json()} for change in found]
     return changes
 
 

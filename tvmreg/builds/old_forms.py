@@ -27,7 +27,7 @@ def modernized(context: Context, table: Config, report: Report) -> Config:
     for key in table.keys() & {"target", "host"}:
         table[key] = _without_flags(context, table[key], flags, 0)
     for given in flags:
-        with report.part("target"):
+        with report.part(("target",)):
             for role, options in components_of(given).items():
                 table[role] = _joined(context, role, table.get(role), options)
     return table
@@ -47,7 +47,7 @@ def _from_tvmc(context: Context, entries: list[str]) -> list[Any]:
     ordinary: list[Any] = [entry for entry in entries if not is_outside(entry)]
     if len(ordinary) > 2:
         message = f"{show(ordinary)} are more than a target and its host"
-        raise refusal("several-targets", message, "Write them as a list.", "target")
+        raise refusal("several-targets", message, "Write them as a list.", ("target",))
     if len(ordinary) == 2:
         with suppress(ConfigError):
             ordinary = [{**as_table(context, ordinary[0], Report()), "host": ordinary[1]}]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tvmreg.base.data import FrozenMap, text_key
-from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.json_schema import Schema
 from tvmreg.base.wording import fold, series, show
 from tvmreg.catalog.defs.definition import TableDef
@@ -70,22 +70,22 @@ def resolve_pool(
     listed, bursts = (_take(table, name, report) for name in ("targets", _BURST.name))
     if _take(table, "constant_info_array", report):
         message = "the planner lays out the constants itself"
-        report.error("refused-attribute", "constant_info_array", message, "Remove it.")
+        report.error("refused-attribute", ("constant_info_array",), message, "Remove it.")
     fields = resolve_table(context, _POOL, table, report)
     if not listed:
         hint = 'List the targets that use it, as in targets = ["c"].'
-        raise refusal("missing-option", "a pool needs at least one target", hint, "targets")
+        raise refusal("missing-option", "a pool needs at least one target", hint, ("targets",))
     if not isinstance(bursts or {}, Mapping):
-        raise refusal("wrong-type", f"expected a table, got {show(bursts)}", path=_BURST.name)
+        raise refusal("wrong-type", f"expected a table, got {show(bursts)}", path=(_BURST.name,))
     if not targets:
         return None
     users: dict[Target, None] = {}
     for index, named in enumerate(listed if isinstance(listed, list | tuple) else [listed]):
-        with report.part(f"targets[{index}]"):
+        with report.part(("targets", index)):
             users[_one_of(context, named, targets, "build")] = None
     sizes = {}
     for named, size in (bursts or {}).items() if users else ():
-        with report.part(join(_BURST.name, step(named) if isinstance(named, str) else "")):
+        with report.part((_BURST.name, named) if isinstance(named, str) else (_BURST.name,)):
             sizes[_one_of(context, named, list(users), "pool").kind.name] = _burst(size)
     if report.failed:
         return None
@@ -95,7 +95,7 @@ def resolve_pool(
 def _take(table: dict[str, Any], name: str, report: Report) -> Any:
     written = name if name in table else next((k for k in table if fold(k) == fold(name)), name)
     if written != name:
-        report.respelt("repaired-name", step(written), written, name)
+        report.respelt("repaired-name", (written,), written, name)
     return table.pop(written, None)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tvmreg.base.findings import join, step
 from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.base.wording import series
 from tvmreg.catalog.defs.checks import BuildContext, CheckDef
@@ -122,4 +121,4 @@ def _calling_conv(context: BuildContext) -> None:
     for name, attrs in context.build.functions.items():
         if attrs.get("calling_conv"):
             message = "on a kernel that is not lowered yet, this ends in an internal error of TVM"
-            context.note(message, path=join("functions", step(name), "calling_conv"))
+            context.note(message, path=("functions", name, "calling_conv"))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from tvmreg.base.findings import ConfigError, refusal, step
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE, Span
 from tvmreg.base.wording import did_you_mean, fold, only_match, sentences, series, show
 from tvmreg.catalog.catalog import Catalog
@@ -16,7 +17,7 @@ _LISTINGS = {"kind": "list-targets", "tag": "list-tags"}
 
 
 def unknown_name(
-    catalog: Catalog, roles: Mapping[str, Iterable[str]], name: object, path: str
+    catalog: Catalog, roles: Mapping[str, Iterable[str]], name: object, path: Steps
 ) -> ConfigError:
     """`roles` has the names that may stand here by their sort, the likeliest sort first."""
     role = next(iter(roles))
@@ -43,7 +44,7 @@ def unknown_name(
     return refusal(f"unknown-{role}", message, sentences(hint, absent_plugins(catalog)), path)
 
 
-def not_in_release(what: str, releases: Span, release: int, path: str) -> ConfigError:
+def not_in_release(what: str, releases: Span, release: int, path: Steps) -> ConfigError:
     message = f"TVM 0.{release} has no {what}; it is in TVM {releases}"
     hint = f'To build for such a release, set tvm to "0.{releases.nearest(release)}".'
     return refusal("not-in-release", message, hint if releases.names() else "", path)
@@ -52,7 +53,7 @@ def not_in_release(what: str, releases: Span, release: int, path: str) -> Config
 def unknown_option(
     catalog: Catalog, entry: Entry[OptionsDef], key: str, release: int
 ) -> ConfigError:
-    path = step(key)
+    path = (key,)
     if (known := only_match(key, entry.options)) and known not in entry.shape(release).options:
         releases = entry.options[known].releases.within(entry.releases)
         return not_in_release(f"option {known} for {entry.name}", releases, release, path)

@@ -7,6 +7,7 @@ import click
 
 from tvmreg.base.data import Config, leaves
 from tvmreg.base.findings import ConfigError
+from tvmreg.base.paths import path_text
 from tvmreg.base.releases import NEWEST, minor
 from tvmreg.base.wording import only_match, sentences, series
 from tvmreg.catalog.entries import Entry
@@ -33,7 +34,7 @@ def describe(name: str, tvm: str | None, as_json: bool) -> None:
         name = only_match(name, {known for table in tables.values() for known in table}) or name
     roles = [role for role, table in tables.items() if name in table]
     if not roles:
-        raise unknown_name(catalog(), tables, name, "")
+        raise unknown_name(catalog(), tables, name, ())
     # A plugin may well give its kind, runtime and executor one name.
     found = [{"what": role, **_facts(role, name, tvm)} for role in roles]
     if as_json:
@@ -63,7 +64,7 @@ def _facts(role: str, name: str, tvm: str | None) -> Config:
     entry: Entry[Any] = catalog().entries(role)[name]
     release = minor(tvm)
     if release and not entry.releases.has(release):
-        raise not_in_release(f"{role} {name}", entry.releases, release, "")
+        raise not_in_release(f"{role} {name}", entry.releases, release, ())
     options = entry.shape(release).options if release else entry.options
     checks = catalog().checks_for(name) if role == "kind" else ()
     return {
@@ -110,7 +111,9 @@ def _print(row: Config) -> None:
     if "resolved" in row:
         output.echo()
         values = leaves(row["resolved"])
-        output.table(["key", "value"], ([path, output.value_text(v)] for path, v in values))
+        output.table(
+            ["key", "value"], ([path_text(path), output.value_text(v)] for path, v in values)
+        )
     if row.get("options"):
         output.echo()
         rows = (option_row(option, row) for option in row["options"])

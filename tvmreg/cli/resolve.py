@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from tvmreg.base.data import Config, differences, thaw
-from tvmreg.base.findings import join, refusal, step
+from tvmreg.base.findings import refusal
+from tvmreg.base.paths import Steps, path_text
 from tvmreg.builtin.llvm.view import feature_changes
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option
@@ -72,7 +73,7 @@ def _written(config: Config, syntax: str) -> str:
 @json_option
 def explain(as_json: bool, **source: Any) -> None:
     """Show where each value of a target came from."""
-    rows = list(_origins(read_target(**source), ""))
+    rows = list(_origins(read_target(**source), ()))
     if as_json:
         output.as_json(rows)
         return
@@ -80,18 +81,23 @@ def explain(as_json: bool, **source: Any) -> None:
     output.table(["key", "value", "from"], cells)
 
 
-def _origins(target: Target, path: str) -> Iterator[Config]:
+def _origins(target: Target, path: Steps) -> Iterator[Config]:
     for key, value in target.export().items():
         inner = target.host if key == "host" else target.attrs.get(key)
-        here = join(path, step(key))
+        here = (*path, key)
         if isinstance(inner, Target):
             yield from _origins(inner, here)
         elif isinstance(inner, tuple) and inner and isinstance(inner[0], Target):
             for index, part in enumerate(inner):
-                yield from _origins(part, join(here, step(index)))
+                yield from _origins(part, (*here, index))
         else:
             origin = target.origins.get(key, Origin("default"))
-            yield {"path": here, "value": thaw(value), "origin": origin.source, "by": origin.name}
+            yield {
+                "path": path_text(here),
+                "value": thaw(value),
+                "origin": origin.source,
+                "by": origin.name,
+            }
 
 
 def _origin_text(row: Config) -> str:
@@ -115,7 +121,7 @@ def diff(a: str, b: str, file: str | None, as_json: bool, **choices: Any) -> Non
         read_target((), file, word, **choices) if file else read_target((word,), **choices)
         for word in (a, b)
     )
-    changes = differences(old.export(), new.export())
+    changes = [change.as_json() for change in differences(old.export(), new.export())]
     features = list(feature_changes(old, new))
     if as_json:
         output.as_json({"same": old == new, "changes": changes, "cpu_features": features})

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from tvmreg.base.data import MAX_DEPTH, MAX_VALUES, too_deep
-from tvmreg.base.findings import ConfigError, Finding, refusal, step
+from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.wording import fold
 from tvmreg.files import encoding, json_text
 from tvmreg.files.json_text import Steps
@@ -91,7 +91,7 @@ class Document:
 
     def locate(self, findings: Iterable[Finding]) -> list[Finding]:
         """Place findings whose paths start at the top of the data."""
-        return [self.place(finding, follow(self.data, finding.path)[0]) for finding in findings]
+        return [self.place(finding, follow(self.data, finding.steps)[0]) for finding in findings]
 
 
 def _too_many() -> ConfigError:
@@ -107,26 +107,41 @@ def _children(value: Any) -> Iterable[Any]:
     return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
-def follow(data: Any, path: str) -> tuple[Steps, str]:
-    """The steps of a path that the data has, and the rest. Keys may hold dots or be misspelt."""
-    steps: list[str | int] = []
+def follow(data: object, path: Steps) -> tuple[Steps, Steps]:
+    """The steps, as the data writes them, of as much of a path as it has; and the path's rest."""
+    steps: Steps = ()
     while path:
-        key: str | int | None = None
-        if isinstance(data, list) and (index := re.match(r"\[([0-9]{1,9})\]", path)):
-            key, length = int(index[1]), index.end()
-            key = key if key < len(data) else None
-        elif isinstance(data, dict):
-            ends = [end.start() for end in re.finditer(r"[.[]|$", path)][::-1]
-            key, length = next(((path[:n], n) for n in ends if path[:n] in data), (None, 0))
-            if key is None:
-                folded = {fold(step(name)): name for name in data}
-                matches = ((folded[fold(path[:n])], n) for n in ends if fold(path[:n]) in folded)
-                key, length = next(matches, (None, 0))
-        if key is None:
+        if isinstance(data, list) and isinstance(path[0], int) and 0 <= path[0] < len(data):
+            steps, data, path = (*steps, path[0]), data[path[0]], path[1:]
+        elif isinstance(data, dict) and (found := _written_key(data, path)):
+            key, path = found
+            steps, data = (*steps, key), data[key]
+        else:
             break
-        steps.append(key)
-        data, path = data[key], path[length:].removeprefix(".")
-    return tuple(steps), path
+    return steps, path
+
+
+def _written_key(table: dict[str, object], path: Steps) -> tuple[str, Steps] | None:
+    """The key under which a table has the start of a path, and what is then left of the path."""
+    name, rest = path[0], path[1:]
+    if not isinstance(name, str):
+        return None
+    if name in table:
+        return name, rest
+    readings = [(name, rest)]
+    # The key `feature.x` may be written as a table inside a table.
+    for dot in re.finditer(r"\.", name[:200]):
+        readings.append((name[: dot.start()], (name[dot.end() :], *rest)))
+    # A plugin that gives its path as text cannot say that `feature.x` is one key.
+    while rest and isinstance(rest[0], str):
+        name, rest = f"{name}.{rest[0]}", rest[1:]
+        readings.append((name, rest))
+    spellings = {fold(key): key for key in table}
+    for name, rest in readings:
+        key = name if name in table else spellings.get(fold(name))
+        if key is not None:
+            return key, rest
+    return None
 
 
 def placed(findings: Iterable[Finding], name: str, first_line: int = 1) -> list[Finding]:

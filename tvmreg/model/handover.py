@@ -6,7 +6,7 @@ from typing import Any
 
 from tvmreg.base import guard
 from tvmreg.base.data import Config, thaw
-from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.base.wording import one_of, series, show
 from tvmreg.bridge import modules
@@ -19,13 +19,13 @@ def tvm_kwargs(build: BuildConfig) -> dict[str, Any]:
     if len(ordinary) > 1:
         message = f"relax.build takes one target, but this build has {series(ordinary, 'and')}"
         hint = "Make one build for each, or give the CPU as host."
-        raise refusal("several-targets", message, hint, "target")
+        raise refusal("several-targets", message, hint, ("target",))
     if build.target.release <= LAST_WITH_RELAY:
         raise refusal(
             "not-in-release",
             f"relax.build cannot take the runtime and executor of a build for TVM {build.tvm}",
             "Give the values of build.export() to that release's Relay constructors.",
-            "tvm",
+            ("tvm",),
         )
     options = {**build.runtime.attrs, **build.executor.attrs}
     keywords = {to: options[name] for name, to in modules.BUILD_KEYWORDS.items() if name in options}
@@ -45,7 +45,7 @@ def apply(build: BuildConfig, mod: Any) -> Any:
             if name not in present:
                 hint = one_of(name, sorted(present), "It")
                 message = f"the module has no function {show(name)}"
-                report.error("unknown-function", join("functions", step(name)), message, hint)
+                report.error("unknown-function", ("functions", name), message, hint)
         after = {
             name: {**attrs, **build.functions.get(name, {})} for name, attrs in present.items()
         }
@@ -62,7 +62,7 @@ def apply(build: BuildConfig, mod: Any) -> Any:
 def report_repeated_symbols(functions: Mapping[str, Config], report: Report) -> None:
     for name, other in modules.repeated_symbols(functions):
         message = f"{show(other)} has the symbol {show(functions[name][modules.SYMBOL])} too"
-        path = join("functions", step(name), modules.SYMBOL)
+        path = ("functions", name, modules.SYMBOL)
         report.error("repeated-value", path, message, "Give each function its own.")
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from tvmreg.base.data import FrozenMap
-from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
 from tvmreg.bridge import tvm_targets as bridge
 from tvmreg.model.target import FEATURE, Deferred, Target, TargetKind
@@ -69,8 +70,8 @@ def lower(target: Target, known: Known = lambda kind: kind.stock_options) -> Tar
     return replace(
         base,
         keys=tuple(dict.fromkeys(target.keys + base.keys)),
-        host=_lower_part(target.host or base.host, known, "host"),
-        attrs=FrozenMap({k: _lower_part(v, known, k) for k, v in attrs.items()}),
+        host=_lower_part(target.host or base.host, known, ("host",)),
+        attrs=FrozenMap({k: _lower_part(v, known, (k,)) for k, v in attrs.items()}),
         origins={**dict.fromkeys(attrs, Origin("derived", "lowering")), **base.origins},
     )
 
@@ -86,7 +87,7 @@ def _replacement(target: Target) -> Target:
             "no-lowering",
             f"TVM has no kind {kind.name}, and the plugin {kind.plugin} gives it no lowering",
             "Use a fork of TVM that has this kind, or ask the plugin to call set_lowering().",
-            "kind",
+            ("kind",),
         )
     return target.lowering()
 
@@ -97,20 +98,20 @@ def _refuse_collision(target: Target, base: Target, name: str, taken: bool) -> N
             "feature-collision",
             f"lowering cannot carry {name}: the {base.kind.name} target has a feature of that name",
             "Remove the feature if you wrote it. Otherwise the plugin must rename its option.",
-            step(name),
+            (name,),
         )
     if target.release < FEATURE_KEYS_SINCE:
         raise refusal(
             "not-in-release",
             f"lowering cannot carry {name}: TVM 0.{target.release} has no feature.* keys",
             f"They came with TVM 0.{FEATURE_KEYS_SINCE}.",
-            step(name),
+            (name,),
         )
 
 
-def _lower_part(value: Any, known: Known, path: str) -> Any:
+def _lower_part(value: Any, known: Known, path: Steps) -> Any:
     if isinstance(value, tuple):
-        return tuple(_lower_part(v, known, join(path, step(i))) for i, v in enumerate(value))
+        return tuple(_lower_part(v, known, (*path, i)) for i, v in enumerate(value))
     if not isinstance(value, Target):
         return value
     try:

@@ -32,7 +32,7 @@ def canonicalize(draft: Draft, report: Report) -> tuple[Config, dict[str, Origin
     for key, value in given.items():
         if config.setdefault(key, value) != value:
             message = f"the other options make it {show(config[key])}, not {show(value)}"
-            report.add("note", "feature-overridden", key, message)
+            report.add("note", "feature-overridden", (key,), message)
     return config, origins
 
 
@@ -46,7 +46,7 @@ def _run(
         raise guard.fault(plugin, f"{what} must return a dict, but returned {show(returned)}")
     if argument != config:
         message = f"plugin {plugin}: {what} changed its input"
-        report.add("note", "plugin-changed-input", "", message, "It should return a new dict.")
+        report.add("note", "plugin-changed-input", (), message, "It should return a new dict.")
     elif returned is argument and repr(argument) == repr(config):
         return config
     try:
@@ -54,8 +54,8 @@ def _run(
     except ConfigError as error:
         raise _invalid(plugin, what, error.findings[0]) from None
     judged = {key: value for key, value in result.items() if not key.startswith(FEATURE)}
-    for _, objection in draft.objections(judged):
-        raise _invalid(plugin, what, objection)
+    if objections := draft.objections(judged):
+        raise _invalid(plugin, what, objections[0])
     for key, value in judged.items():
         if type(value) is not str and (option := draft.shape.options.get(key)):
             result[key] = exact(option, value)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tvmreg.base.data import MAX_ITEMS, plain
-from tvmreg.base.findings import Report, refusal, step
+from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import only_match, show
 from tvmreg.catalog.defs.options import Option
 from tvmreg.model.target import Target
@@ -20,12 +20,12 @@ _SIZE = re.compile(r"([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)", r
 def read_value(option: Option, value: Any, report: Report) -> Any:
     """The value in its option's type, with a finding if that took a repair."""
     if type(value) is option.type and not option.is_list and option.choices is None:
-        return plain(value, option.name)
+        return plain(value, (option.name,))
     if isinstance(value, Word):
         return _from_word(option, value)
     if option.type is Target and (not option.is_list or isinstance(value, list | tuple)):
         return list(value) if option.is_list else value
-    written = plain(value, option.name)
+    written = plain(value, (option.name,))
     if not option.is_list:
         given = _accepted(option, written)
         meant = _meant(option, given)
@@ -45,7 +45,7 @@ def repaired(option: Option, given: Any, meant: Any, report: Report) -> Any:
     # Comparing the spelling tells 8 from 8.0.
     if meant is given or repr(meant) == repr(given):
         return given
-    if report.respelt("repaired-value", step(option.name), given, meant):
+    if report.respelt("repaired-value", (option.name,), given, meant):
         return meant
     return exact(option, given)
 
@@ -89,7 +89,7 @@ def _accepted(option: Option, value: Any) -> Any:
         count, rest = divmod(scaled, 10 ** len(fraction))
         if rest:
             message = f"{show(value)} is no whole number of bytes"
-            raise refusal("bad-value", message, path=step(option.name))
+            raise refusal("bad-value", message, path=(option.name,))
         return count
     return value
 
@@ -108,17 +108,17 @@ def _meant(option: Option, value: Any) -> Any:
     if option.type is int and _HEX.fullmatch(text):
         return int(text, 16)
     if option.type is float and _FLOAT.fullmatch(text):
-        return plain(float(text), step(option.name))
+        return plain(float(text), (option.name,))
     return value
 
 
 def _from_word(option: Option, word: Word) -> Any:
     if word.bare and (option.type is not bool or option.is_list):
         hint = f"Write -{option.name}=VALUE."
-        raise refusal("bad-syntax", f"-{option.name} needs a value", hint, step(option.name))
+        raise refusal("bad-syntax", f"-{option.name} needs a value", hint, (option.name,))
 
     def read(item: Word) -> Any:
-        text = plain(item.text(), step(option.name))
+        text = plain(item.text(), (option.name,))
         if option.type is bool and (item.bare or _DECIMAL.fullmatch(text)):
             return item.bare or int(text) != 0
         return _meant(option, _accepted(option, text))

@@ -38,7 +38,7 @@ class Context(NamedTuple):
         codes = list(codes) if isinstance(codes, Iterable) and type(codes) is not str else [codes]
         if not all(isinstance(code, str) for code in codes):
             message = f"expected a list of finding codes, got {show(ignore)}"
-            raise refusal("wrong-type", message, path="ignore")
+            raise refusal("wrong-type", message, path=("ignore",))
         purposes = frozenset(["complete"] * bool(complete) + ["tuning"] * tuning)
         return cls(catalog, choose(tvm), checks, frozenset(codes), catalog.tags, purposes)
 
@@ -68,7 +68,7 @@ class Context(NamedTuple):
         known = self.catalog.codes() if self.ignore else {}
         for code in sorted(self.ignore - known.keys()):
             message = f"there is no finding code {show(code)}"
-            report.add("warning", "unknown-code", "ignore", message, did_you_mean(code, known))
+            report.add("warning", "unknown-code", ("ignore",), message, did_you_mean(code, known))
 
 
 @lru_cache(64)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tvmreg.base import guard
 from tvmreg.base.data import Config, is_plain_scalar, plain, refuse_wide, thaw, undotted
-from tvmreg.base.findings import ConfigError, Finding, Report, step
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import fold, nearest, printable, sentences, show
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
@@ -65,7 +65,7 @@ class Draft:
                     self._set(option, value, layer.origin)
                 elif self.shape.takes_features and key.startswith(FEATURE) and key != FEATURE:
                     value = value.text() if isinstance(value, Word) else value
-                    self.config[key] = plain(value, step(key))
+                    self.config[key] = plain(value, (key,))
                     self.origins[key] = layer.origin
                 else:
                     self._pass_over(written, layer)
@@ -77,7 +77,7 @@ class Draft:
         flat: Config = {}
         for keys, value in undotted(table, lambda name: name == "feature"):
             if (name := ".".join(keys)) in flat:
-                self.report.error("repeated-key", step(name), f"{show(name)} is given twice")
+                self.report.error("repeated-key", (name,), f"{show(name)} is given twice")
             flat[name] = value
         return flat
 
@@ -85,7 +85,7 @@ class Draft:
         option = self.shape.spellings.get(fold(written))
         if option is None:
             return None
-        name, path = option.name, step(written)
+        name, path = option.name, (written,)
         for other in layer.table:
             if other == written:
                 break
@@ -93,7 +93,7 @@ class Draft:
                 name = other
         if name in layer.table:
             message = f"{show(written)} repeats {show(name)}"
-            raise ConfigError([Finding("repeated-key", "error", message, "Keep one.", path)])
+            raise refusal("repeated-key", message, "Keep one.", path)
         if fold(written) == fold(name):
             return option if self.report.respelt("repaired-name", path, written, name) else None
         if isinstance(layer.table[written], Word):  # TVM itself took this, in its day.
@@ -113,7 +113,7 @@ class Draft:
             return
         if origin.source == "tag" and key in self.entry.options:
             message = f"left out: {origin.name} sets it, but TVM 0.{context.release} lacks it"
-            self.report.add("note", "tag-option-dropped", step(key), message)
+            self.report.add("note", "tag-option-dropped", (key,), message)
             return
         self.refused.update(nearest(key, self.shape.options)[:1])
         raise unknown_option(context.catalog, self.entry, key, context.release)
@@ -160,35 +160,41 @@ class Draft:
             return option.checked(plain(option.default_factory()))
 
         what = f"the default of {option.name}"
-        return guard.call(self.owner_of(option), what, make, path=step(option.name))
+        return guard.call(self.owner_of(option), what, make, path=(option.name,))
 
     def validate(self) -> None:
         """Refuse each option that the schema or its own validator objects to."""
-        for key, finding in self.objections(self.config):
+        for finding in self.objections(self.config):
+            key = key_of(finding)
             if finding.code != "missing-option" or key not in self.refused:
                 self.refuse(key, [finding])
 
-    def objections(self, config: Config) -> list[tuple[Any, Finding]]:
+    def objections(self, config: Config) -> list[Finding]:
         found = self.shape.validator.errors(thaw(config) if self.stacks else config)
         for option in self.shape.with_validator:
             name = option.name
-            if name not in config or any(key == name for key, _ in found):
+            if name not in config or name in map(key_of, found):
                 continue
             try:
                 what = f"the validator of {name}"
                 value = thaw(exact(option, config[name]))
                 if objection := guard.call(self.owner_of(option), what, option.objection, value):
                     message = printable(objection, 1000)
-                    found.append((name, Finding("bad-value", "error", message, option.doc, name)))
+                    found.append(Finding("bad-value", "error", message, option.doc).at((name,)))
             except ConfigError as error:
-                found.append((name, _at(name, error.findings[0])))
+                found.append(_at(name, error.findings[0]))
         return found
 
 
 def _refuse_long_list(option: Option, value: Any) -> None:
     if type(value) is list and option.type is not Target:
-        refuse_wide(value, "items", option.name)
+        refuse_wide(value, "items", (option.name,))
 
 
 def _at(key: str, finding: Finding) -> Finding:
-    return finding if finding.path else replace(finding, path=step(key))
+    return finding if finding.steps else finding.at((key,))
+
+
+def key_of(finding: Finding) -> str:
+    """The option that a finding on a table is about."""
+    return str(finding.steps[0]) if finding.steps else ""

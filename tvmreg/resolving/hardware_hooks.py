@@ -45,7 +45,7 @@ def hardware(catalog: Catalog) -> Hardware:
 def flags(catalog: Catalog, target: Target, tool: str) -> list[str]:
     toolchains = catalog.toolchains
     if not isinstance(tool, str) or tool not in toolchains:
-        raise unknown_name(catalog, {"toolchain": toolchains}, tool, "")
+        raise unknown_name(catalog, {"toolchain": toolchains}, tool, ())
     plugin, toolchain = toolchains[tool].plugin, toolchains[tool].definition
 
     def express() -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from tvmreg.base.data import Config
-from tvmreg.base.findings import ConfigError, Report, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.wording import fold, show
 from tvmreg.catalog.defs.options import UNSET, Option
 from tvmreg.resolving.coercion import read_value
@@ -49,4 +49,4 @@ def belongs_in_a_build(key: str, flags: Mapping[str, Any]) -> ConfigError:
     parts = [f"{show(role)}: {show(table)}" for role, table in tables.items()]
     build = ", ".join([*['"tvm": "0.19"'] * needs_relay, '"target": ...', *parts])
     message = f"{key} belongs to the {_FLAGS[fold(key)][0]}, not to a target"
-    return refusal("needs-a-build", message, f"Write a build: {{{build}}}", step(key))
+    return refusal("needs-a-build", message, f"Write a build: {{{build}}}", (key,))

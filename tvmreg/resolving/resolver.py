@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from tvmreg.base import guard
 from tvmreg.base.data import MAX_DEPTH, Config, freeze, text_key, thaw, too_deep
-from tvmreg.base.findings import ConfigError, Report, join, refusal, step
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.wording import show
 from tvmreg.catalog.entries import Entry
 from tvmreg.model.target import Deferred, Target
@@ -72,7 +72,7 @@ class _Resolver:
                 if is_target_spec(
                     own := layers[-1].table.get("host") or {}
                 ):  # It has its own kind.
-                    with report.part("host"):
+                    with report.part(("host",)):
                         self.target([(own, layers[-1].origin)], depth + 1)
                 raise
             target = apply_rules(draft, lambda report: self._finish(draft, depth, report))
@@ -86,7 +86,7 @@ class _Resolver:
         with report.gathering():
             layers = [Layer(as_table(self.context, spec, report, role), USER)]
             if "name" not in layers[0].table:
-                raise refusal("missing-option", f"the {role} needs a name", path="name")
+                raise refusal("missing-option", f"the {role} needs a name", path=("name",))
             if options is not None:
                 layers.append(Layer(_options(options, layers[0].table["name"]), USER))
             draft = self._named(role, layers, 0, report)
@@ -96,7 +96,7 @@ class _Resolver:
 
     def _named(self, role: str, layers: list[Layer], depth: int, report: Report) -> Draft:
         key = "kind" if role == "kind" else "name"
-        entry = find_entry(self.context, role, layers[0].table[key], key, report)
+        entry = find_entry(self.context, role, layers[0].table[key], (key,), report)
         draft = self.draft(entry, layers, depth, report)
         draft.origins[key] = layers[0].origin
         return draft
@@ -123,14 +123,14 @@ class _Resolver:
         stacks = [[(spec, origin)] for spec in specs] if is_list else [stack]
         inner, parts = Report(), []
         for index, given in enumerate(stacks):
-            path = join(step(name), step(index) if is_list else "")
+            path = (name, index) if is_list else (name,)
             try:
                 parts.append(self.target(given, depth + 1))
                 inner.adopt(parts[-1].findings, path)
             except ConfigError as error:
                 for finding in (f for f in error.findings if f.code == "over-limit"):
                     self.parts = _MAX_PARTS
-                    raise ConfigError([replace(finding, path=step(name))]) from None
+                    raise ConfigError([finding.at((name,))]) from None
                 inner.adopt(error.findings, path)
         if inner.failed:
             raise ConfigError(inner.findings)
@@ -201,5 +201,5 @@ def _options(options: Any, name: Any) -> Config:
     if not isinstance(options, Mapping):
         raise refusal("wrong-type", f"expected a table of options, got {show(options)}")
     if options.get("name", name) != name:
-        raise refusal("repeated-key", f"the options name {show(options['name'])}", path="name")
+        raise refusal("repeated-key", f"the options name {show(options['name'])}", path=("name",))
     return {text_key(key): value for key, value in options.items()}

@@ -13,7 +13,7 @@ from tvmreg.model.target import FEATURE, Target
 from tvmreg.model.value import Origin
 from tvmreg.resolving.coercion import exact
 from tvmreg.resolving.context import Context
-from tvmreg.resolving.draft import Draft
+from tvmreg.resolving.draft import Draft, key_of
 from tvmreg.resolving.hardware_hooks import hardware
 from tvmreg.resolving.specs import expand
 
@@ -117,7 +117,7 @@ def _repair(draft: Draft, check: Check, changes: dict[str, object]) -> None:
                 draft.config[name] = exact(option, value) if option else value
                 draft.origins[name] = Origin("repair", check.definition.name)
         draft.add_defaults()
-        objections = [f for key, f in draft.objections(draft.config) if key not in draft.refused]
+        objections = [f for f in draft.objections(draft.config) if key_of(f) not in draft.refused]
     except ConfigError as error:
         objections = error.findings
     if objections:
@@ -149,7 +149,7 @@ def warn_of_idle_tag(context: Context, target: Target, refused: set[str], report
         report.add(
             "warning",
             "kind-beside-tag",
-            "tag",
+            ("tag",),
             f"the target lacks {series(missing[:5], 'and')}, which {show(target.tag)} sets",
             "Beside kind, a tag is only a label. Remove kind to start from the tag.",
         )

@@ -39,7 +39,7 @@ def option_string(context: Context, target: Target) -> str:
     text = _string(shortest(context, target))
     again = _reads_as(context, text) if text.isprintable() else None
     if again is None or (lost := differences(target.export(), again)):
-        path = lost[0]["path"] if again else ""
+        path = lost[0].steps if again else ()
         message = "an option string cannot hold this value"
         hint = "It holds only printable text without padding, and no types of features. Use JSON."
         raise refusal("not-expressible", message, hint, path)

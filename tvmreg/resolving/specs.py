@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tvmreg.base.data import MAX_DEPTH, MAX_TEXT, Config, refuse_wide, text_key, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import fold, nearest, only_match, show
 from tvmreg.bridge.tvm_targets import is_target, to_plain
 from tvmreg.catalog.entries import Entry
@@ -63,7 +64,7 @@ def _text(text: str) -> str:
 def _respell_key(table: Config, key: str, report: Report) -> None:
     for written in table:
         if fold(written) == key:
-            if report.respelt("repaired-name", key, written, key):
+            if report.respelt("repaired-name", (key,), written, key):
                 table[key] = table.pop(written)
             return
 
@@ -87,7 +88,7 @@ def _read_text(context: Context, text: str, report: Report, role: str) -> object
         key = "name"
     else:
         roles = ("tag",) if "/" in name else ("kind", "tag")
-        name = _known(context, roles, name, "", report)
+        name = _known(context, roles, name, (), report)
         key = "tag" if name in context.tags else "kind"
     if key in options:
         raise refusal("repeated-key", f"-{key} repeats the {key} that the first word gives")
@@ -107,7 +108,7 @@ def _pointing_into(text: str, error: ConfigError) -> ConfigError:
 
 
 def _known(
-    context: Context, roles: tuple[str, ...], name: object, path: str, report: Report
+    context: Context, roles: tuple[str, ...], name: object, path: Steps, report: Report
 ) -> str:
     """A name that one of these tables has, repaired if only its spelling is off."""
     if not isinstance(name, str):
@@ -124,7 +125,7 @@ def _known(
     raise unknown_name(context.catalog, tables, name, path)
 
 
-def find_entry(context: Context, role: str, name: Any, path: str, report: Report) -> Entry[Any]:
+def find_entry(context: Context, role: str, name: Any, path: Steps, report: Report) -> Entry[Any]:
     name = _known(context, (role,), name, path, report)
     entry: Entry[Any] = context.catalog.entries(role)[name]
     if not entry.releases.has(context.release):
@@ -148,7 +149,7 @@ def expand(context: Context, given: list[tuple[Any, Origin]], report: Report) ->
         if "kind" in table:
             return layers
         if "tag" in table:
-            name = _known(context, ("tag",), table["tag"], "tag", report)
+            name = _known(context, ("tag",), table["tag"], ("tag",), report)
             if name in passed:
                 circle = " -> ".join([*passed[passed.index(name) :], name])
                 raise refusal("cycle", f"tags refer to each other in a circle: {circle}")
