@@ -180,6 +180,28 @@ def test_positions_in_toml(path, place):
     assert (finding.line, finding.column) == place
 
 
+@pytest.mark.parametrize("names", [("f", "f.calling_conv"), ("f.calling_conv", "f")])
+def test_a_name_with_a_dot_does_not_draw_the_caret_of_another(folder, names):
+    tables = {"f": "calling_conv = 7", "f.calling_conv": "global_symbol = 3"}
+    lines = ["[builds.a]", 'target = "llvm"']
+    for name in names:
+        lines += [f'[builds.a.functions."{name}"]', tables[name]]
+    found = refused(load, folder, "\n".join(lines), "a.toml")
+    assert {finding.code: lines[finding.line - 1] for finding in found} == {
+        "bad-choice": "calling_conv = 7",
+        "wrong-type": "global_symbol = 3",
+    }
+
+
+@pytest.mark.parametrize("written", ['"feature.x.y" = 1', "feature.x.y = 1"])
+@pytest.mark.parametrize("path", ["target.feature.x.y", ("target", "feature.x.y")])
+def test_a_rule_gives_its_path_as_text_or_as_steps(folder, written, path):
+    rule = tvmreg.CheckDef("mine", lambda context: context.error("no", path=path), scope="build")
+    (folder / "a.toml").write_text(f'[builds.a.target]\nkind = "llvm"\n{written}')
+    (finding,) = refused(registry_with(checks=[rule]).load, folder / "a.toml")
+    assert (finding.path, finding.line) == ("builds.a.target.feature.x.y", 3)
+
+
 def extended(folder, base, child):
     text = json.dumps({"builds": {"base": base, "child": {"extends": "base", **child}}})
     return load(folder, text, "a.json", checks=False)["child"]

@@ -53,7 +53,7 @@ def _m_profile(cpu: str, mattr: tuple[str, ...]) -> Config:
 def _a_profile(triple: str, cpu: str, mattr: tuple[str, ...]) -> Config:
     architecture = tables.architecture(triple)
     if architecture is None:  # TVM would die here.
-        raise refusal("unknown-architecture", *triples.unknown(triple), "mtriple")
+        raise refusal("unknown-architecture", *triples.unknown(triple), ("mtriple",))
     present = tables.features(architecture, cpu, mattr)
     return {
         # Going by the spelling, TVM says no for arm64.

@@ -131,7 +131,7 @@ def _canonicalize_webgpu(config: Config) -> Config:
     if config.get("thread_warp_size", 1) > 1:
         message = "a warp of more than one thread needs subgroups"
         hint = "Set supports_subgroups to true, or remove thread_warp_size."
-        raise refusal("refused-config", message, hint, "thread_warp_size")
+        raise refusal("refused-config", message, hint, ("thread_warp_size",))
     return config
 
 

@@ -55,11 +55,11 @@ def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:
         named = [table[name]] if name and name in table else []
         for entry in descriptions.current(catalog(), role, release) if name is None else named:
             if release and not entry.releases.has(release):
-                raise not_in_release(f"{role} {name}", entry.releases, release, "")
+                raise not_in_release(f"{role} {name}", entry.releases, release, ())
             shape = entry.shape(release or entry.releases.nearest(NEWEST))
             schemas[f"{_FOLDERS[role]}/{entry.name}"] = editor_schemas.shape_document(
                 shape, definitions
             )
     if not schemas:
-        raise unknown_name(catalog(), tables, name or "", "")
+        raise unknown_name(catalog(), tables, name or "", ())
     return schemas

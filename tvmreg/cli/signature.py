@@ -37,7 +37,7 @@ def signature(
     if function in declared:
         info = signature_of(declared[function])
     elif re.fullmatch(r"[\w.+-]+", function) and not function[0].isupper():
-        raise unknown_name(catalog(), {"function": declared}, function, "")
+        raise unknown_name(catalog(), {"function": declared}, function, ())
     else:
         info = _read(function)
     if args or ty_args:

@@ -11,9 +11,9 @@ from typing import Any
 
 from tvmreg.base.data import MAX_DEPTH, MAX_VALUES, too_deep
 from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import fold
 from tvmreg.files import encoding, json_text
-from tvmreg.files.json_text import Steps
 
 PYPROJECT = "pyproject.toml"
 

@@ -8,9 +8,8 @@ from typing import Any
 
 from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, TOO_DEEP
 from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
-
-Steps = tuple[str | int, ...]
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 _TOKEN = re.compile(_STRING + r'|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|[][{}:,]|[^][{}:,\s"/]+')

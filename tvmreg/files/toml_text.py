@@ -6,8 +6,9 @@ from collections import deque
 
 from tvmreg.base.data import Table, too_deep
 from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
-from tvmreg.files.json_text import Steps, error_at, position
+from tvmreg.files.json_text import error_at, position
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -11,8 +11,9 @@ from ruamel.yaml.scanner import Scanner
 
 from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, Json, Table
 from tvmreg.base.findings import ConfigError
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
-from tvmreg.files.json_text import Steps, error_at
+from tvmreg.files.json_text import error_at
 
 Event: TypeAlias = Any  # ruamel.yaml leaves the members of its events untyped.
 

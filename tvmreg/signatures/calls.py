@@ -71,7 +71,7 @@ def derive(
         return _by_rule(func, args, ty_args) if func.derive_func else func.ret
     if len(args) != len(func.params):
         message = f"it takes {counted(len(func.params), 'argument')}, but got {len(args)}"
-        raise refusal("call-arity", message, f"It is {func!s}.", "args")
+        raise refusal("call-arity", message, f"It is {func!s}.", ("args",))
     meetings: list[Meeting] = []
     bound: dict[str, Dimension] = {}
 
@@ -88,7 +88,7 @@ def derive(
             hint = ""
             if fit is FAIL_L1:
                 hint = "Too little is known of it. State its type, with ty_args or match_cast."
-            raise refusal("call-argument", message, hint, f"args[{index}]")
+            raise refusal("call-argument", message, hint, ("args", index))
     if differ:
         _refuse_conflicts(meetings, bound, differ)
         _refuse_joint_conflicts(meetings)
@@ -119,7 +119,7 @@ def _refuse_conflicts(
         if causes:
             place = "" if isinstance(size, int) else f" for {size}"
             message = f"argument {index} has {given}{place}, but {causes[0]}"
-            raise refusal("call-dimension", message, path=f"args[{index}]")
+            raise refusal("call-dimension", message, path=("args", index))
 
 
 def _refuse_joint_conflicts(meetings: list[Meeting]) -> None:
@@ -135,7 +135,7 @@ def _refuse_joint_conflicts(meetings: list[Meeting]) -> None:
                     _where_if_known(size, ours),
                     _where_if_known(given, theirs),
                 )
-                raise refusal("call-dimension", message, path=f"args[{index}]")
+                raise refusal("call-dimension", message, path=("args", index))
         if len(ours) + len(theirs) == learnt:
             return
 
@@ -207,7 +207,7 @@ def _result_size(size: Dimension, bound: Mapping[str, Dimension], strict: bool) 
     except ConfigError as error:
         cause = f"has no value: {error.findings[0].message.rpartition(': ')[2]}"
     message = f"the result's dimension {size} {cause}, {_where(size, bound)}"
-    raise refusal("call-dimension", message, path="ret")
+    raise refusal("call-dimension", message, path=("ret",))
 
 
 def _by_rule(

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from tvmreg.base.data import Config, Table
 from tvmreg.base.findings import ConfigError, Report
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import did_you_mean, show
 from tvmreg.bridge import relax_types
 from tvmreg.signatures.dimensions import Dimension, bad, dimension, variables
@@ -296,10 +297,10 @@ class FuncStructInfo(StructInfo):
 
 def from_json(obj: object) -> StructInfo:
     """Raises ConfigError."""
-    return _from_json(checked(obj), "")
+    return _from_json(checked(obj), ())
 
 
-def _from_json(data: InfoJson, path: str) -> StructInfo:
+def _from_json(data: InfoJson, path: Steps) -> StructInfo:
     report = Report()
     with report.gathering(), report.part(path):
         kind = data["kind"]
@@ -314,12 +315,12 @@ def _from_json(data: InfoJson, path: str) -> StructInfo:
         if kind == "tuple":
             return TupleStructInfo(_each_from_json(data.get("fields", []), "fields"))
         params = _each_from_json(data["params"], "params") if "params" in data else None
-        ret = _from_json(data["ret"], "ret") if "ret" in data else None
+        ret = _from_json(data["ret"], ("ret",)) if "ret" in data else None
         return FuncStructInfo(params, ret, data.get("pure"), data.get("derive"))
 
 
 def _each_from_json(items: list[InfoJson], key: str) -> list[StructInfo]:
-    return [_from_json(item, f"{key}[{index}]") for index, item in enumerate(items)]
+    return [_from_json(item, (key, index)) for index, item in enumerate(items)]
 
 
 def sizes_of(info: StructInfo) -> Sizes | None:

@@ -58,5 +58,5 @@ def checked(obj: object) -> InfoJson:
     """A plain copy. Raises ConfigError unless it fits the schema."""
     data = plain(obj)
     if errors := _VALIDATOR.errors(data):
-        raise ConfigError(finding for _, finding in errors)
+        raise ConfigError(errors)
     return cast(InfoJson, data)

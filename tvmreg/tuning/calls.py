@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tvmreg.base.data import INT_MAX, INT_MIN
 from tvmreg.base.findings import refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import counted, series, show
 from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.values import SORTS, Variable, as_python, read_map, spelled
@@ -142,12 +143,14 @@ class Call:
             own = [p for p in self.parameters if p.is_attr == (part == "attrs")]
             least, is_open = sum(p.width for p in own), any(p.spread for p in own)
             if not isinstance(values, list):
-                raise refusal("bad-instruction", f"expected a list, got {show(values)}", path=part)
+                raise refusal(
+                    "bad-instruction", f"expected a list, got {show(values)}", path=(part,)
+                )
             if len(values) < least or (len(values) > least and not is_open):
                 wanted = "at least " * is_open + counted(least, part[:-1])
                 names = ", ".join(p.name or str(p.type) for p in own)
                 message = f"it takes {wanted}, but has {len(values)}"
-                raise refusal("bad-instruction", message, names and f"They are: {names}.", part)
+                raise refusal("bad-instruction", message, names and f"They are: {names}.", (part,))
         done = dict.fromkeys(given, 0)
         for parameter in self.parameters:
             part = "attrs" if parameter.is_attr else "inputs"
@@ -157,7 +160,7 @@ class Call:
             if parameter.width == 2:
                 values = [tuple(values)]
             values = [
-                _matched(parameter, v, needs, f"{part}[{start + n}]") for n, v in enumerate(values)
+                _matched(parameter, v, needs, (part, start + n)) for n, v in enumerate(values)
             ]
             yield parameter, values if parameter.spread else values[0]
 
@@ -165,7 +168,7 @@ class Call:
         wanted = len(self.makes)
         if len(outputs) != wanted and not self.makes_list:
             message = f"it makes {counted(wanted, 'output')}, but has {len(outputs)}"
-            raise refusal("bad-instruction", message, path="outputs")
+            raise refusal("bad-instruction", message, path=("outputs",))
 
     def check_decision(self, decision: Any) -> None:
         if self.decision is None:
@@ -187,7 +190,7 @@ class Call:
         return f"{names} = " * bool(outputs) + f"sch.{self.method}({', '.join(words)})"
 
 
-def _matched(parameter: Parameter, value: Any, needs: Needs, path: str) -> Any:
+def _matched(parameter: Parameter, value: Any, needs: Needs, path: Steps) -> Any:
     type_ = parameter.type
     if parameter.is_attr and "map" in type_.names and type(value) is str:
         value = read_map(value, path)

@@ -59,7 +59,7 @@ class Instructions:
     def read(self, row: Any) -> Instruction:
         """What is wrong with it is in its report. It has a kind only if nothing is."""
         instruction = Instruction(row, row)
-        with instruction.report.part("") as report:
+        with instruction.report.part() as report:
             self._fill(instruction, report)
         if instruction.kind is None and type(row) is list and row and type(row[-1]) is list:
             # Its outputs count as made all the same, or each use of them would be one more error.
@@ -77,13 +77,15 @@ class Instructions:
             raise refusal(
                 "bad-instruction", f"expected [kind, inputs, attrs, outputs], got {show(row)}"
             )
-        check_data(row, "")
+        check_data(row, ())
         name = self._renamed.get(row[0], row[0])
         if name not in self._declared:
-            raise unknown_name(self._catalog, {"instruction": self._declared}, name, "")
+            raise unknown_name(self._catalog, {"instruction": self._declared}, name, ())
         kind = Kind(self._declared[name])
         if type(row[2]) is not list and "attrs_from_json" not in kind.functions:
-            raise refusal("bad-instruction", f"expected a list, got {show(row[2])}", path="attrs")
+            raise refusal(
+                "bad-instruction", f"expected a list, got {show(row[2])}", path=("attrs",)
+            )
         if self._upgrade(instruction, kind, report):
             _check(instruction, kind)
             instruction.kind = kind
@@ -96,7 +98,7 @@ class Instructions:
 
         def ends(last: int, message: str) -> bool:
             severity: Severity = "error" if last < self._release else "warning"
-            report.add(severity, "not-in-release", "", message, f"TVM 0.{last} still replays it.")
+            report.add(severity, "not-in-release", (), message, f"TVM 0.{last} still replays it.")
             return False
 
         until = kind.definition.last_release
@@ -106,7 +108,7 @@ class Instructions:
             name, inputs, attrs, outputs = before = instruction.row
             if change.warning and self._release < change.release:
                 message = f"before TVM 0.{change.release}, {change.warning}"
-                report.add("warning", "changed-meaning", "", message)
+                report.add("warning", "changed-meaning", (), message)
             if upgrade := change.upgrade:
                 try:
                     inputs, attrs = kind.run("the upgrade", _upgraded, upgrade, inputs, attrs)
@@ -128,7 +130,7 @@ def _upgraded(upgrade: Any, inputs: list[Any], attrs: Any) -> tuple[list[Any], A
 
 def _check(instruction: Instruction, kind: Kind) -> None:
     name, written, written_attrs, outputs = instruction.row
-    inputs = [read_input(value, f"inputs[{n}]") for n, value in enumerate(written)]
+    inputs = [read_input(value, ("inputs", n)) for n, value in enumerate(written)]
     attrs, values = kind.attrs(written_attrs), list(leaves(inputs))
     if call := kind.call:
         values += (value for p, value in call.bind(inputs, attrs, instruction.needs) if p.is_attr)
@@ -142,7 +144,7 @@ def _check(instruction: Instruction, kind: Kind) -> None:
     for number, output in enumerate(outputs):
         if type(output) is not str or not output.isidentifier() or keyword.iskeyword(output):
             message = f"{show(output)} is no name for a variable"
-            raise refusal("bad-instruction", message, path=f"outputs[{number}]")
+            raise refusal("bad-instruction", message, path=("outputs", number))
         said = output[0] if output[0] in _ALL_SORTS and output[1:].isdigit() else ANY_SORT
         if output != NOTHING:
             instruction.makes.append((output, call.makes if call else said))

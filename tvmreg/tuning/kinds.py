@@ -65,7 +65,7 @@ class Kind:
 
     def as_python(self, row: list[Any], decision: Any) -> str:
         if "as_python" not in self.functions:
-            inputs, attrs = read_input(row[1], ""), self.attrs(row[2])
+            inputs, attrs = read_input(row[1], ()), self.attrs(row[2])
             return self._call("as_python").as_python(inputs, attrs, decision, row[3])
         line = self._given("as_python", row, decision)
         if not isinstance(line, str):
@@ -74,7 +74,7 @@ class Kind:
 
     def apply(self, sch: Any, row: list[Any], decision: Any, real: Callable[[Any], Any]) -> Any:
         """`real` gives TVM's object for a variable or an index map. Raises what TVM raises."""
-        inputs, attrs = read_input(thaw(row[1]), ""), self.attrs(row[2])
+        inputs, attrs = read_input(thaw(row[1]), ()), self.attrs(row[2])
         if apply := self.functions.get("apply_to_schedule"):
             return apply(sch, mapped(inputs, real), attrs, thaw(decision))
         call = self._call("apply_to_schedule")

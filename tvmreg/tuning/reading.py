@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tvmreg.base import paths
 from tvmreg.base.data import too_deep
-from tvmreg.base.findings import ConfigError, Finding, Report, join, refusal
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import printable, series, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.tuning.instructions import Instruction, Instructions
@@ -33,13 +34,13 @@ def key_of(data: Any) -> bytes:
         raise too_deep() from None
 
 
-def placed(findings: Iterable[Finding], row: Any, path: str) -> Iterable[Finding]:
+def placed(findings: Iterable[Finding], row: Any, path: paths.Steps) -> Iterable[Finding]:
     """Findings on an instruction, with its path and the name of its kind."""
     named = type(row) is list and row and type(row[0]) is str
     for finding in findings:
         is_named = not named or finding.code in ("unknown-instruction", "name-clash")
         message = finding.message if is_named else f"{printable(row[0])}: {finding.message}"
-        yield replace(finding, path=join(path, finding.path), message=message)
+        yield replace(finding.at(path + finding.steps), message=message)
 
 
 class Reader:
@@ -72,7 +73,7 @@ class Reader:
             for index_map in instruction.maps:
                 wrong = [*wrong, *map(_captured, sorted(index_map.bound & sorts.keys()))]
             if wrong:
-                report.findings += placed(dict.fromkeys(wrong), row, f"instructions[{position}]")
+                report.findings += placed(dict.fromkeys(wrong), row, ("instructions", position))
                 _stop_if_hopeless(report)
         return Steps(instructions, self._decisions(trace[1], instructions, report))
 
@@ -115,7 +116,7 @@ class Reader:
                 instruction = instructions[position]
                 row, decisions[position] = instruction.row, decision
                 if instruction.kind and (key := key_of(decision)) not in instruction.takes:
-                    check_data(decision, "")
+                    check_data(decision, ())
                     instruction.kind.check(row, decision)
                     instruction.takes.add(key)
                     self._charge(len(key) + _PER_DECISION)
@@ -124,7 +125,7 @@ class Reader:
                     replace(f, code="bad-decision") if f.code == "bad-instruction" else f
                     for f in error.findings
                 )
-                report.findings += placed(found, row, f"decisions[{number}]")
+                report.findings += placed(found, row, ("decisions", number))
                 _stop_if_hopeless(report)
         return decisions
 

@@ -60,7 +60,7 @@ class Trace:
         for _, kind, instruction, decision in reversed(steps):
             if not kind.definition.is_pure or used.intersection(instruction.row[3]):
                 kept.append((instruction, decision))
-                for value in leaves(read_input(instruction.row[1], "")):
+                for value in leaves(read_input(instruction.row[1], ())):
                     used.update(value.free if type(value) is IndexMap else ())
                 used.update(name for name, _ in instruction.needs)
         kept.reverse()
@@ -90,7 +90,7 @@ class Trace:
                     raise refusal("replay-failed", message, "Is this the trace's own workload?")
             except Exception as error:
                 findings = getattr(error, "findings", None) or [_refused(error)]
-                where = f"instructions[{position}]"
+                where = ("instructions", position)
                 raise ConfigError(placed(findings, instruction.row, where)) from error
             values.update(zip(names, made, strict=True))
 
@@ -135,7 +135,7 @@ def foreign_maps(
                 message = f"TVM {found.version} wrote its index map, and 0.{release} cannot load it"
                 hint = "To carry it over, run the trace's Python, which spells the map out."
                 finding = Finding("other-release", severity, message, hint)
-                yield from placed([finding], instruction.row, f"instructions[{position}]")
+                yield from placed([finding], instruction.row, ("instructions", position))
                 break
 
 
@@ -148,7 +148,7 @@ def _renumbered(instructions: list[Instruction]) -> list[Any]:
     taken = set(names.values())
 
     def renamed(written: Any) -> Any:
-        value = read_input(written, "")
+        value = read_input(written, ())
         if type(value) is IndexMap:
             return value.renamed(names, taken)
         return names[value] if type(value) is Variable else written

@@ -7,6 +7,7 @@ from typing import Any
 
 from tvmreg.base.data import INT_MAX, INT_MIN, MAX_DEPTH, too_deep
 from tvmreg.base.findings import refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
 from tvmreg.tuning.index_maps import IndexMap
 
@@ -20,7 +21,7 @@ class Variable(str):
     """The name of an earlier instruction's output."""
 
 
-def check_data(value: Any, path: str, depth: int = 0) -> None:
+def check_data(value: Any, path: Steps, depth: int = 0) -> None:
     """Raise ConfigError for JSON data that TVM cannot hold."""
     if depth > MAX_DEPTH:
         raise too_deep()
@@ -33,14 +34,14 @@ def check_data(value: Any, path: str, depth: int = 0) -> None:
         raise refusal("out-of-range", f"{show(value)} does not fit in 64 bits", path=path)
 
 
-def read_map(written: str, path: str) -> IndexMap:
+def read_map(written: str, path: Steps) -> IndexMap:
     try:
         return IndexMap(written)
     except ValueError as error:
         raise refusal("bad-instruction", f"no index map: {error}", path=path) from None
 
 
-def read_input(written: Any, path: str) -> Any:
+def read_input(written: Any, path: Steps) -> Any:
     """In an input, plain text is a variable, and real text has a second pair of quotes."""
     if type(written) is list:
         return [read_input(item, path) for item in written]

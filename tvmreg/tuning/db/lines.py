@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     def refused(self, error: ConfigError) -> list[Finding]:
         """Newer Pythons parse thousands of levels, and then the nesting is the cause to name."""
         try:
-            check_data(self.data, "")
+            check_data(self.data, ())
         except ConfigError as deeper:
             return deeper.findings if deeper.findings[0].code == "over-limit" else error.findings
         return error.findings

@@ -87,9 +87,9 @@ class Records:
         is_empty = not trace[0] or trace[0][0][0] == POSTPROC
         if is_empty and seconds is not None:
             message = f"it has no instruction before {POSTPROC}, so TVM's queries skip it"
-            report.add("warning", "bad-trace", "instructions", message)
+            report.add("warning", "bad-trace", ("instructions",), message)
         if target.problem:
-            report.adopt([target.problem], "target")
+            report.adopt([target.problem], ("target",))
         if old := sorted({i.row[0] for i in steps.instructions if i.is_outdated}):
             parts = [[[i.native for i in steps.instructions], trace[1]], *parts[1:]]
             mended.append(self._outdated(f"an older form of {series(old, 'and')}", "instructions"))
@@ -127,7 +127,7 @@ class Records:
         for position, instruction in enumerate(steps.instructions):
             if not (instruction.is_special and (kind := instruction.kind)):
                 continue
-            path = f"instructions[{position}]"
+            path = ("instructions", position)
             if instruction.samples and position not in steps.decisions:
                 message = f"{kind.name} has no decision, so TVM draws one that was never timed"
                 report.add("warning", "bad-decision", path, message)
@@ -147,18 +147,20 @@ def _mean(timings: Any) -> float | None:
         return None
     if type(timings) is not list:
         message = f"expected a list of seconds or null, got {show(timings)}"
-        raise refusal("bad-record", message, path="run_secs")
+        raise refusal("bad-record", message, path=("run_secs",))
     for seconds in timings:
         # TVM cannot read a number that is too small for a double's full precision.
         if type(seconds) not in (float, int) or not (seconds == 0 or 1e-307 < seconds <= INT_MAX):
-            raise refusal("bad-record", f"{show(seconds)} is no time in seconds", path="run_secs")
+            raise refusal(
+                "bad-record", f"{show(seconds)} is no time in seconds", path=("run_secs",)
+            )
     return math.fsum(timings) / len(timings) if timings.count(FAILED) < len(timings) else None
 
 
 def _check_args(is_old: bool, args: Any) -> None:
     """Older releases had other names for some data types."""
     if args is not None and type(args) is not list:
-        raise refusal("bad-record", f"expected a list or null, got {show(args)}", path="args")
+        raise refusal("bad-record", f"expected a list or null, got {show(args)}", path=("args",))
     for number, arg in enumerate(args or ()):
         if not (
             type(arg) is list
@@ -172,4 +174,4 @@ def _check_args(is_old: bool, args: Any) -> None:
             and all(type(size) is int and abs(size) <= INT_MAX for size in arg[2])
         ):
             message = f'expected ["TENSOR", data type, shape], got {show(arg)}'
-            raise refusal("bad-record", message, path=f"args[{number}]")
+            raise refusal("bad-record", message, path=("args", number))

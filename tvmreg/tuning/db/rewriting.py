@@ -114,7 +114,7 @@ def _of_target(database: Database, groups: list[Group], only: Target | str) -> l
         count = counted(len(targets), "target")
         hint = sentences(f"Pass a fingerprint; the database has {count}.", *listed)
         message = f"{show(only)} fits several targets" if found else "no record is for this target"
-        raise refusal("unknown-record", message, hint, "--target")
+        raise refusal("unknown-record", message, hint, ("--target",))
     if isinstance(only, Target):
         # One of this kind that does not resolve may be the same, so it stays.
         unsure = {mark: t.table or {} for mark, t in targets.items() if t.target is None}

@@ -47,8 +47,10 @@ def read_target(catalog: Catalog, release: int, written: Any) -> Recorded:
     if written is None:
         return Recorded(None, "")
     if type(written) is not dict:
-        raise refusal("bad-record", f"expected a table or null, got {show(written)}", path="target")
-    check_data(written, "target")
+        raise refusal(
+            "bad-record", f"expected a table or null, got {show(written)}", path=("target",)
+        )
+    check_data(written, ("target",))
     flags: list[str] = []
     table = _without_flags(catalog, written, flags)
     own = max(min(release, NEWEST), OLDEST)
