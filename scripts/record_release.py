@@ -208,7 +208,9 @@ def main() -> None:
     folder.mkdir()
     _write(folder / "python.json", python_api())
     _write(folder / "commands.json", commands())
-    codes = sorted(tvmreg.Registry(plugins=[])._catalog.codes())
+    # The first release kept its catalog under a private name.
+    fields = vars(tvmreg.Registry(plugins=[]))
+    codes = sorted((fields.get("catalog") or fields["_catalog"]).codes())
     _write(folder / "names.json", {"hooks": hooks(), "codes": codes})
     _write(folder / "fingerprints.json", _fingerprints())
     (folder / "tvmreg.lock").write_text(_lock())
