@@ -20,6 +20,12 @@ for variable in ("TVMREG_DISABLE_PLUGINS", "COLUMNS", "NO_COLOR"):
     os.environ.pop(variable, None)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"tvm", "tool"} & set(item.fixturenames):
+            item.add_marker("heavy")
+
+
 @pytest.fixture(scope="session")
 def tvm():
     if os.environ.get("CI"):

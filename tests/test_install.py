@@ -12,6 +12,8 @@ import tvmreg
 
 from helpers import ROOT, process, python, refused, run, succeeded
 
+pytestmark = pytest.mark.heavy
+
 ORIN = "nvidia/jetson-agx-orin-64gb"
 
 

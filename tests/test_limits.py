@@ -135,6 +135,7 @@ def capped():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
