@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tvmreg.base.paths import Steps, parse_path, path_text
+from tvmreg.base.quotes import has_curly_quotes
 from tvmreg.base.wording import printable, show
 
 Severity = Literal["error", "warning", "note"]
@@ -25,13 +26,17 @@ class Finding:
     line: int | None = None
     column: int | None = None
     # The line's text, where the file could not be parsed and so cannot be asked for it.
-    source_line: str = field(default="", repr=False, compare=False)
+    _source: str = field(default="", repr=False, compare=False)
     # The keys and indices that `path` spells.
     steps: Steps = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.path != path_text(self.steps):  # A plugin gives only the text.
             object.__setattr__(self, "steps", parse_path(str(self.path or "")))
+
+    @property
+    def source_line(self) -> str:
+        return self._source
 
     def at(self, steps: Steps) -> "Finding":
         """The same remark, on the value that these steps lead to."""
@@ -99,6 +104,8 @@ class Report:
     def respelt(self, code: str, path: Steps, written: object, clean: object) -> bool:
         """Record that a slip is read as its clean spelling, and say whether to do so."""
         message = f"read {show(written)} as {show(clean)}"
+        if has_curly_quotes(show(written)) and not has_curly_quotes(show(clean)):
+            message += ": curly quotes do not quote, but count as part of the text"
         return self.repair(code, path, message, f"Write {show(clean)}.")
 
     def adopt(self, findings: Iterable[Finding], under: Steps = ()) -> None:

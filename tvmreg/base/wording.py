@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from tvmreg.base.quotes import CURLY_QUOTES
+
 _LONGEST = 80
 
 
@@ -48,8 +50,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def fold(name: str) -> str:
-    """What is left of a name without case, padding, leading dashes and the choice of `_` or `-`."""
-    return name.strip().lower().replace("_", "-").lstrip("-")
+    """A name without case, padding, curly quotes, leading dashes and `_` for `-`."""
+    return name.strip().strip(CURLY_QUOTES).lower().replace("_", "-").lstrip("-")
 
 
 def only_match(word: str, names: Iterable[str]) -> str | None:

@@ -13,6 +13,7 @@ from tvmreg.builds.old_forms import modernized
 from tvmreg.builds.pools import resolve_pool
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.checks import BuildContext, Remarks
+from tvmreg.catalog.unknown_names import key_meant_as_name
 from tvmreg.model.build_config import POOLS, BuildConfig
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
@@ -81,9 +82,7 @@ def resolve_build(choices: Choices, table: Config, report: Report) -> BuildConfi
     for sort in (Runtime, Executor):
         role = sort.__name__.lower()
         with report.part((role,)) as part:
-            spec = context.default(role) if table.get(role) is None else table[role]
-            if isinstance(spec, Mapping) and "name" not in map(fold, map(text_key, spec)):
-                spec = {"name": context.default(role), **spec}
+            spec = _named(context, role, table.get(role))
             parts[role] = resolve_component(context, sort, spec)
             part.findings += parts[role].findings
     for name in POOLS:
@@ -113,6 +112,21 @@ def resolve_build(choices: Choices, table: Config, report: Report) -> BuildConfi
     )
     _apply_rules(context, build, table, report)
     return None if report.failed else build
+
+
+def _named(context: Context, role: str, spec: object) -> object:
+    """The spec of a runtime or an executor. Without a name, it is the default one's."""
+    if spec is None:
+        return context.default(role)
+    if not isinstance(spec, Mapping):
+        return spec
+    written = [text_key(key) for key in spec]
+    if "name" in map(fold, written):
+        return spec
+    default = context.catalog.entries(role)[context.default(role)]
+    if key_meant_as_name(key for key in written if key not in default.options):
+        return spec
+    return {"name": default.name, **spec}
 
 
 def _pools(context: Context, name: str, specs: Any, targets: list[Target], report: Report) -> Any:

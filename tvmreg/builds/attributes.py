@@ -20,6 +20,7 @@ from tvmreg.catalog.unknown_names import absent_plugins
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.handover import report_repeated_symbols
 from tvmreg.model.target import Target
+from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_table
 
@@ -69,12 +70,15 @@ def resolve_attributes(context: Context, scope: str, spec: Any, report: Report) 
             if (scope, fold(name)) == ("function", "signature"):
                 from tvmreg.builds.functions import read_signature
 
+                value = without_curly_quotes(value, (name,), report)
                 with report.part((name,)):
                     typed[name] = str(read_signature(value))
             elif spellings.get(fold(name)):
                 typed[name] = value
             elif name != "$schema":
                 _judge_untyped(context, scope, name, declared, report)
+                if context.checks:
+                    value = without_curly_quotes(value, (name,), report)
                 others[name] = plain(value, (name,))
     return dict(sorted({**resolve_table(context, entry, typed, report), **others}.items()))
 

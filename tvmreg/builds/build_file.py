@@ -9,16 +9,18 @@ from tvmreg.base.data import Config
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.validator import Validator
-from tvmreg.base.wording import did_you_mean, nearest, printable, show
+from tvmreg.base.wording import did_you_mean, nearest, printable, show, typo_of
 from tvmreg.builds import keys
 from tvmreg.builds.assembling import Choices, build_from, refuses_release, resolve_build
 from tvmreg.builds.inheritance import Merger, Sourced, written_at
+from tvmreg.builds.parted_names import PartedNames
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.kinds import TagDef
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.files import documents
 from tvmreg.files.documents import PYPROJECT, Document, follow
 from tvmreg.model.build_config import BuildConfig
+from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.draft import key_of
 from tvmreg.resolving.resolver import resolve_target
 from tvmreg.resolving.specs import as_table, is_target_spec
@@ -91,6 +93,7 @@ class BuildFile:
         self._found: dict[Any, Finding] = {}
         self._tags = Sourced({}, {})
         self._merged: dict[str, tuple[Sourced, Report] | None] = {}
+        self._parted_names = PartedNames(document, _root(document), choices.context.catalog)
         self._read(choices)
         self.findings = sorted(self._found.values(), key=lambda f: (f.line, f.column))
 
@@ -102,7 +105,7 @@ class BuildFile:
             report.error("missing-option", (), "there is no table [tool.tvmreg]")
             self._keep(report.findings, {}, root)
             return
-        top = self._keys(data, keys.FILE, root, report)
+        top = self._keys(_without_anchor_keys(self.document, data), keys.FILE, root, report)
         if not top.get("builds") and not top.get("tags") and not report.failed:
             report.error("missing-option", (), "there is no build", "Add one under [builds.NAME].")
         choices = choices.under(top)
@@ -171,6 +174,8 @@ class BuildFile:
                 spec = {}
             table = self._keys(spec, keys.BUILD, place, report)
             chain[current] = table, report
+            if "extends" in table and table["extends"] not in self._written:
+                table["extends"] = without_curly_quotes(table["extends"], ("extends",), report)
             current = table.get("extends")
             if current is not None and (current in chain or current not in self._written):
                 report.findings += self._bad_base(current, list(chain)).findings
@@ -217,6 +222,8 @@ class BuildFile:
         placed = []
         for finding in findings:
             at = self._where(finding.steps, table, place, context)
+            if hint := self._parted_names.advice(finding, at):
+                finding = replace(finding, hint=hint)
             placed.append(self.document.place(finding.at(place + finding.steps), at))
             self._found.setdefault((finding.code, finding.message, at), placed[-1])
         return placed
@@ -253,6 +260,19 @@ class BuildFile:
             if not rest:
                 break
         return best
+
+
+def _without_anchor_keys(document: Document, top: Config) -> Config:
+    """A key of any name may hold YAML anchors that are used, unless it looks like a typo."""
+    ours = keys.FILE.schema["properties"]
+    foreign = {key for key in top if key not in ours}
+    if document.syntax != "yaml" or not foreign or "*" not in document.text:
+        return top
+    from tvmreg.files.yaml_text import aliased
+
+    holders = foreign & {steps[0] for steps in aliased(document.text) if steps}
+    ignored = {key for key in holders if not (keys.key_meant(key, keys.FILE) or typo_of(key, ours))}
+    return {key: value for key, value in top.items() if key not in ignored}
 
 
 def _explain_loose_key(finding: Finding) -> Finding:

@@ -11,6 +11,7 @@ from tvmreg.base.releases import Span, choose, minor
 from tvmreg.base.validator import Validator
 from tvmreg.base.wording import only_match, show
 from tvmreg.model.value import Value
+from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.draft import key_of
 
 # The schema of a part by its name, such as "target" or "pool".
@@ -62,7 +63,7 @@ def file_schema(part: Parts) -> Schema:
     def named(description: str, name: str) -> Schema:
         return {"description": description, "type": "object", "additionalProperties": part(name)}
 
-    return closed_table(
+    schema = closed_table(
         {
             "$schema": {"type": "string"},
             "tvm": _RELEASE,
@@ -71,6 +72,8 @@ def file_schema(part: Parts) -> Schema:
             "builds": named("The builds, by name.", "build"),
         }
     )
+    ignored = {"description": "Ignored by tvmreg. In YAML, a place for anchors."}
+    return {**schema, "patternProperties": {r"^(x-|\.)": ignored}}
 
 
 # Each part goes the whole way on its own, against its own schema.
@@ -102,6 +105,9 @@ def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) ->
             read[written] = _container(value)
         else:
             read[key] = _container(value)
+    for key in ("tvm", "ignore"):
+        if key in read:
+            read[key] = without_curly_quotes(read[key], (key,), report)
     if isinstance(code := read.get("ignore"), str):
         read["ignore"] = [code]
     if "tvm" in read:

@@ -14,7 +14,7 @@ from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.schema.option_schemas import option_schema
 from tvmreg.model.build_config import MemoryPool, without_host
 from tvmreg.model.target import Target
-from tvmreg.resolving.coercion import read_value
+from tvmreg.resolving.coercion import read_value, without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_table, resolve_target
 
@@ -79,6 +79,7 @@ def resolve_pool(
         raise refusal("wrong-type", f"expected a table, got {show(bursts)}", path=(_BURST.name,))
     if not targets:
         return None
+    listed = without_curly_quotes(listed, ("targets",), report)
     users: dict[Target, None] = {}
     for index, named in enumerate(listed if isinstance(listed, list | tuple) else [listed]):
         with report.part(("targets", index)):

@@ -1,6 +1,6 @@
 """Errors for names that the catalog lacks, with all it knows of what was meant."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from tvmreg.base.findings import ConfigError, refusal
@@ -13,11 +13,15 @@ from tvmreg.catalog.entries import Entry
 from tvmreg.model.target import FEATURE
 
 _ROLES = ("kind", "tag", "runtime", "executor")
-_LISTINGS = {"kind": "list-targets", "tag": "list-tags"}
+_WHERE_TO_LOOK = {
+    "kind": "`tvmreg list-targets` shows what there is.",
+    "function": "`tvmreg describe KIND` lists a kind's functions.",
+    "instruction": "A plugin can declare it, with tvmreg_instruction_kinds.",
+}
 
 
 def unknown_name(
-    catalog: Catalog, roles: Mapping[str, Iterable[str]], name: object, path: Steps
+    catalog: Catalog, roles: Mapping[str, Collection[str]], name: object, path: Steps
 ) -> ConfigError:
     """`roles` has the names that may stand here by their sort, the likeliest sort first."""
     role = next(iter(roles))
@@ -27,21 +31,26 @@ def unknown_name(
         message = f"{show(name)} is declared by {series(rivals, 'and')}, so neither has it"
         hint = "Uninstall one, or name it in TVMREG_DISABLE_PLUGINS."
         return refusal("name-clash", message, hint, path)
-    elsewhere = next((r for r in _ROLES if name in catalog.table(r)), None)
-    extender = catalog.orphans.get((role, name))
-    hint = (
-        (role in _LISTINGS and _declared_hints(catalog, name, None))
-        or (extender and f"The plugin {extender} extends it, but no plugin owns it.")
-        or (elsewhere and f'There is one of that name to write under "{elsewhere}".')
-        or did_you_mean(name, (known for names in roles.values() for known in names))
-        or (role == "kind" and did_you_mean(name, catalog.tags))
-        or (role == "function" and "`tvmreg describe KIND` lists a kind's functions.")
-        or (role == "instruction" and "A plugin can declare it, with tvmreg_instruction_kinds.")
-        or (role == "toolchain" and f"There are {series(roles[role], 'and')}.")
-        or f"`tvmreg {_LISTINGS.get(role, f'list-{role}s')}` shows what there is."
-    )
-    message = f"unknown {series(roles)} {show(name)}"
-    return refusal(f"unknown-{role}", message, sentences(hint, absent_plugins(catalog)), path)
+    hint = sentences(_name_advice(catalog, roles, name), absent_plugins(catalog))
+    return refusal(f"unknown-{role}", f"unknown {series(roles)} {show(name)}", hint, path)
+
+
+def _name_advice(catalog: Catalog, roles: Mapping[str, Collection[str]], name: str) -> str:
+    role = next(iter(roles))
+    if role in ("kind", "tag") and (declared := _declared_hints(catalog, name, None)):
+        return declared
+    if extender := catalog.orphans.get((role, name)):
+        return f"The plugin {extender} extends it, but no plugin owns it."
+    for other in _ROLES:
+        if name in catalog.table(other):
+            return f'There is one of that name to write under "{other}".'
+    if near := did_you_mean(name, (known for names in roles.values() for known in names)):
+        return near
+    if role == "kind" and (near := did_you_mean(name, catalog.tags)):
+        return near
+    if role == "toolchain":
+        return f"There are {series(roles[role], 'and')}."
+    return _WHERE_TO_LOOK.get(role, f"`tvmreg list-{role}s` shows what there is.")
 
 
 def not_in_release(what: str, releases: Span, release: int, path: Steps) -> ConfigError:
@@ -59,15 +68,32 @@ def unknown_option(
         return not_in_release(f"option {known} for {entry.name}", releases, release, path)
     if entry.role == "kind" and key.startswith(FEATURE) and release < FEATURE_KEYS_SINCE:
         return not_in_release("feature.* keys", Span(FEATURE_KEYS_SINCE), release, path)
-    hint = (
-        (entry.role == "kind" and _declared_hints(catalog, fold(key), entry.name))
-        or sentences(did_you_mean(key, entry.shape(release).options), _holders(catalog, entry, key))
-        or (entry.role == "table" and f"It has {series(entry.options, 'and')}.")
-        or f"`tvmreg describe {entry.name}` shows its options."
-    )
+    hint = _option_advice(catalog, entry, key, release)
     holder = f"a {entry.name}" if entry.role == "table" else f"{entry.role} {entry.name}"
     message = f"{holder} has no option {show(key)}"
     return refusal("unknown-option", message, sentences(hint, absent_plugins(catalog)), path)
+
+
+def _option_advice(catalog: Catalog, entry: Entry[OptionsDef], key: str, release: int) -> str:
+    if entry.role == "kind" and (declared := _declared_hints(catalog, fold(key), entry.name)):
+        return declared
+    if entry.definition.name_key == "name" and key_meant_as_name([key]):
+        return name_hint(entry.role, key)
+    near = did_you_mean(key, entry.shape(release).options)
+    if advice := sentences(near, _holders(catalog, entry, key)):
+        return advice
+    if entry.role == "table":
+        return f"It has {series(entry.options, 'and')}."
+    return f"`tvmreg describe {entry.name}` shows its options."
+
+
+def key_meant_as_name(keys: Iterable[str]) -> str | None:
+    """Targets have a `kind`, so people give one to runtimes and executors too."""
+    return next((key for key in keys if fold(key) in ("kind", "type")), None)
+
+
+def name_hint(role: str, key: str) -> str:
+    return f'Write "name" in place of {show(key)}: that key chooses the {role}.'
 
 
 def _holders(catalog: Catalog, entry: Entry[OptionsDef], key: str) -> str:
@@ -91,5 +117,5 @@ def absent_plugins(catalog: Catalog) -> str:
     """A plugin that failed may be why a name is unknown."""
     failed = [plugin for plugin in catalog.plugins if plugin.error]
     remarks = (f"The plugin {p.name} may have it, but failed: {p.error}" for p in failed[:3])
-    more = "`tvmreg list-plugins` shows more." if failed[3:] else ""
+    more = "`tvmreg list-plugins` shows more." if len(failed) > 3 else ""
     return sentences(*(remark.rstrip(".") + "." for remark in remarks), more)

@@ -78,7 +78,7 @@ def finding_text(finding: Finding) -> str:
 
 def fields(finding: Finding) -> dict[str, Any]:
     return {
-        name: value for name, value in vars(finding).items() if name not in ("source_line", "steps")
+        name: value for name, value in vars(finding).items() if name not in ("_source", "steps")
     }
 
 

@@ -39,7 +39,7 @@ class Document:
         except ConfigError as error:
             (finding,) = placed(error.findings, name, first_line)
             source = self.line(finding.line or 1) if error.findings[0].line else ""
-            raise ConfigError([replace(finding, source_line=source[:10_000])]) from None
+            raise ConfigError([replace(finding, _source=source[:10_000])]) from None
 
     @property
     def is_shared(self) -> bool:

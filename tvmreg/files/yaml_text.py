@@ -42,6 +42,11 @@ def offsets(text: str) -> dict[Steps, int]:
     return _Reader(text).offsets
 
 
+def aliased(text: str) -> set[Steps]:
+    """The places of the values that an alias repeats."""
+    return _Reader(text).aliased
+
+
 def _indented_with_spaces(text: str) -> str:
     """YAML forbids indenting with tabs. Where no line uses spaces, their width cannot matter."""
     if re.search(r"(?m)^ +[^\s#]", text):
@@ -72,6 +77,7 @@ class _Reader:
         self.parsed_line_ends = _line_ends(parsed)
         self.offsets: dict[Steps, int] = {}
         self.anchors: dict[str, _Anchor] = {}
+        self.aliased: set[Steps] = set()
         self.count = self.characters = 0
         self.data: Json = None
         yaml = YAML(typ="safe", pure=True)
@@ -143,6 +149,7 @@ class _Reader:
             message = f"the alias {show(event.anchor)} names no anchor, or refers to itself"
             raise self._error(event, "cycle", message)
         anchor = self.anchors[event.anchor]
+        self.aliased.add(anchor.steps)
         self.count += anchor.values
         self.characters += anchor.characters
         if self.count > MAX_VALUES or self.characters > MAX_BYTES:

@@ -1,10 +1,13 @@
 """Reading one value as its option's type. What has no sure meaning is left for the schema."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from tvmreg.base.data import MAX_ITEMS, plain
 from tvmreg.base.findings import Report, refusal
+from tvmreg.base.paths import Steps
+from tvmreg.base.quotes import uncurled
 from tvmreg.base.wording import only_match, show
 from tvmreg.catalog.defs.options import Option
 from tvmreg.model.target import Target
@@ -35,6 +38,8 @@ def read_value(option: Option, value: Any, report: Report) -> Any:
     else:
         given = written
         items = _split(written) if isinstance(written, str) else [written]
+        if option.holds_words:
+            items = split_words(items)
         meant = [_meant(option, _accepted(option, item)) for item in items]
         if not all(type(item) in option.written_types for item in meant):
             return given
@@ -48,6 +53,31 @@ def repaired(option: Option, given: Any, meant: Any, report: Report) -> Any:
     if report.respelt("repaired-value", (option.name,), given, meant):
         return meant
     return exact(option, given)
+
+
+def without_curly_quotes(value: object, path: Steps, report: Report) -> object:
+    """Text, or each text in a list, without curly quotes around it."""
+    clean = [*map(_uncurled, value)] if isinstance(value, list) else _uncurled(value)
+    if clean is value or clean == value:
+        return value
+    return clean if report.respelt("repaired-value", path, value, clean) else value
+
+
+def _uncurled(value: object) -> object:
+    if not isinstance(value, str) or value.isascii():
+        return value
+    return Word(uncurled(value)) if isinstance(value, Word) else uncurled(value)
+
+
+def split_words(items: list[Any], whole: Collection[object] = ()) -> list[Any]:
+    """The items, with each text that has several words parted. Those in `whole` are let be."""
+    words = []
+    for item in items:
+        if isinstance(item, str) and item not in whole:
+            words += item.replace(",", " ").split(maxsplit=2 * MAX_ITEMS) or [item]
+        else:
+            words.append(item)
+    return words
 
 
 def exact(option: Option, value: Any) -> Any:

@@ -7,12 +7,13 @@ from tvmreg.base import guard
 from tvmreg.base.data import Config, is_plain_scalar, plain, refuse_wide, thaw, undotted
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import fold, nearest, printable, sentences, show
+from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.unknown_names import unknown_option
 from tvmreg.model.target import FEATURE, Target
 from tvmreg.model.value import Origin
-from tvmreg.resolving.coercion import exact, read_value, repaired
+from tvmreg.resolving.coercion import exact, read_value, repaired, split_words, without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.old_flags import belongs_in_a_build, components_of, old_flags_in
 from tvmreg.resolving.option_strings import Word
@@ -62,9 +63,11 @@ class Draft:
             try:
                 if option := self.shape.options.get(written) or self._option_meant(written, layer):
                     key = option.name
-                    self._set(option, value, layer.origin)
+                    self._set(option, value, layer)
                 elif self.shape.takes_features and key.startswith(FEATURE) and key != FEATURE:
                     value = value.text() if isinstance(value, Word) else value
+                    if self.context.checks:
+                        value = without_curly_quotes(value, (key,), self.report)
                     self.config[key] = plain(value, (key,))
                     self.origins[key] = layer.origin
                 else:
@@ -118,25 +121,50 @@ class Draft:
         self.refused.update(nearest(key, self.shape.options)[:1])
         raise unknown_option(context.catalog, self.entry, key, context.release)
 
-    def _set(self, option: Option, value: Any, origin: Origin) -> None:
+    def _set(self, option: Option, written: object, layer: Layer) -> None:
         name = option.name
-        if option.type is Target and value is None:
+        if option.type is Target and written is None:
             for table in (self.config, self.origins, self.stacks):
                 table.pop(name, None)
             return
-        value = read_value(option, value, self.report)
-        _refuse_long_list(option, value)
-        if option.respell and self.context.checks:
-            what = f"respelling {name}"
-            meant = guard.call(self.owner_of(option), what, option.respell, thaw(value))
-            if meant is not None and (type(meant) is not type(value) or meant != value):
-                value = repaired(option, value, plain(meant), self.report)
-                _refuse_long_list(option, value)
-        self.origins[name] = origin
+        repairs = self.context.report()
+        value = self._repaired(option, written, layer, repairs)
+        if len(repairs.findings) > 1:  # One finding, so that its hint spells the final value.
+            self.report.respelt("repaired-value", (name,), written, value)
+        else:
+            self.report.findings += repairs.findings
+        self.origins[name] = layer.origin
         if option.type is Target and (not option.is_list or isinstance(value, list)):
-            self.stacks.setdefault(name, []).append((value, origin))
+            self.stacks.setdefault(name, []).append((value, layer.origin))
         else:
             self.config[name] = value
+
+    def _repaired(self, option: Option, value: object, layer: Layer, repairs: Report) -> object:
+        """Without the checks, only what TVM would refuse is repaired."""
+        path = (option.name,)
+        mends_text = self.context.checks and option.type is not Target
+        if mends_text:
+            value = without_curly_quotes(value, path, repairs)
+        value = read_value(option, value, repairs)
+        _refuse_long_list(option, value)
+        if mends_text and isinstance(value, list):
+            value = without_curly_quotes(value, path, repairs)  # It may have been parted just now.
+        if mends_text and option.holds_words and isinstance(value, list):
+            value = repaired(option, value, split_words(value, self._own_keys(layer)), repairs)
+        if option.respell and self.context.checks:
+            what = f"respelling {option.name}"
+            meant = guard.call(self.owner_of(option), what, option.respell, thaw(value))
+            if meant is not None and (type(meant) is not type(value) or meant != value):
+                value = repaired(option, value, plain(meant), repairs)
+        _refuse_long_list(option, value)
+        return value
+
+    def _own_keys(self, layer: Layer) -> list[object]:
+        """What resolving itself puts among the keys of an export, spaces and all."""
+        keys = [layer.table.get("device")]
+        if isinstance(self.entry.definition, TargetKindDef):
+            keys += self.entry.kind(self.context.release).default_keys
+        return keys
 
     def add_defaults(self) -> None:
         for option in self.shape.with_default:

@@ -4,7 +4,8 @@ import re
 
 from tvmreg.base.data import MAX_TEXT
 from tvmreg.base.findings import ConfigError
-from tvmreg.base.wording import show
+from tvmreg.base.quotes import has_curly_quotes
+from tvmreg.base.wording import printable, show
 from tvmreg.files.json_text import error_at
 
 _SINGLE = r"'(?:\\.|[^'\\])*'"
@@ -14,6 +15,9 @@ _WORD = re.compile(rf"(?:{_SINGLE}|{_DOUBLE}|\\.?|[^\s'\\])+|'", re.DOTALL)
 _WRAPPED = re.compile(f"{_SINGLE}|{_DOUBLE}", re.DOTALL)
 _ITEM = re.compile(rf"(?:{_SINGLE}|\\.?|[^,\\])+", re.DOTALL)
 _NEGATIVE = re.compile(r"-[0-9][0-9.]*")
+# Word processors and web pages put these in place of a hyphen.
+_DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
+_MISDASHED = f"[{_DASHES}]+[A-Za-z]"
 
 
 class Word(str):
@@ -57,6 +61,13 @@ def entries(text: str) -> list[str]:
     return found if all(found) else [text]
 
 
+def _is_value(word: str) -> bool:
+    """Whether a word after an option without `=` is its value, rather than the next option."""
+    if word.startswith("-"):
+        return bool(_NEGATIVE.fullmatch(word))
+    return word.isascii() or not re.match(f"{_MISDASHED}.*=", word)
+
+
 def parse(text: str) -> tuple[str, dict[str, Word]]:
     """The first word, which names a kind or a tag, and the options after it."""
 
@@ -75,15 +86,22 @@ def parse(text: str) -> tuple[str, dict[str, Word]]:
     while rest:
         word = rest.pop()
         key, equals, value = word[0].lstrip("-").partition("=")
+        if re.match(_MISDASHED, word[0]):
+            message = (
+                f"{show(word[0])} starts with a typographic dash, but an option needs a hyphen"
+            )
+            raise error(word, message, f"Write {printable('-' + word[0].lstrip(_DASHES))}.")
         if not word[0].startswith("-"):
             hint = "Write each option as -name=value, and quote a value that has spaces."
+            if has_curly_quotes(word[0]):
+                hint = "Curly quotes do not hold a value together. Use straight ones."
             raise error(word, f"expected an option, got {show(word[0])}", hint)
         if not key or (equals and not value):
             raise error(word, f"{show(word[0])} lacks its {'value' if key else 'name'}")
         if key in options:
             message = f"the option {show(key)} is given twice"
             raise error_at(text, word.start(), "repeated-key", message, "Join lists with commas.")
-        if not equals and rest and (rest[-1][0][0] != "-" or _NEGATIVE.fullmatch(rest[-1][0])):
+        if not equals and rest and _is_value(rest[-1][0]):
             value = rest.pop()[0]
         options[key] = Word(value)
         options[key].bare = not value

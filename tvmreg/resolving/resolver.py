@@ -9,12 +9,14 @@ from tvmreg.base.data import MAX_DEPTH, Config, freeze, text_key, thaw, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.wording import show
 from tvmreg.catalog.entries import Entry
+from tvmreg.catalog.unknown_names import key_meant_as_name, name_hint
 from tvmreg.model.target import Deferred, Target
 from tvmreg.model.value import Component, Origin
 from tvmreg.resolving.canonical import canonicalize
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.draft import Draft
-from tvmreg.resolving.rules import apply_rules, warn_of_idle_tag
+from tvmreg.resolving.idle_tags import warn_of_idle_tag
+from tvmreg.resolving.rules import apply_rules
 from tvmreg.resolving.specs import Layer, as_table, expand, find_entry, is_target_spec
 
 C = TypeVar("C", bound=Component)
@@ -77,7 +79,7 @@ class _Resolver:
                 raise
             target = apply_rules(draft, lambda report: self._finish(draft, depth, report))
             if self.context.checks:
-                warn_of_idle_tag(self.context, target, draft.refused, report)
+                warn_of_idle_tag(draft, layers, target, resolve_target)
         return replace(target, findings=tuple(report.findings)) if report.findings else target
 
     def component(self, sort: type[C], spec: Any, options: Any) -> C:
@@ -86,6 +88,9 @@ class _Resolver:
         with report.gathering():
             layers = [Layer(as_table(self.context, spec, report, role), USER)]
             if "name" not in layers[0].table:
+                if key := key_meant_as_name(layers[0].table):
+                    message = f"the {role} needs a name, and {show(key)} gives none"
+                    raise refusal("unknown-option", message, name_hint(role, key), (key,))
                 raise refusal("missing-option", f"the {role} needs a name", path=("name",))
             if options is not None:
                 layers.append(Layer(_options(options, layers[0].table["name"]), USER))

@@ -6,16 +6,13 @@ from dataclasses import replace
 from tvmreg.base import guard
 from tvmreg.base.data import plain
 from tvmreg.base.findings import ConfigError, Finding, Report
-from tvmreg.base.wording import fold, series, show
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.checks import CheckContext, CheckDef, Remarks, Reporter
-from tvmreg.model.target import FEATURE, Target
+from tvmreg.model.target import Target
 from tvmreg.model.value import Origin
 from tvmreg.resolving.coercion import exact
-from tvmreg.resolving.context import Context
 from tvmreg.resolving.draft import Draft, key_of
 from tvmreg.resolving.hardware_hooks import hardware
-from tvmreg.resolving.specs import expand
 
 Check = Declared[CheckDef]
 
@@ -123,33 +120,3 @@ def _repair(draft: Draft, check: Check, changes: dict[str, object]) -> None:
     if objections:
         cause = objections[0]
         raise _FaultyRepair(check, f"made an invalid repair ({cause.path}: {cause.message})")
-
-
-def warn_of_idle_tag(context: Context, target: Target, refused: set[str], report: Report) -> None:
-    """Beside `kind`, a tag sets nothing. An export has both, but also all that the tag sets."""
-    if target.tag not in context.tags:
-        return
-    try:
-        layers = expand(context, [({"tag": target.tag}, Origin("tag"))], Report())
-    except ConfigError:
-        return
-    entry = context.catalog.kinds[target.kind.name]
-    options = entry.shape(context.release).options
-    # Lowering moves options to features.
-    settled = {*refused, *(name.removeprefix(FEATURE) for name in target.attrs)}
-    settled |= {"kind", "tag", "keys", "from_device", *(entry.options.keys() - options.keys())}
-    settled = {*map(fold, settled), *(["host"] if target.host else [])}
-    tagged = {key: value for layer in layers for key, value in layer.table.items()}
-    missing = [
-        key
-        for key, value in tagged.items()
-        if value is not None and fold(key.removeprefix(FEATURE)) not in settled
-    ]
-    if missing:
-        report.add(
-            "warning",
-            "kind-beside-tag",
-            ("tag",),
-            f"the target lacks {series(missing[:5], 'and')}, which {show(target.tag)} sets",
-            "Beside kind, a tag is only a label. Remove kind to start from the tag.",
-        )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tvmreg.base.data import MAX_DEPTH, MAX_TEXT, Config, refuse_wide, text_key, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.paths import Steps
+from tvmreg.base.quotes import uncurled
 from tvmreg.base.wording import fold, nearest, only_match, show
 from tvmreg.bridge.tvm_targets import is_target, to_plain
 from tvmreg.catalog.entries import Entry
@@ -70,6 +71,8 @@ def _respell_key(table: Config, key: str, report: Report) -> None:
 
 
 def _read_text(context: Context, text: str, report: Report, role: str) -> object:
+    if (clean := uncurled(text)) != text and report.respelt("repaired-value", (), text, clean):
+        text = clean
     is_json = text.lstrip("\ufeff \t\r\n").startswith("{")
     if len(text) > MAX_TEXT and not is_json:
         raise refusal("over-limit", f"{show(text)} is longer than {MAX_TEXT:,} characters")

@@ -54,6 +54,12 @@ _COMMON: list[tuple[str, Any, Traits]] = [
 ]
 
 
+def _common_options() -> dict[str, Option]:
+    options = {name: Option(name, type_, UNSET, traits) for name, type_, traits in _COMMON}
+    options["keys"].holds_words = options["libs"].holds_words = True
+    return options
+
+
 class TargetKindDef(OptionsDef):
     """Declares a target kind. The definition that sets the device type owns it; others extend it.
 
@@ -62,9 +68,7 @@ class TargetKindDef(OptionsDef):
 
     role = "kind"
     name_key = "kind"
-    common_options: ClassVar = {
-        name: Option(name, type_, UNSET, more) for name, type_, more in _COMMON
-    }
+    common_options: ClassVar = _common_options()
 
     def __init__(
         self,

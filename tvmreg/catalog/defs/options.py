@@ -55,6 +55,8 @@ class Option:
         self.releases = Span.declared(traits.get("since"), traits.get("until"))
         old_names = traits.get("renamed_from") or ()
         self.renamed_from = (old_names,) if isinstance(old_names, str) else tuple(old_names)
+        # Whether each item is one word, so that text with spaces must be several items.
+        self.holds_words = False
         self.choices: list[Any] | None = None
         named = traits.get("choices")
         self.names: dict[str, Any] = dict(named) if isinstance(named, Mapping) else {}
