@@ -5,7 +5,9 @@ import sys
 import types
 from pathlib import Path
 
+import jsonschema
 import pytest
+import referencing
 from click.testing import CliRunner
 
 import tvmreg
@@ -19,6 +21,17 @@ A100 = {"kind": "cuda", "arch": "sm_80"}
 
 def rows(name):
     return [json.loads(line) for line in (DATA / name).read_text().splitlines()]
+
+
+def committed(name):
+    """A validator for a file in schemas/, which may refer to target.json."""
+
+    def read(file):
+        return json.loads((ROOT / "schemas" / f"{file}.json").read_text())
+
+    shared = referencing.Resource.from_contents(read("target"))
+    registry = referencing.Registry().with_resource("../target.json", shared)
+    return jsonschema.Draft7Validator(read(name), registry=registry)
 
 
 def plugin(name="acme", **hooks):

@@ -10,12 +10,8 @@ from hypothesis import strategies as st
 import tvmreg
 from tvmreg.base.releases import NEWEST
 
-from helpers import A100, PI, ROOT, errors, run
+from helpers import A100, PI, ROOT, committed, errors, run
 from random_targets import CATALOG, KINDS, TAGS, random_target
-
-
-def committed(name):
-    return jsonschema.Draft7Validator(json.loads((ROOT / "schemas" / f"{name}.json").read_text()))
 
 
 def test_the_committed_schemas_are_fresh(tmp_path):

@@ -1,17 +1,18 @@
 """The schema of build files, for editors."""
 
-from tvmreg.base.json_schema import DRAFT, Schema, ref, when
-from tvmreg.base.releases import NEWEST
+from tvmreg.base.json_schema import Schema, ref, when
+from tvmreg.base.releases import NEWEST, Span
 from tvmreg.builds import attributes, keys
 from tvmreg.builds.pools import pool_schema
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.schema.option_schemas import option_schema
+from tvmreg.catalog.schema.spellings import WRITTEN_OUT, or_null
 from tvmreg.resolving import descriptions
 
 
 def build_document(catalog: Catalog, release: int | None) -> Schema:
     """With no release it takes what any has, since each build in a file may choose its own."""
-    definitions = descriptions.target_definitions(catalog, release, every_release=not release)
+    definitions = descriptions.target_definitions(catalog, release, in_a_build=True)
     # A file may declare tags of its own, so any name may be one.
     definitions["tags"] = {"anyOf": [definitions["tags"], {"type": "string"}]}
     for role in ("runtime", "executor"):
@@ -27,14 +28,55 @@ def build_document(catalog: Catalog, release: int | None) -> Schema:
             "properties": properties,
             "additionalProperties": True,
         }
-    definitions["pool"] = pool_schema(release or NEWEST, ref("target"))
-    definitions["build"] = keys.build_schema(ref)
+    _allow_json_signature(definitions["function"]["properties"])
+    definitions["pool"] = _pool(release)
+    definitions["build"] = _as_written(keys.build_schema(ref))
     return {
-        "$schema": DRAFT,
         "title": "tvmreg build file",
-        **keys.file_schema(ref),
+        **_as_written(keys.file_schema(ref)),
         "definitions": dict(sorted(definitions.items())),
     }
+
+
+def _as_written(table: Schema) -> Schema:
+    """The schema of a file's or a build's keys, with the other forms that reading them takes."""
+    properties = dict(table["properties"])
+    properties["ignore"] = {**properties["ignore"], "type": ["array", "string"]}
+    minors = "|".join(name.removeprefix("0.") for name in Span().names())
+    with_patch = {"type": "string", "pattern": rf"^\s*v?0\.0?({minors})(\.[0-9a-z.+]+)?\s*$"}
+    properties["tvm"] = _with_doc_of(
+        properties["tvm"], {"anyOf": [{"enum": Span().names()}, with_patch]}
+    )
+    for key in ("tvm", "target", "host", "runtime", "executor"):
+        if key in properties:
+            properties[key] = _nullable(properties[key])
+    return {**table, "properties": properties}
+
+
+def _with_doc_of(original: Schema, schema: Schema) -> Schema:
+    return {"description": original["description"], **schema}
+
+
+def _nullable(schema: Schema) -> Schema:
+    rules = {keyword: value for keyword, value in schema.items() if keyword != "description"}
+    return _with_doc_of(schema, or_null(rules))
+
+
+def _allow_json_signature(attributes: Schema) -> None:
+    attributes["signature"] = {**attributes["signature"], "type": ["string", "object"]}
+    attributes["signature"]["additionalProperties"] = True
+
+
+def _pool(release: int | None) -> Schema:
+    pool = pool_schema(release or NEWEST, ref("target"))
+    properties = pool["properties"]
+    one_or_more = {"if": {"type": "array"}, "then": {"items": ref("target")}, "else": ref("target")}
+    properties["targets"] = _with_doc_of(properties["targets"], one_or_more)
+    empty: Schema = {"enum": [None, False, 0, "", [], {}]}
+    bursts = properties["target_burst_bytes"]
+    properties["target_burst_bytes"] = _with_doc_of(bursts, {"if": empty, "else": bursts})
+    properties["constant_info_array"] = {"description": "Always empty.", **empty}
+    return pool
 
 
 def _component(catalog: Catalog, role: str, release: int | None) -> Schema:
@@ -50,6 +92,6 @@ def _component(catalog: Catalog, role: str, release: int | None) -> Schema:
     return {
         "type": ["string", "object"],
         "if": {"type": "string"},
-        "then": {"anyOf": [names, {"pattern": r"^\s*\{|\s-"}]},
+        "then": {"anyOf": [names, WRITTEN_OUT]},
         "else": {"properties": {"name": names}, "additionalProperties": True, "allOf": tables},
     }

@@ -1,14 +1,20 @@
 """The schema command."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import click
 
 from tvmreg.base.json_schema import Schema
 from tvmreg.base.releases import NEWEST, minor
 from tvmreg.builds.file_schema import build_document
-from tvmreg.catalog.schema import editor_schemas
+from tvmreg.catalog.schema.editor_schemas import (
+    named,
+    shape_document,
+    sharing_document,
+    target_document,
+)
+from tvmreg.catalog.schema.shape import Shape
 from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, tvm_option
@@ -30,11 +36,10 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
     NAME is a kind, a runtime, an executor, "signature", or "target" for any target. With no NAME,
     it prints the one for build files.
     """
-    schemas = _schemas(name, minor(tvm))
     if out is None:
-        output.as_json(next(iter(schemas.values())))
+        output.as_json(next(iter(_schemas(name or "build", minor(tvm)).values())))
         return
-    for file, document in schemas.items():
+    for file, document in _schemas(name, minor(tvm)).items():
         path = os.path.join(out, f"{file}.json")
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         replace_file(path, output.json_text(document))
@@ -42,24 +47,33 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
 
 
 def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:
-    """By file name, less its suffix."""
+    """By file name, less its suffix. All of them together share the definitions in target.json."""
     definitions = descriptions.target_definitions(catalog(), release)
     whole: dict[str, Callable[[], Schema]] = {
         "build": lambda: build_document(catalog(), release),
         "signature": signature_schema,
-        "target": lambda: editor_schemas.target_document(definitions),
+        "target": lambda: target_document(definitions),
     }
-    schemas = {key: make() for key, make in whole.items() if name in (None, key)}
-    tables = {role: catalog().entries(role) for role in _FOLDERS}
-    for role, table in tables.items():
-        named = [table[name]] if name and name in table else []
-        for entry in descriptions.current(catalog(), role, release) if name is None else named:
-            if release and not entry.releases.has(release):
-                raise not_in_release(f"{role} {name}", entry.releases, release, ())
-            shape = entry.shape(release or entry.releases.nearest(NEWEST))
-            schemas[f"{_FOLDERS[role]}/{entry.name}"] = editor_schemas.shape_document(
-                shape, definitions
-            )
+    schemas = {file: named(file, make()) for file, make in whole.items() if name in (None, file)}
+    for file, shape in _shapes(name, release):
+        if name is None and shape.nested:
+            schemas[file] = sharing_document(shape, "../target.json")
+        else:
+            schemas[file] = named(file, shape_document(shape, definitions))
     if not schemas:
+        tables = {role: catalog().entries(role) for role in _FOLDERS}
         raise unknown_name(catalog(), tables, name or "", ())
     return schemas
+
+
+def _shapes(name: str | None, release: int | None) -> Iterator[tuple[str, Shape]]:
+    """The kinds, runtimes and executors of this name, or with None all, each after its file."""
+    for role, folder in _FOLDERS.items():
+        if name is None:
+            entries = descriptions.current(catalog(), role, release)
+        else:
+            entries = [entry for key, entry in catalog().entries(role).items() if key == name]
+        for entry in entries:
+            if release and not entry.releases.has(release):
+                raise not_in_release(f"{role} {name}", entry.releases, release, ())
+            yield f"{folder}/{entry.name}", entry.shape(release or entry.releases.nearest(NEWEST))

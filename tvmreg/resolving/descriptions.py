@@ -93,20 +93,19 @@ def of_tag(context: Context, name: str, tag: Declared[TagDef]) -> Config:
     return {"name": name, "plugin": tag.plugin, "kind": kind, "doc": doc, "config": config}
 
 
-def target_definitions(
-    catalog: Catalog, release: int | None, every_release: bool = False
-) -> Schema:
+def target_definitions(catalog: Catalog, release: int | None, in_a_build: bool = False) -> Schema:
     """For one release, or with None for each kind as its newest release has it."""
     context = Context.of(catalog)
     tags: dict[str, list[str]] = {}
     for name, tag in sorted(context.tags.items()):
         tags.setdefault(of_tag(context, name, tag)["kind"], []).append(name)
-    if every_release:
+    if in_a_build and not release:  # Each build in a file may choose its own.
         shapes = [entry.shape(None) for _, entry in sorted(catalog.kinds.items())]
     else:
         entries = current(catalog, "kind", release)
         shapes = [entry.shape(release or entry.releases.nearest(NEWEST)) for entry in entries]
-    return editor_schemas.target_definitions(shapes, tags)
+    old_flags = editor_schemas.OLD_FLAGS if in_a_build else editor_schemas.OLD_FLAGS_OFF
+    return editor_schemas.target_definitions(shapes, tags, old_flags)
 
 
 def current(catalog: Catalog, role: str, release: int | None) -> list[Entry[Any]]:

@@ -1,6 +1,6 @@
 """The options that a kind, runtime or executor has in one release, and their schema."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from tvmreg.base.json_schema import Schema, closed_table
@@ -8,7 +8,7 @@ from tvmreg.base.releases import FEATURE_KEYS_SINCE, NEWEST
 from tvmreg.base.validator import Validator
 from tvmreg.base.wording import fold
 from tvmreg.catalog.defs.options import Option
-from tvmreg.catalog.schema.option_schemas import option_schema
+from tvmreg.catalog.schema.option_schemas import option_schema, read_option_schema
 from tvmreg.model.target import Target
 
 # A nested target goes the whole way on its own, against the schema of its own kind.
@@ -56,11 +56,14 @@ class Shape:
         return found
 
     def schema(self, target: Schema) -> Schema:
-        """`target` is the schema for values that are targets themselves."""
+        """For editors. `target` is the schema for values that are targets themselves."""
+        return self._table(option_schema, target)
+
+    def _table(self, of_option: Callable[[Option, Schema, str], Schema], target: Schema) -> Schema:
         named = {self.key: {"const": self.name}} if self.key else {}
         properties: dict[str, Schema] = {"$schema": {"type": "string"}, **named}
         for name, option in self.options.items():
-            properties[name] = option_schema(option, target, self.added_by.get(name, ""))
+            properties[name] = of_option(option, target, self.added_by.get(name, ""))
         required = [*named, *(name for name, option in self.options.items() if option.required)]
         schema = {"title": self.name, "description": self.doc, **closed_table(properties, required)}
         if self.takes_features:
@@ -70,7 +73,7 @@ class Shape:
 
     @cached_property
     def validator(self) -> Validator:
-        schema = self.schema(_ANY_SPEC)
+        schema = self._table(read_option_schema, _ANY_SPEC)
         # The same rule as `const`, which fastjsonschema's lean mode fails to compile.
         if self.key:
             schema["properties"][self.key] = {"enum": [self.name]}
