@@ -9,6 +9,7 @@ from typing import Any
 
 import tvmreg
 from tvmreg import signatures
+from tvmreg.base.data import thaw
 from tvmreg.base.findings import first_error
 from tvmreg.builds import loading
 from tvmreg.builds.assembling import Choices
@@ -114,13 +115,13 @@ def traces(text: str) -> None:
         if isinstance(entry, lines.Flaw):
             _are_fit_to_print([entry.finding])
             continue
-        record, findings, _ = _RECORDS.read(entry)
-        _are_fit_to_print(findings)
+        record, flaws = _RECORDS.read(entry)
+        _are_fit_to_print([flaw.finding for flaw in flaws])
         if record:
             (again,) = lines.values_on(1, record.text(record.workload) + "\n")
             assert isinstance(again, lines.Entry)
-            assert again.data == [record.workload, record.parts]
-            _use(record.parts[0])
+            assert again.data == [record.workload, thaw(record.parts)]
+            _use(record.parts.trace)
 
 
 def index_maps(text: str) -> None:

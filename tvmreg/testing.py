@@ -23,7 +23,7 @@ from tvmreg.registry import Registry
 from tvmreg.resolving import descriptions
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_component, resolve_target
-from tvmreg.tuning.kinds import Kind
+from tvmreg.tuning.instruction_kinds import Kind
 
 __all__ = ["check_plugin"]
 

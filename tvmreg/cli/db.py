@@ -8,10 +8,10 @@ from functools import partial
 
 import click
 
-from tvmreg.base.data import Config
+from tvmreg.base.data import Table
 from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.releases import minor
-from tvmreg.base.wording import counted, series
+from tvmreg.base.wording import counted, sentences, series
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, json_option, tvm_option
 from tvmreg.cli.reports import Found, format_option, report, strict_option
@@ -21,18 +21,19 @@ from tvmreg.model.target import Target
 from tvmreg.tuning.db import rewriting
 from tvmreg.tuning.db.database import Database
 from tvmreg.tuning.db.groups import Group, grouped
+from tvmreg.tuning.db.recorded_targets import Recorded
 from tvmreg.tuning.db.records import Record
-from tvmreg.tuning.db.targets import Recorded
 from tvmreg.tuning.trace import read_trace
 
+# For each reason to drop something, the noun to count and the words after it.
 _REASONS = {
-    "slower_records": "{} slower record{}",
-    "repeated_records": "{} repeated record{}",
-    "repeated_workloads": "{} repeated workload{}",
-    "records_of_other_targets": "{} record{} of other targets",
-    "workloads_without_records": "{} workload{} without records",
-    "damaged_lines": "{} damaged line{}",
-    "records_of_damaged_workloads": "{} record{} of damaged workloads",
+    "slower_records": ("slower record", ""),
+    "repeated_records": ("repeated record", ""),
+    "repeated_workloads": ("repeated workload", ""),
+    "records_of_other_targets": ("record", "of other targets"),
+    "workloads_without_records": ("workload", "without records"),
+    "damaged_lines": ("damaged line", ""),
+    "records_of_damaged_workloads": ("record", "of damaged workloads"),
 }
 _FOLDER = click.Path(readable=False)
 _out_option = click.option(
@@ -79,7 +80,8 @@ def check(
 
 def _summary(database: Database) -> str:
     workloads = counted(len(database.workloads.originals), "workload")
-    writer = f", written by TVM {database.workloads.version}" * bool(database.workloads.version)
+    version = database.workloads.version
+    writer = f", written by TVM {version}" if version else ""
     return f"{counted(database.records, 'sound record')} of {workloads}{writer}."
 
 
@@ -122,21 +124,21 @@ def show(folder: str, line: int | None, as_json: bool) -> None:
         groups = grouped(database, read(database), 1, distinct=False)
     targets = {group.target.fingerprint: group.target for group in groups}
     labels = {mark: target.label(catalog()) for mark, target in targets.items()}
-    rows = [{**_facts(group), "label": labels[group.target.fingerprint]} for group in groups]
     if as_json:
+        rows = [_facts(group, labels[group.target.fingerprint]) for group in groups]
         output.as_json({"tvm": database.workloads.version or None, "groups": rows})
         return
     header = ["workload", "records", "timed", "best", "line", "fingerprint", "target", "arguments"]
-    output.table(header, map(_cells, rows))
+    output.table(header, (_cells(group, labels[group.target.fingerprint]) for group in groups))
     output.echo(_summary(database), err=True)
 
 
-def _about(recorded: Recorded) -> Config:
+def _about(recorded: Recorded) -> Table:
     target = recorded.target.export() if recorded.target else recorded.table
     return {"target": target, "fingerprint": recorded.fingerprint or None}
 
 
-def _facts(group: Group) -> Config:
+def _facts(group: Group, label: str) -> Table:
     best = group.best[0]
     return {
         "workload": group.workload,
@@ -146,26 +148,31 @@ def _facts(group: Group) -> Config:
         "timed": group.timed,
         "best_seconds": best.seconds,
         "line": best.line,
+        "label": label,
     }
 
 
 def _time(seconds: float | None) -> str:
     if seconds is None:
         return "-"
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
-    return f"{seconds * scale:.4g} {unit}"
+    if seconds >= 1:
+        return f"{seconds:.4g} s"
+    if seconds >= 1e-3:
+        return f"{seconds * 1e3:.4g} ms"
+    return f"{seconds * 1e6:.4g} us"
 
 
-def _cells(row: Config) -> list[str]:
-    args = (f"{dtype}[{','.join(map(str, shape))}]" for _, dtype, shape in row["args"] or ())
-    counts = [str(row[key]) for key in ("workload", "records", "timed")]
-    mark = (row["fingerprint"] or "")[:8]
+def _cells(group: Group, label: str) -> list[str]:
+    best = group.best[0]
+    args = (f"{arg.dtype}[{','.join(map(str, arg.shape))}]" for arg in group.args or ())
     return [
-        *counts,
-        _time(row["best_seconds"]),
-        str(row["line"]),
-        mark,
-        row["label"],
+        str(group.workload),
+        str(group.records),
+        str(group.timed),
+        _time(best.seconds),
+        str(best.line),
+        group.target.fingerprint[:8],
+        label,
         " ".join(args),
     ]
 
@@ -189,7 +196,7 @@ def _show_record(database: Database, line: int, as_json: bool) -> None:
         raise ConfigError(findings)
     output.findings(replace(finding, severity="warning") for finding in findings)
     try:
-        trace = read_trace(catalog(), record.parts[0])
+        trace = read_trace(catalog(), record.parts.trace)
     except ConfigError as error:
         raise ConfigError(placed(error.findings, database.record_file, line)) from None
     python = trace.as_python()
@@ -255,5 +262,9 @@ def _rewrite(
         output.as_json({"out": out, **counts, "dropped": tally.dropped})
         return
     kept = f"{counted(tally.records, 'record')} of {counted(tally.workloads, 'workload')}"
-    dropped = [_REASONS[why].format(n, "s" * (n != 1)) for why, n in tally.dropped.items() if n]
+    dropped = []
+    for reason, number in tally.dropped.items():
+        if number:
+            noun, rest = _REASONS[reason]
+            dropped.append(sentences(counted(number, noun), rest))
     output.say(f"Wrote {kept} to {out}. Dropped {series(dropped or ['nothing'], 'and')}.")

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from tvmreg.base.data import Json
 from tvmreg.base.releases import minor
 from tvmreg.base.wording import printable
 
@@ -12,16 +13,19 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 class Graph:
-    """Nodes refer to each other by position. Raises ValueError unless the root is of this sort."""
+    """Nodes refer to each other by position. Raises ValueError unless the root is of this sort.
+
+    What a node holds is TVM's to choose, so it has no type here: callers catch MALFORMED.
+    """
 
     def __init__(self, text: str, sort: str) -> None:
         try:
             graph = json.loads(text, strict=False)
             # Up to TVM 0.21 the keys had other names, and each number was text.
             self._is_old = "root_index" not in graph
-            self.root = graph["root" if self._is_old else "root_index"]
+            self.root: int = graph["root" if self._is_old else "root_index"]
             self.nodes: list[Any] = graph["nodes"]
-            self.arrays = graph.get("b64ndarrays")
+            self.arrays: Json = graph.get("b64ndarrays")
             key = "type_key" if self._is_old else "type"
             self.sorts = [node[key].rpartition(".")[2] for node in self.nodes]
             about = graph.get("attrs" if self._is_old else "metadata") or {}
@@ -42,7 +46,10 @@ class Graph:
     def data(self, node: int) -> Any:
         """A string's text, a list's nodes or an object's fields."""
         held = self.nodes[node]
-        return next((held[key] for key in ("data", "attrs", "repr_str") if key in held), [])
+        for key in ("data", "attrs", "repr_str"):
+            if key in held:
+                return held[key]
+        return []
 
     def field(self, node: int, name: str) -> int:
         """The node that a field refers to."""
@@ -56,4 +63,6 @@ class Graph:
 
     def dtype(self, node: int) -> str:
         fields = self.data(node)
-        return str((fields if "dtype" in fields else self.data(fields["ty"]))["dtype"])
+        if "dtype" not in fields:
+            fields = self.data(fields["ty"])
+        return str(fields["dtype"])

@@ -10,12 +10,13 @@ from functools import cache
 
 from tvmreg.tuning.graphs import MALFORMED, Graph
 
+_COMPARISONS = {"LT": "<", "LE": "<=", "EQ": "==", "NE": "!=", "GT": ">", "GE": ">="}
 # By how tightly Python binds them. A call or a name binds tightest of all.
 _LEVELS = [
     {"Or": "or"},
     {"And": "and"},
     {"Not": "not "},
-    {"LT": "<", "LE": "<=", "EQ": "==", "NE": "!=", "GT": ">", "GE": ">="},
+    _COMPARISONS,
     {"BitwiseOr": "|"},
     {"BitwiseXor": "^"},
     {"BitwiseAnd": "&"},
@@ -27,6 +28,9 @@ _LEVELS = [
 _OPERATORS = {sort: (n, sign) for n, level in enumerate(_LEVELS) for sort, sign in level.items()}
 _CALLS = {"Min": "min", "Max": "max", "Mod": "truncmod", "Select": "Select"}
 _OPERANDS = ("a", "b", "condition", "true_value", "false_value")
+# The constants on each side of an operator that TVM folds away.
+_FOLDS_LEFT = {"Add": [0], "Mul": [0, 1], "FloorDiv": [0], "FloorMod": [0]}
+_FOLDS_RIGHT = {"Add": [0], "Sub": [0], "Mul": [0, 1], "FloorDiv": [1], "FloorMod": [1]}
 _LONGEST = 100_000
 
 
@@ -107,14 +111,16 @@ def _lambda(graph: Graph, root: int, as_ranges: bool) -> str:
             text = call(name, graph.data(graph.field(node, "args")))
         elif sort in _CALLS or _would_fold(graph, node, parts):
             text = call(_CALLS.get(sort, sort), parts)
+        elif sort.endswith("Not"):
+            level, sign = _OPERATORS[sort]
+            (only,) = parts
+            text = sign + operand(only, level)
         else:
             level, sign = _OPERATORS[sort]
-            *left, right = parts
-            if len(left) != (not sort.endswith("Not")):
-                raise ValueError
+            left, right = parts
             # Python chains comparisons, and reads all else from the left.
-            before = [f"{operand(part, level + (sort in _LEVELS[3]))} {sign} " for part in left]
-            text = ("".join(before) or sign) + operand(right, level + len(left))
+            left_level = level + 1 if sort in _COMPARISONS else level
+            text = f"{operand(left, left_level)} {sign} {operand(right, level + 1)}"
         if len(text) > _LONGEST:
             raise ValueError
         return level, text
@@ -145,12 +151,13 @@ def _would_fold(graph: Graph, node: int, parts: list[int]) -> bool:
     sort = graph.sort(node)
     if sort == "Div" and "float" not in graph.dtype(node):
         return True
-    if sort not in _OPERATORS or len(parts) != 2 or sort.startswith("Bit") or "Shift" in sort:
+    is_bitwise = sort.startswith("Bit") or "Shift" in sort
+    if is_bitwise or sort not in _OPERATORS or len(parts) != 2:
         return False
     a, b = (graph.number(part) if graph.sort(part) == "IntImm" else None for part in parts)
-    neutral_a = {"Add": [0], "Mul": [0, 1], "FloorDiv": [0], "FloorMod": [0]}.get(sort, [])
-    neutral_b = {"Add": [0], "Sub": [0], "Mul": [0, 1], "FloorDiv": [1], "FloorMod": [1]}
-    return None not in (a, b) or a in neutral_a or b in neutral_b.get(sort, [])
+    if a is not None and b is not None:
+        return True
+    return a in _FOLDS_LEFT.get(sort, []) or b in _FOLDS_RIGHT.get(sort, [])
 
 
 def _literal(graph: Graph, node: int) -> str:

@@ -74,20 +74,20 @@ class Database:
             if not isinstance(item, Flaw):
                 yield item
                 continue
-            line, finding, loses, _ = item
-            if loses and line != last_damaged:
-                last_damaged, self.damaged_lines = line, self.damaged_lines + 1
-            if finding.severity == "error" and not (loses or self._for_tvm):
+            if item.loses and item.line != last_damaged:
+                last_damaged = item.line
+                self.damaged_lines += 1
+            finding = item.finding
+            if finding.severity == "error" and not (item.loses or self._for_tvm):
                 finding = replace(finding, severity="warning")
             elif finding.repaired:
                 finding = replace(finding, repaired=False, hint=sentences(finding.hint, _MENDS))
             # A warning that may hold for thousands of sound records is given for the first.
-            is_damage = self._for_tvm and finding.code.startswith("bad-")
-            if finding.severity != "error" and not is_damage:
+            if finding.severity != "error" and not (item.is_damage and self._for_tvm):
                 if (remark := (name, finding.code, finding.message)) in self._said:
                     continue
                 self._said.add(remark)
-            yield replace(finding, file=name, line=line, column=finding.column or 1)
+            yield replace(finding, file=name, line=item.line, column=finding.column or 1)
 
     def _records(self, advance: Callable[[int], object], line: int) -> Iterator[Record | Flaw]:
         workloads = self.workloads
@@ -104,17 +104,13 @@ class Database:
             if not isinstance(item, Entry):
                 yield lines.mendable(item)
                 continue
-            record, findings, mended = reader.read(item)
-            for finding in findings:
-                yield Flaw(item.line, finding, record is None)
-            for finding in mended:
-                yield lines.mendable(Flaw(item.line, finding))
+            record, flaws = reader.read(item)
+            yield from flaws
             if record and workloads.numbered[record.workload]:
                 self.records += 1
                 yield record
             elif record:
                 self.orphans += 1
         if not seen:
-            yield Flaw(
-                1, Finding("unreadable-file", "warning", "the file is empty: it has no records")
-            )
+            message = "the file is empty: it has no records"
+            yield Flaw(1, Finding("unreadable-file", "warning", message))

@@ -1,13 +1,21 @@
 """Records by workload and target, each group with its best."""
 
 from bisect import insort
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 from tvmreg.tuning.db.database import Database
-from tvmreg.tuning.db.records import Record
-from tvmreg.tuning.db.targets import Recorded
+from tvmreg.tuning.db.recorded_targets import Recorded
+from tvmreg.tuning.db.records import Parts, Rank, Record, Tensor
+
+
+class _Ranked(NamedTuple):
+    """Of two records with one rank, the one that arrived first is the better."""
+
+    rank: Rank
+    arrival: int
+    record: Record
 
 
 @dataclass
@@ -16,16 +24,24 @@ class Group:
 
     workload: int
     target: Recorded
-    args: Any = None
+    args: Sequence[Tensor] | None = None
     records: int = 0
     timed: int = 0
     repeated: int = 0
-    _ranks: list[tuple[Any, ...]] = field(default_factory=list)
+    _ranked: list[_Ranked] = field(default_factory=list)
 
     @property
     def best(self) -> list[Record]:
         """In order, and without their parsed data."""
-        return [ranked[-1] for ranked in self._ranks]
+        return [ranked.record for ranked in self._ranked]
+
+    def add(self, record: Record) -> None:
+        if record.seconds is not None:
+            self.timed += 1
+        insort(self._ranked, _Ranked(record.rank(), self.records, record._replace(parts=Parts())))
+
+    def keep_best(self, top: int) -> None:
+        del self._ranked[top:]
 
 
 def grouped(database: Database, records: Iterable[Record], top: int, distinct: bool) -> list[Group]:
@@ -35,16 +51,17 @@ def grouped(database: Database, records: Iterable[Record], top: int, distinct: b
     for record in records:
         number = database.workloads.originals[record.workload]
         key = number, record.target.fingerprint
-        group = groups.get(key) or groups.setdefault(key, Group(number, record.target))
-        group.args = group.args or record.parts[3]
+        if key not in groups:
+            groups[key] = Group(number, record.target)
+        group = groups[key]
+        group.args = group.args or record.parts.args
         group.records += 1
         if distinct:
             if (identity := record.identity(number)) in seen:
                 group.repeated += 1
                 continue
             seen.add(identity)
-        group.timed += record.seconds is not None
-        insort(group._ranks, (record.rank(), group.records, record._replace(parts=[])))
+        group.add(record)
         if group.timed or not distinct:
-            del group._ranks[top:]
+            group.keep_best(top)
     return sorted(groups.values(), key=lambda group: group.workload)

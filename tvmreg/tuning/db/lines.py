@@ -5,17 +5,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tvmreg.base.data import too_deep
+from tvmreg.base.data import Json, too_deep
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.files import encoding, json_text
-from tvmreg.tuning.values import check_data
+from tvmreg.tuning.json_data import check_data
 
 # Carries bytes that are no UTF-8 through unchanged, as TVM does.
 ERRORS = "surrogateescape"
 BLANK = "blank-line"
 
+_BOM = "\ufeff"
 _SPACE = " \t\r\n\f\v"
 _NOT_SPACE = re.compile(f"[^{_SPACE}]")
 _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|u([0-9A-Fa-f]{4})|.)", re.DOTALL)
@@ -25,13 +26,13 @@ class Entry(NamedTuple):
     """One JSON value. `text` is a line for it that TVM can read."""
 
     line: int
-    data: Any
+    data: Json
     text: str
 
     def refused(self, error: ConfigError) -> list[Finding]:
         """Newer Pythons parse thousands of levels, and then the nesting is the cause to name."""
         try:
-            check_data(self.data, ())
+            check_data(self.data)
         except ConfigError as deeper:
             return deeper.findings if deeper.findings[0].code == "over-limit" else error.findings
         return error.findings
@@ -44,6 +45,8 @@ class Flaw(NamedTuple):
     finding: Finding
     loses: bool = False
     unread: str | None = None
+    # Whether it is a fault of this very line, and no remark that may hold for many sound ones.
+    is_damage: bool = False
 
 
 def mendable(flaw: Flaw) -> Flaw:
@@ -60,7 +63,7 @@ _decode = json.JSONDecoder(
 ).raw_decode
 
 
-def dumps(data: Any) -> str:
+def dumps(data: Json) -> str:
     """TVM refuses `\\u` escapes, and takes the characters themselves."""
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return _ESCAPE.sub(lambda found: chr(int(found[2], 16)) if found[2] else found[0], text)
@@ -77,7 +80,7 @@ def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Fla
             raise encoding.binary()
         for number, line in enumerate(encoding.lines_of(file), 1):
             if line is None:
-                yield Flaw(number, encoding.too_long("line").findings[0], True)
+                yield Flaw(number, encoding.too_long("line").findings[0], loses=True)
                 continue
             advance(len(line))
             yield from values_on(number, line)
@@ -88,9 +91,10 @@ def _flaw(number: int, message: str, code: str = "bad-line") -> Flaw:
 
 
 def values_on(number: int, line: str) -> Iterator[Entry | Flaw]:
-    if line.startswith("\ufeff"):
+    if line.startswith(_BOM):
         yield _flaw(number, "TVM cannot read the byte order mark that starts this line")
-    text = line.replace("\ufeff", " ", line[0] == "\ufeff").rstrip(_SPACE + "\x1a")
+        line = " " + line.removeprefix(_BOM)  # The space keeps the columns as they were.
+    text = line.rstrip(_SPACE + "\x1a")
     if not text:
         yield _flaw(number, "the line is blank, which crashes TVM", BLANK)
         return
@@ -98,9 +102,9 @@ def values_on(number: int, line: str) -> Iterator[Entry | Flaw]:
         yield _flaw(number, "the line ends in a bare carriage return, so TVM loses what follows")
     elif line[-1] != "\n":
         message = "the line has no end, so TVM would lose the next one that it adds"
-        yield Flaw(number, Finding("bad-line", "warning", message))
-    escapes = "\\u" in text or "\\x" in text
-    if escapes := escapes and any(m[1] or m[2] for m in _ESCAPE.finditer(text)):
+        yield Flaw(number, Finding("bad-line", "warning", message), is_damage=True)
+    escapes = _has_escapes(text)
+    if escapes:
         # TVM itself writes \x for each byte outside ASCII.
         yield _flaw(number, "TVM cannot read \\u and \\x escapes, only the characters themselves")
         text = _ESCAPE.sub(_byte, text).encode(errors=ERRORS).decode(errors=ERRORS)
@@ -115,13 +119,19 @@ def values_on(number: int, line: str) -> Iterator[Entry | Flaw]:
             if escapes and re.search("[\ud800-\udc7f\udd00-\udfff]", own):
                 raise refusal("bad-syntax", "an escape stands for half a character")
         except ConfigError as error:
-            yield Flaw(number, error.findings[0], True, text[start:])
+            yield Flaw(number, error.findings[0], loses=True, unread=text[start:])
             return
         if end:
             message = "a second value shares the line, and TVM silently loses it"
             yield Flaw(number, Finding("bad-line", "error", message, column=start + 1))
         yield Entry(number, data, own)
         end = after
+
+
+def _has_escapes(text: str) -> bool:
+    if "\\u" not in text and "\\x" not in text:  # Far quicker than the search.
+        return False
+    return any(found[1] or found[2] for found in _ESCAPE.finditer(text))
 
 
 def _byte(found: re.Match[str]) -> str:
@@ -136,7 +146,7 @@ def first_numbers(name: str) -> set[int]:
     return set()
 
 
-def _value(text: str, start: int) -> tuple[Any, int]:
+def _value(text: str, start: int) -> tuple[Json, int]:
     try:
         return _decode(text, start)
     except ConfigError:

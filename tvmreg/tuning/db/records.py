@@ -1,36 +1,66 @@
 """One tuning record: its workload's number, its trace, timings, target and arguments."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from tvmreg.base.data import INT_MAX
+from tvmreg.base.data import INT_MAX, Json
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.releases import NEWEST, OLDEST
 from tvmreg.base.wording import counted, series, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.signatures.infos import DTYPE
-from tvmreg.tuning.db.lines import Entry, dumps
-from tvmreg.tuning.db.targets import Recorded, read_target
+from tvmreg.tuning.db.lines import Entry, Flaw, dumps, mendable
+from tvmreg.tuning.db.recorded_targets import Recorded, read_target
 from tvmreg.tuning.db.workloads import digest
-from tvmreg.tuning.reading import Reader, Steps, key_of
-from tvmreg.tuning.trace import POSTPROC, foreign_maps
+from tvmreg.tuning.json_data import key_of
+from tvmreg.tuning.trace_reader import POSTPROC, Contents, Reader, foreign_maps
 
 T = TypeVar("T")
 
 # The seconds that TVM notes for a run that failed.
 FAILED = 1e10
 
+# The codes that say that a record's own data is wrong, even in a warning.
+_DAMAGE = frozenset(
+    {"bad-trace", "bad-instruction", "bad-decision", "bad-variable", "bad-choice", "bad-value"}
+)
+
+
+class Tensor(NamedTuple):
+    """An argument of a workload. `sort` is always `TENSOR`."""
+
+    sort: str
+    dtype: str
+    shape: list[int]
+
+
+class Parts(NamedTuple):
+    """The JSON that follows a record's workload."""
+
+    trace: Json = None
+    run_secs: Sequence[float] | None = None
+    target: Json = None
+    args: Sequence[Tensor] | None = None
+
+
+class Rank(NamedTuple):
+    """As TVM's queries order records. Those that it skips come last, failed runs the very last."""
+
+    is_untimed: bool
+    is_failed_or_empty: bool
+    seconds: float
+
 
 class Record(NamedTuple):
-    """`seconds` is the mean, or None without a run that worked. `parts` follow the workload."""
+    """`seconds` is the mean, or None without a run that worked."""
 
     line: int
     workload: int
     seconds: float | None
     target: Recorded
-    parts: list[Any]
+    parts: Parts
     # The line from the comma after the workload's number on.
     tail: str
     is_empty: bool
@@ -38,97 +68,107 @@ class Record(NamedTuple):
     def text(self, workload: int) -> str:
         return f"[{workload}{self.tail}"
 
-    def rank(self) -> tuple[bool, bool, float]:
-        """As TVM's queries order them. Those that it skips come last, failed runs the very last."""
+    def rank(self) -> Rank:
         if self.seconds is None:
-            return True, bool(self.parts[1]), 0.0
-        return False, self.is_empty, self.seconds
+            return Rank(True, bool(self.parts.run_secs), 0.0)
+        return Rank(False, self.is_empty, self.seconds)
 
     def identity(self, workload: int) -> bytes:
-        trace, timings, _, args = self.parts
-        timings = timings and list(map(float, timings))
-        return digest([workload, trace, timings, self.target.fingerprint, args])
+        trace, run_secs, _, args = self.parts
+        if run_secs is not None:
+            run_secs = list(map(float, run_secs))
+        return digest([workload, trace, run_secs, self.target.fingerprint, args])
 
 
 class Read(NamedTuple):
-    """A record, unless it is damaged. `mended` is right again in its text; `findings` remain."""
+    """A line's record, unless that is damaged, and what is wrong with the line."""
 
     record: Record | None
-    findings: list[Finding]
-    mended: list[Finding]
+    flaws: list[Flaw]
+
+
+class _Remembering(Generic[T]):
+    """Reads equal data once, since most records share their target and their arguments."""
+
+    def __init__(self, read: Callable[[Json], T]) -> None:
+        self._read = read
+        self._known: dict[bytes, T] = {}
+
+    def read(self, data: Json) -> T:
+        key = key_of(data)
+        if key not in self._known:
+            if len(self._known) > 2000:
+                self._known.clear()
+            self._known[key] = self._read(data)
+        return self._known[key]
 
 
 class Records:
     """Reads the records of a database with this many workloads, which this version wrote."""
 
     def __init__(self, catalog: Catalog, workloads: int, release: int | None, version: str) -> None:
-        self._catalog = catalog
         self._workloads = workloads
         self._release = release
-        # A build from between two releases may still write the earlier one's forms.
-        self._forms = NEWEST if release is None else release - ("dev" in version)
+        if release is None:
+            self._forms = NEWEST
+        elif "dev" in version:
+            # A build from between two releases may still write the earlier one's forms.
+            self._forms = release - 1
+        else:
+            self._forms = release
         self._traces = Reader(catalog, self._forms)
-        self._known: dict[tuple[str, bytes], Any] = {}
+        self._targets = _Remembering(partial(read_target, catalog, self._forms))
+        self._args = _Remembering(partial(_read_args, self._forms < NEWEST))
 
     def read(self, entry: Entry) -> Read:
-        report, mended = Report(), []
+        report = Report()
         try:
-            workload, parts = self._split(entry.data)
-            trace, timings, written, args = parts
-            steps = self._traces.read(trace, report)
-            seconds = _mean(timings)
-            target = self._once("target", written, self._target)
-            self._once("args", args, partial(_check_args, self._forms < NEWEST))
+            workload, (trace, timings, table, args) = self._split(entry.data)
+            contents = self._traces.read(trace, report)
+            run_secs = _read_timings(timings)
+            target = self._targets.read(table)
+            parts = Parts(trace, run_secs, table, self._args.read(args))
         except ConfigError as error:
-            return Read(None, report.findings + entry.refused(error), [])
-        self._judge(steps, report)
+            return Read(None, _flaws(entry, report.findings + entry.refused(error), loses=True))
+        self._judge(contents, report)
         if report.failed:
-            return Read(None, report.findings, [])
-        is_empty = not trace[0] or trace[0][0][0] == POSTPROC
+            return Read(None, _flaws(entry, report.findings, loses=True))
+        seconds = _mean(run_secs)
+        is_empty = not contents.instructions or contents.instructions[0].row.name == POSTPROC
         if is_empty and seconds is not None:
             message = f"it has no instruction before {POSTPROC}, so TVM's queries skip it"
             report.add("warning", "bad-trace", ("instructions",), message)
         if target.problem:
             report.adopt([target.problem], ("target",))
-        if old := sorted({i.row[0] for i in steps.instructions if i.is_outdated}):
-            parts = [[[i.native for i in steps.instructions], trace[1]], *parts[1:]]
-            mended.append(self._outdated(f"an older form of {series(old, 'and')}", "instructions"))
-        if target.flags and self._forms >= OLDEST:
-            parts = [*parts[:2], target.table, args]
-            mended.append(self._outdated(f"{series(target.flags, 'and')} on a target", "target"))
+        flaws = _flaws(entry, report.findings, loses=False)
+        parts, mended = self._mended(parts, contents, target)
+        for finding in mended:
+            flaws.append(mendable(Flaw(entry.line, finding)))
         tail = f",{dumps(parts)}]" if mended else entry.text[entry.text.index(",") :]
-        record = Record(entry.line, workload, seconds, target, parts, tail, is_empty)
-        return Read(record, report.findings, mended)
+        return Read(Record(entry.line, workload, seconds, target, parts, tail, is_empty), flaws)
 
-    def _split(self, data: Any) -> tuple[int, list[Any]]:
-        if type(data) is not list or list(map(type, data)) != [int, list] or len(data[1]) != 4:
-            message = f"expected [workload, [trace, run_secs, target, args]], got {show(data)}"
-            raise refusal("bad-record", message)
-        if not 0 <= data[0] < self._workloads:
+    def _split(self, data: Json) -> tuple[int, list[Json]]:
+        match data:
+            case [workload, list(parts)] if type(workload) is int and len(parts) == 4:
+                self._check_workload(workload)
+                return workload, parts
+        message = f"expected [workload, [trace, run_secs, target, args]], got {show(data)}"
+        raise refusal("bad-record", message)
+
+    def _check_workload(self, number: int) -> None:
+        if not 0 <= number < self._workloads:
             known = f"the database has {counted(self._workloads, 'workload')}, counted from 0"
             hint = "If a workload's line was deleted, put [] there: it renumbered those after it."
-            raise refusal("bad-record", f"there is no workload {show(data[0])}: {known}", hint)
-        return data[0], data[1]
+            raise refusal("bad-record", f"there is no workload {show(number)}: {known}", hint)
 
-    def _once(self, what: str, data: Any, read: Callable[[Any], T]) -> T:
-        key = what, key_of(data)
-        if key not in self._known:
-            if len(self._known) > 2000:
-                self._known.clear()
-            self._known[key] = read(data)
-        known: T = self._known[key]
-        return known
-
-    def _target(self, written: Any) -> Recorded:
-        return read_target(self._catalog, self._forms, written)
-
-    def _judge(self, steps: Steps, report: Report) -> None:
+    def _judge(self, contents: Contents, report: Report) -> None:
         """What a trace may be on its own, but not in a database."""
-        for position, instruction in enumerate(steps.instructions):
-            if not (instruction.is_special and (kind := instruction.kind)):
+        for position, instruction in enumerate(contents.instructions):
+            if not instruction.is_special:
                 continue
-            path = ("instructions", position)
-            if instruction.samples and position not in steps.decisions:
+            kind, path = instruction.kind, ("instructions", position)
+            assert kind  # Only an instruction that was read can be special.
+            if instruction.samples and position not in contents.decisions:
                 message = f"{kind.name} has no decision, so TVM draws one that was never timed"
                 report.add("warning", "bad-decision", path, message)
             if not kind.definition.stock:
@@ -137,41 +177,72 @@ class Records:
             if instruction.maps and self._release is not None:
                 report.findings += foreign_maps([(position, instruction)], self._release, "error")
 
-    def _outdated(self, what: str, path: str) -> Finding:
+    def _mended(
+        self, parts: Parts, contents: Contents, target: Recorded
+    ) -> tuple[Parts, list[Finding]]:
+        """The parts in the forms of the database's release, and what was older than those."""
+        mended = []
+        if old := sorted({i.row.name for i in contents.instructions if i.is_outdated}):
+            rows = [list(instruction.native) for instruction in contents.instructions]
+            decisions = [list(pair) for pair in contents.decisions.items()]
+            parts = parts._replace(trace=[rows, decisions])
+            mended.append(self._outdated(f"an older form of {series(old, 'and')}", "instructions"))
+        if target.flags and self._forms >= OLDEST:
+            parts = parts._replace(target=target.table)
+            mended.append(self._outdated(f"{series(target.flags, 'and')} on a target", "target"))
+        return parts, mended
+
+    def _outdated(self, what: str, key: str) -> Finding:
         message = f"TVM 0.{self._release or NEWEST} wrote the workloads, and cannot load {what}"
-        return Finding("old-form", "error", message, path=path)
+        return Finding("old-form", "error", message).at((key,))
 
 
-def _mean(timings: Any) -> float | None:
+def _flaws(entry: Entry, findings: list[Finding], loses: bool) -> list[Flaw]:
+    return [Flaw(entry.line, f, loses, is_damage=f.code in _DAMAGE) for f in findings]
+
+
+def _read_timings(timings: Json) -> list[float] | None:
     if timings is None:
         return None
     if type(timings) is not list:
         message = f"expected a list of seconds or null, got {show(timings)}"
         raise refusal("bad-record", message, path=("run_secs",))
-    for seconds in timings:
+    return list(map(_read_seconds, timings))
+
+
+def _read_seconds(seconds: Json) -> float:
+    if isinstance(seconds, int | float) and not isinstance(seconds, bool):
         # TVM cannot read a number that is too small for a double's full precision.
-        if type(seconds) not in (float, int) or not (seconds == 0 or 1e-307 < seconds <= INT_MAX):
-            raise refusal(
-                "bad-record", f"{show(seconds)} is no time in seconds", path=("run_secs",)
-            )
-    return math.fsum(timings) / len(timings) if timings.count(FAILED) < len(timings) else None
+        is_readable = seconds == 0 or 1e-307 < seconds <= INT_MAX
+        if is_readable:
+            return seconds
+    raise refusal("bad-record", f"{show(seconds)} is no time in seconds", path=("run_secs",))
 
 
-def _check_args(is_old: bool, args: Any) -> None:
-    """Older releases had other names for some data types."""
-    if args is not None and type(args) is not list:
+def _mean(run_secs: list[float] | None) -> float | None:
+    if run_secs is None or run_secs.count(FAILED) == len(run_secs):
+        return None
+    return math.fsum(run_secs) / len(run_secs)
+
+
+def _read_args(is_old: bool, args: Json) -> list[Tensor] | None:
+    if args is None:
+        return None
+    if type(args) is not list:
         raise refusal("bad-record", f"expected a list or null, got {show(args)}", path=("args",))
-    for number, arg in enumerate(args or ()):
-        if not (
-            type(arg) is list
-            and list(map(type, arg)) == [str, str, list]
-            and arg[0] == "TENSOR"
-            and (
-                DTYPE.fullmatch(arg[1])
-                or arg[1].startswith("custom[")
-                or (is_old and "_float" in arg[1])
-            )
-            and all(type(size) is int and abs(size) <= INT_MAX for size in arg[2])
-        ):
-            message = f'expected ["TENSOR", data type, shape], got {show(arg)}'
-            raise refusal("bad-record", message, path=("args", number))
+    return [_read_tensor(is_old, arg, number) for number, arg in enumerate(args)]
+
+
+def _read_tensor(is_old: bool, arg: Json, number: int) -> Tensor:
+    match arg:
+        case ["TENSOR", str(dtype), list(shape)] if _is_dtype(is_old, dtype):
+            if all(type(size) is int and abs(size) <= INT_MAX for size in shape):
+                return Tensor("TENSOR", dtype, shape)
+    message = f'expected ["TENSOR", data type, shape], got {show(arg)}'
+    raise refusal("bad-record", message, path=("args", number))
+
+
+def _is_dtype(is_old: bool, dtype: str) -> bool:
+    if DTYPE.fullmatch(dtype) or dtype.startswith("custom["):
+        return True
+    return is_old and "_float" in dtype  # Older releases had other names for some data types.

@@ -59,25 +59,30 @@ def merge(databases: Sequence[Database], read: Read, folder: str) -> Tally:
             tally.add_damage(database)
 
     def admit(database: Database) -> dict[int, int]:
-        first = next(
-            (other for other in databases if other.workloads.release is not None), database
-        )
-        own, theirs = database.workloads, first.workloads
-        if own.release not in (theirs.release, None):
-            message = (
-                f"TVM {own.version} wrote it, but TVM {theirs.version} wrote "
-                f"{printable(first.folder, 200)}; no release could load the two merged"
-            )
-            hint = "Keep one database for each release."
-            raise ConfigError(
-                [Finding("other-release", "error", message, hint, file=database.folder)]
-            )
-        return {n: numbering.add(found) for n, found in enumerate(own.numbered) if found}
+        """The new number of each of its workloads."""
+        _refuse_other_release(database, databases)
+        workloads = enumerate(database.workloads.numbered)
+        return {number: numbering.add(workload) for number, workload in workloads if workload}
 
     tally.records = _write(folder, RECORDS, lines())
     tally.workloads = _write(folder, WORKLOADS, (found.text for found in numbering.distinct))
     tally.dropped["repeated_workloads"] -= tally.workloads
     return tally
+
+
+def _refuse_other_release(database: Database, databases: Sequence[Database]) -> None:
+    """The first of the databases that names a release decides."""
+    if database.workloads.release is None:
+        return
+    first = next(other for other in databases if other.workloads.release is not None)
+    own, theirs = database.workloads, first.workloads
+    if own.release != theirs.release:
+        message = (
+            f"TVM {own.version} wrote it, but TVM {theirs.version} wrote "
+            f"{printable(first.folder, 200)}; no release could load the two merged"
+        )
+        hint = "Keep one database for each release."
+        raise ConfigError([Finding("other-release", "error", message, hint, file=database.folder)])
 
 
 def prune(

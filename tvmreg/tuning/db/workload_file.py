@@ -39,18 +39,24 @@ class WorkloadFile:
                     self.numbered.append(read_workload(item))
                 except ConfigError as error:
                     self.numbered.append(None)
-                    yield Flaw(item.line, item.refused(error)[0], True)
-                continue
-            starts = item.loses if item.unread is None else len(_START.findall(item.unread))
-            follows_one = self.numbered and (last := self.numbered[-1]) and last.line == item.line
-            if not (starts or follows_one) and (item.loses or item.finding.code == lines.BLANK):
-                doubtful[len(self.numbered)], starts = item, 1
+                    yield Flaw(item.line, item.refused(error)[0], loses=True)
+            elif self._may_hide_a_workload(item):
+                doubtful[len(self.numbered)] = item
+                self.numbered.append(None)
             else:
                 yield lines.mendable(item)
-            self.numbered += [None] * starts
+                self.numbered += [None] * _lost_workloads(item)
         yield from self._settled(doubtful)
         yield from self._releases()
         yield from self._repeats()
+
+    def _may_hide_a_workload(self, flaw: Flaw) -> bool:
+        """Whether the line has no sign of a workload, and yet one may have stood there."""
+        last = self.numbered[-1] if self.numbered else None
+        follows_one = last is not None and last.line == flaw.line
+        if follows_one or _lost_workloads(flaw):
+            return False
+        return flaw.loses or flaw.finding.code == lines.BLANK
 
     def _settled(self, doubtful: dict[int, Flaw]) -> Iterator[Flaw]:
         """Records name their workload by its line, so an added line would misfile them."""
@@ -62,11 +68,11 @@ class WorkloadFile:
         # It is sure if the lines come last, or if the records have a use for every number.
         is_sure = min(doubtful) > last - len(doubtful) or last in lines.first_numbers(self._records)
         self.is_in_doubt = not is_sure
-        hint = (
-            "" if is_sure else "Delete it if it was added. If a workload stood here, put [] there."
-        )
+        hint = ""
+        if self.is_in_doubt:
+            hint = "Delete it if it was added. If a workload stood here, put [] there."
         for flaw in doubtful.values():
-            yield Flaw(flaw.line, replace(flaw.finding, hint=hint), True)
+            yield Flaw(flaw.line, replace(flaw.finding, hint=hint), loses=True)
 
     def _repeats(self) -> Iterator[Flaw]:
         numbering = Numbering()
@@ -109,4 +115,10 @@ class WorkloadFile:
                     f"TVM {workload.version} wrote this workload, but {self.version} wrote line "
                     f"{first.line}; no release loads both"
                 )
-                yield Flaw(workload.line, Finding("other-release", "error", message), True)
+                yield Flaw(workload.line, Finding("other-release", "error", message), loses=True)
+
+
+def _lost_workloads(flaw: Flaw) -> int:
+    if flaw.unread is not None:
+        return len(_START.findall(flaw.unread))
+    return 1 if flaw.loses else 0

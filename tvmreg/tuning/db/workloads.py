@@ -5,6 +5,7 @@ import hashlib
 import json
 from typing import NamedTuple
 
+from tvmreg.base.data import Json
 from tvmreg.base.findings import refusal
 from tvmreg.base.wording import show
 from tvmreg.tuning.db.lines import ERRORS, Entry
@@ -26,9 +27,7 @@ class Workload(NamedTuple):
 
 def read_workload(entry: Entry) -> Workload:
     """Raises ConfigError."""
-    if type(entry.data) is not list or list(map(type, entry.data)) != [str, str]:
-        raise refusal("bad-workload", f"expected [hash, module] as text, got {show(entry.data)}")
-    stated_hash, encoded = entry.data
+    stated_hash, encoded = _split(entry.data)
     if not (stated_hash.isascii() and stated_hash.isdigit()):
         raise refusal("bad-workload", f"the hash {show(stated_hash)} is no decimal number")
     try:
@@ -53,13 +52,22 @@ def read_workload(entry: Entry) -> Workload:
     return Workload(entry.line, entry.text, graph.version, graph.release, marks)
 
 
+def _split(data: Json) -> tuple[str, str]:
+    match data:
+        case [str(stated_hash), str(encoded)]:
+            return stated_hash, encoded
+    raise refusal("bad-workload", f"expected [hash, module] as text, got {show(data)}")
+
+
 def _feature(graph: Graph, node: int) -> str:
     """A node's sort, with a constant's value. Traces find blocks by name, so that counts too."""
     sort = graph.sort(node)
     if sort in ("Block", "SBlock"):
         return f"{sort} {graph.data(graph.field(node, 'name_hint'))}"
-    if sort in ("IntImm", "FloatImm"):
-        return f"{sort} {graph.number(node) if sort == 'IntImm' else graph.data(node)['value']}"
+    if sort == "IntImm":
+        return f"{sort} {graph.number(node)}"
+    if sort == "FloatImm":
+        return f"{sort} {graph.data(node)['value']}"
     return "" if sort in _NO_STRUCTURE else sort
 
 

@@ -302,6 +302,13 @@ def test_a_plugins_fault_names_the_plugin_and_spares_other_traces():
         )
 
 
+def test_a_call_with_an_input_after_a_spread_one_is_the_plugins_fault():
+    registry = registry_of(InstructionKindDef("Last").set_call("last(*loop, block: block)"))
+    written = after_loops(["Last", ["l1", "b0"], [], []])
+    (error,) = refused(Trace.from_json, written, registry=registry)
+    assert (error.code, "takes all the other inputs" in error.message) == ("plugin-error", True)
+
+
 def test_a_built_in_kind_wins_a_clash_and_between_plugins_nobody_does():
     assert "built-in" in registry_of(InstructionKindDef("Split")).plugins[1].error
     twins = [plugin(name, instruction_kinds=[InstructionKindDef("Twin")]) for name in ("a", "b")]

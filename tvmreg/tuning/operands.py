@@ -1,11 +1,13 @@
-"""The values in an instruction, and how its JSON and its Python spell them."""
+"""An instruction's inputs and attrs, and how its JSON and its Python spell them.
+
+An operand is JSON data, a Variable, an IndexMap or a list of operands. An attr may also be
+whatever a plugin makes of its JSON.
+"""
 
 import json
-import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
-from tvmreg.base.data import INT_MAX, INT_MIN, MAX_DEPTH, too_deep
+from tvmreg.base.data import Json
 from tvmreg.base.findings import refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
@@ -21,19 +23,6 @@ class Variable(str):
     """The name of an earlier instruction's output."""
 
 
-def check_data(value: Any, path: Steps, depth: int = 0) -> None:
-    """Raise ConfigError for JSON data that TVM cannot hold."""
-    if depth > MAX_DEPTH:
-        raise too_deep()
-    if type(value) in (list, dict):
-        for item in value.values() if type(value) is dict else value:
-            check_data(item, path, depth + 1)
-    elif (type(value) is int and not INT_MIN <= value <= INT_MAX) or (
-        type(value) is float and not math.isfinite(value)
-    ):
-        raise refusal("out-of-range", f"{show(value)} does not fit in 64 bits", path=path)
-
-
 def read_map(written: str, path: Steps) -> IndexMap:
     try:
         return IndexMap(written)
@@ -41,7 +30,11 @@ def read_map(written: str, path: Steps) -> IndexMap:
         raise refusal("bad-instruction", f"no index map: {error}", path=path) from None
 
 
-def read_input(written: Any, path: Steps) -> Any:
+def read_inputs(written: Iterable[Json]) -> list[object]:
+    return [read_input(item, ("inputs", number)) for number, item in enumerate(written)]
+
+
+def read_input(written: Json, path: Steps = ()) -> object:
     """In an input, plain text is a variable, and real text has a second pair of quotes."""
     if type(written) is list:
         return [read_input(item, path) for item in written]
@@ -54,7 +47,7 @@ def read_input(written: Any, path: Steps) -> Any:
     return None if written == "None" else Variable(written)
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: object) -> Iterator[object]:
     if type(value) is list:
         for item in value:
             yield from leaves(item)
@@ -62,19 +55,23 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+def maps_in(values: list[object]) -> list[IndexMap]:
+    return [value for value in leaves(values) if type(value) is IndexMap]
+
+
+def mapped(value: object, change: Callable[[object], object]) -> object:
     """A value or a list of them, with each changed."""
     return [mapped(item, change) for item in value] if type(value) is list else change(value)
 
 
-def spelled(value: Any) -> str:
+def spelled(value: object) -> str:
     """For messages."""
     if type(value) is IndexMap:
         return "an index map"
     return f"the variable {show(value)}" if type(value) is Variable else show(value)
 
 
-def as_python(value: Any) -> str:
+def as_python(value: object) -> str:
     """As TVM prints it, but with text escaped, which TVM prints bare."""
     if type(value) is Variable or value is None:
         return str(value)

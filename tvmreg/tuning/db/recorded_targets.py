@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tvmreg.base.data import Config, fingerprint
+from tvmreg.base.data import Json, Table, fingerprint
 from tvmreg.base.findings import ConfigError, Finding, first_error, refusal
 from tvmreg.base.releases import LAST_WITH_STRINGS, NEWEST, OLDEST
 from tvmreg.base.wording import printable, show
@@ -17,7 +17,7 @@ from tvmreg.resolving.old_flags import old_flags_in
 from tvmreg.resolving.resolver import resolve_target
 from tvmreg.resolving.shortest_form import option_string
 from tvmreg.tuning.db.lines import dumps
-from tvmreg.tuning.values import check_data
+from tvmreg.tuning.json_data import check_data
 
 # A record speaks of the machine that it was measured on, never of this one.
 _OF_THIS_MACHINE = ("native-cpu", "from-device")
@@ -28,7 +28,7 @@ _MAY_LOAD = ("unknown-kind", "name-clash", "plugin-error", "out-of-range", "bad-
 class Recorded(NamedTuple):
     """`table` is without the flags that left targets in TVM 0.10, and `flags` names those."""
 
-    table: Config | None
+    table: Table | None
     fingerprint: str
     target: Target | None = None
     flags: tuple[str, ...] = ()
@@ -42,14 +42,13 @@ class Recorded(NamedTuple):
         return printable(dumps(self.table), 400) if self.table is not None else "none"
 
 
-def read_target(catalog: Catalog, release: int, written: Any) -> Recorded:
+def read_target(catalog: Catalog, release: int, written: Json) -> Recorded:
     """One that does not resolve has a `problem`, and a fingerprint of its own."""
     if written is None:
         return Recorded(None, "")
     if type(written) is not dict:
-        raise refusal(
-            "bad-record", f"expected a table or null, got {show(written)}", path=("target",)
-        )
+        message = f"expected a table or null, got {show(written)}"
+        raise refusal("bad-record", message, path=("target",))
     check_data(written, ("target",))
     flags: list[str] = []
     table = _without_flags(catalog, written, flags)
@@ -78,35 +77,44 @@ def _context(catalog: Catalog, release: int, checks: bool) -> Context:
     return Context.of(catalog, f"0.{release}", checks, _OF_THIS_MACHINE)
 
 
-def _as_written(context: Context, table: Config) -> Finding | None:
+def _as_written(context: Context, table: Table) -> Finding | None:
     """What tvmreg reads past, and TVM does not."""
     try:
         target = resolve_target(context, table)
     except ConfigError as error:
         # Branches of the older releases had options of their own.
         return _weighed(first_error(error)) if context.release == NEWEST else None
-    for finding in (finding for finding in target.findings if finding.repaired):
-        return replace(
-            finding, severity="error", message="TVM refuses this spelling", repaired=False
-        )
+    for finding in target.findings:
+        if finding.repaired:
+            message = "TVM refuses this spelling"
+            return replace(finding, severity="error", message=message, repaired=False)
     host = table.get("host")
     if isinstance(host, str) and " -" in host and context.release > LAST_WITH_STRINGS:
         message = f"TVM 0.{context.release} takes no option string"
-        return Finding("old-form", "error", message, "Write the host as a table.", "host")
-    for part in filter(None, (target, target.host)):
-        added = context.catalog.kinds[part.kind.name].added_by.keys() & part.attrs.keys()
-        if part.kind.stock_options is None or added:
-            what = f"option {min(added)}" if added else f"kind {part.kind.name}"
-            message = f"the {what} is a plugin's, so stock TVM cannot load this file"
-            return Finding("unknown-option" if added else "unknown-kind", "warning", message)
+        return Finding("old-form", "error", message, "Write the host as a table.").at(("host",))
+    for part in (target, target.host):
+        if part and (problem := _of_a_plugin(context.catalog, part)):
+            return problem
     return None
 
 
-def _without_flags(catalog: Catalog, table: Config, found: list[str]) -> Config:
+def _of_a_plugin(catalog: Catalog, target: Target) -> Finding | None:
+    added = catalog.kinds[target.kind.name].added_by.keys() & target.attrs.keys()
+    if added:
+        code, what = "unknown-option", f"option {min(added)}"
+    elif target.kind.stock_options is None:
+        code, what = "unknown-kind", f"kind {target.kind.name}"
+    else:
+        return None
+    return Finding(code, "warning", f"the {what} is a plugin's, so stock TVM cannot load this file")
+
+
+def _without_flags(catalog: Catalog, table: Table, found: list[str]) -> Table:
     entry = catalog.kinds.get(str(table.get("kind")))
     flags = old_flags_in(table, entry.options) if entry else []
     found += flags
     table = {key: value for key, value in table.items() if key not in flags}
-    if type(table.get("host")) is dict:
-        table["host"] = _without_flags(catalog, table["host"], found)
+    host = table.get("host")
+    if type(host) is dict:
+        table["host"] = _without_flags(catalog, host, found)
     return table
