@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib.machinery import PathFinder
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tvmreg.catalog.plugins import Plugin, PluginError, failed, load
 
 if TYPE_CHECKING:
     from importlib_metadata import EntryPoint
+    from importlib_metadata import IDistribution as Distribution
 
 GROUP = "tvmreg"
 
@@ -66,44 +67,60 @@ def _entry_points() -> Iterator[tuple[Plugin, "EntryPoint | None"]]:
             yield Plugin(name or entry_point.name, version, entry_point.name), entry_point
 
 
-def _distributions() -> Iterator[Any]:
+def _distributions() -> Iterator["Distribution"]:
     """Those of plugins. Reading the text first spares parsing others', which may well be broken."""
     if _may_have_plugins():
-        import importlib_metadata
+        yield from filter(_mentions_group, _find())
 
-        yield from filter(_mentions_group, importlib_metadata.distributions())
+
+def _find(name: str | None = None) -> Iterator["Distribution"]:
+    from importlib_metadata import distributions
+
+    # Python lists a zip file that is rarely there. Trying it would cost the import of zipfile.
+    path = [entry for entry in sys.path if not _is_absent_zip(entry)]
+    yield from distributions(name=name, path=path)
+
+
+def _is_absent_zip(entry: str) -> bool:
+    return str(entry).endswith(".zip") and not os.path.exists(entry)
 
 
 def _may_have_plugins() -> bool:
-    """A quick look through plain folders. importlib_metadata takes a fifth of our start-up."""
+    """Spares users without plugins the import of importlib_metadata: docs/performance.md.
+
+    It decides nothing else, and says yes to whatever it cannot see through.
+    """
     if any(hasattr(f, "find_distributions") and f is not PathFinder for f in sys.meta_path):
         return True
     try:
-        for folder in (entry or "." for entry in sys.path):
-            for name in os.listdir(folder) if os.path.exists(folder) else ():
-                if not name.lower().endswith("-info"):
-                    continue
-                path = os.path.join(folder, name, "entry_points.txt")
-                with suppress(OSError), open(path, "rb") as file:
-                    if f"[{GROUP}]".encode() in file.read():
-                        return True
+        return any(_has_plugin(entry or ".") for entry in sys.path)
     except (OSError, TypeError, ValueError):  # A zip file, for one.
         return True
+
+
+def _has_plugin(folder: str) -> bool:
+    if not os.path.exists(folder):
+        return False
+    for name in os.listdir(folder):
+        if name.lower().endswith("-info"):
+            path = os.path.join(folder, name, "entry_points.txt")
+            with suppress(OSError), open(path, "rb") as file:
+                if f"[{GROUP}]".encode() in file.read():
+                    return True
     return False
 
 
-def _name_and_version(distribution: Any) -> tuple[str, str]:
-    """Asking the distribution would import the email package, a sixth of our start-up."""
-    text = ""
+def _name_and_version(distribution: "Distribution") -> tuple[str, str]:
+    """`distribution.name` would import the email package: docs/performance.md."""
+    text = None
     with suppress(Exception):
-        files = (distribution.read_text(name) for name in ("METADATA", "PKG-INFO"))
-        text = next(filter(None, files), "").partition("\n\n")[0]
-    fields = (line.partition(":") for line in reversed(text.splitlines()))
-    values = {key.lower(): value.strip() for key, _, value in fields}
-    return values.get("name", ""), values.get("version", "")
+        text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO")
+    head = (text or "").partition("\n\n")[0]
+    name, version = (re.search(rf"(?im)^{key}:(.*)", head) for key in ("name", "version"))
+    return name[1].strip() if name else "", version[1].strip() if version else ""
 
 
-def _mentions_group(distribution: Any) -> bool:
+def _mentions_group(distribution: "Distribution") -> bool:
     try:
         return f"[{GROUP}]" in (distribution.read_text("entry_points.txt") or "")
     except Exception:
@@ -112,10 +129,8 @@ def _mentions_group(distribution: Any) -> bool:
 
 def _is_shadowed(name: str) -> bool:
     """Whether a copy that is no plugin comes first on the path."""
-    import importlib_metadata
-
     try:
-        return not _mentions_group(importlib_metadata.distribution(name))
+        return not _mentions_group(next(_find(name)))
     except Exception:
         return False
 
