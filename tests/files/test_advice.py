@@ -120,3 +120,25 @@ def test_json_in_a_file_and_as_a_spec(folder, right, wrong, cause):
 )
 def test_no_line_is_spelt_out_that_would_not_work(spec, hint):
     assert refused(tvmreg.target, spec)[0].hint == hint
+
+
+@pytest.mark.parametrize("name", ["a.toml", "a.json", "a.jsonl", "a.yaml"])
+def test_a_markdown_fence(folder, name):
+    (folder / name).write_text('```text\n{"kind": "c"}\n```\n')
+    assert "Markdown" in refused(tvmreg.load, name)[0].hint
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "where"),
+    [
+        ("a.toml", 'kind =~"c"', "This line"),
+        ("a.toml", 'kind~= "c"', "This line"),
+        ("a.toml", '[builds.a]\n~~target = "c"', "This line"),
+        ("a.json", '{"kind":~"c"}', "This line"),
+        ("a.yaml", "kind:~c\nmodel: x", "The line before"),
+    ],
+)
+def test_a_no_break_space(folder, name, text, where):
+    (folder / name).write_text(text.replace("~", "\u00a0"), "utf-8")
+    hint = refused(tvmreg.load, name)[0].hint
+    assert hint.startswith(f"{where} has an invisible character (no-break space)")

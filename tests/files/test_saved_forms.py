@@ -1,7 +1,8 @@
-"""Encodings and tabs."""
+"""Encodings, tabs and files of lines."""
 
 import pytest
 
+import tvmreg
 from tvmreg.files import documents
 
 from helpers import refused
@@ -49,3 +50,14 @@ def test_indenting_with_tabs_beside_spaces_is_refused_with_its_cause(folder, tex
 def test_a_tab_counts_as_one_column(folder):
     (error,) = refused(read, folder, "a:\n\tb:\n\t\tc:\t!x 1")
     assert (error.line, error.column) == (3, 6)
+
+
+def test_a_file_of_lines_may_have_comments(folder):
+    (folder / "a.jsonl").write_text('// Exported.\n"c"\n  # Next.\n"test"\n')
+    assert list(tvmreg.load("a.jsonl")) == ["2", "4"]
+
+
+def test_a_list_in_a_file_of_lines_gets_one_error(folder):
+    (folder / "a.jsonl").write_text('\n[\n  {\n    "kind": "c"\n  }\n]\n')
+    (error,) = refused(tvmreg.load, "a.jsonl")
+    assert (error.line, "each line must hold one target" in error.message) == (2, True)

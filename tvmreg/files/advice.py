@@ -1,7 +1,8 @@
-"""Advice for a line that JSON or TOML refuses: the habit behind it, and the line mended."""
+"""Advice for a line that a parser refuses: the habit behind it, and the line mended."""
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ _NOTHING = ("None", "null", "Null", "NULL", "nil")
 # Word processors and chat programs turn straight quotes into these, at times only one of a pair.
 _DOUBLE, _SINGLE = "\u201c\u201d\u201e", "\u2018\u2019\u201a"
 _QUOTES = f"\"'{_DOUBLE}{_SINGLE}"
+# As indentation, after punctuation or where the parser stopped, and so hardly part of a text.
+_STRAY_BLANK = r"(?m)(?:^|[:=,{[]|(?=.\Z)) *([\u00a0\u2000-\u200b\u202f\u3000])"
 
 
 def _quoted(straight: str, curly: str) -> str:
@@ -50,8 +53,25 @@ class Syntax(NamedTuple):
     error_line: Callable[[str], int | None]
 
 
+def for_pasted(text: str, offset: int) -> str:
+    """A hint on what came along from a web page or a chat, near an error in any syntax."""
+    start = text.rfind("\n", 0, offset) + 1
+    if text.startswith("```", start):
+        return "This line is the fence of a Markdown code block. Remove both fences."
+    # YAML notices such a blank only on the next line.
+    start = text.rfind("\n", 0, max(start - 1, 0)) + 1
+    near = text[max(start, offset - _LONGEST) : offset + 1]
+    if blank := re.search(_STRAY_BLANK, near):
+        name = unicodedata.name(blank[1]).lower()
+        where = "The line before" if "\n" in near[blank.end() : -1] else "This line"
+        return f"{where} has an invisible character ({name}). Type a plain space there."
+    return ""
+
+
 def for_error(syntax: Syntax, text: str, offset: int) -> str:
     """A hint, or nothing. A line is spelt out only once the parser has taken it."""
+    if hint := for_pasted(text, offset):
+        return hint
     start = text.rfind("\n", 0, offset) + 1
     line = text[start:].partition("\n")[0]
     if len(line) > _LONGEST:

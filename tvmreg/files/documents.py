@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from tvmreg.base.data import MAX_DEPTH, MAX_VALUES, too_deep
+from tvmreg.base.data import MAX_DEPTH, MAX_VALUES, Json, too_deep
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import fold
@@ -35,7 +35,7 @@ class Document:
         self.first_line = first_line
         self._parser = json_text if syntax == "json" else import_module(_PARSERS[syntax])
         try:
-            self.data = self._parse()
+            self.data: Any = self._parse()  # As a user wrote it, like a Config.
         except ConfigError as error:
             (finding,) = placed(error.findings, name, first_line)
             source = self.line(finding.line or 1) if error.findings[0].line else ""
@@ -46,25 +46,39 @@ class Document:
         """Whether other tools use the file too, so that it need not hold anything for us."""
         return os.path.basename(self.name).lower() == PYPROJECT
 
-    def _parse(self) -> Any:
+    def _parse(self) -> Json:
         # Counting commas is no exact test, but it spares parsing millions of values.
         if self.text.count(",") > 1.5 * MAX_VALUES:
             raise _too_many()
-        data = self._parser.loads(self.text) if self.text.strip() or self.is_shared else None
+        data: Json = None
+        if self.text.strip() or self.is_shared:
+            data = self._parser.loads(self.text)
         if data is None or (data == {} and self.syntax == "toml" and not self.is_shared):
             raise refusal("unreadable-file", "the file is empty")
-        level, count, is_damaged = [data], 0, encoding.DAMAGE in self.text
+        self._check_values(data)
+        return data
+
+    def _check_values(self, data: Json) -> None:
+        """Refuses too many, too deep a nesting, and text that had bytes of another encoding."""
+        is_damaged = encoding.DAMAGE in self.text
+        level = [data]
+        count = 0
         for _ in range(MAX_DEPTH + 1):
             if is_damaged and any(map(_holds_damage, level)):
-                lines = re.finditer(rf"(?m)^[^#\n]*?({encoding.DAMAGE})", self.text)
-                offset = next((line.start(1) for line in lines), 0)
-                message, hint = "this is not UTF-8 text", "Save it as UTF-8."
-                raise json_text.error_at(self.text, offset, "bad-syntax", message, hint)
-            if not (level := [item for value in level for item in _children(value)]):
-                return data
-            if (count := count + len(level)) > MAX_VALUES:
+                raise self._damage_error()
+            level = [item for value in level for item in _children(value)]
+            if not level:
+                return
+            count += len(level)
+            if count > MAX_VALUES:
                 raise _too_many()
         raise too_deep()
+
+    def _damage_error(self) -> ConfigError:
+        outside_comments = re.search(rf"(?m)^[^#\n]*?({encoding.DAMAGE})", self.text)
+        offset = outside_comments.start(1) if outside_comments else 0
+        message, hint = "this is not UTF-8 text", "Save it as UTF-8."
+        return json_text.error_at(self.text, offset, "bad-syntax", message, hint)
 
     @cached_property
     def _offsets(self) -> dict[Steps, int]:
@@ -98,13 +112,16 @@ def _too_many() -> ConfigError:
     return refusal("over-limit", f"the file holds more than {MAX_VALUES:,} values")
 
 
-def _holds_damage(value: Any) -> bool:
-    texts = value if isinstance(value, dict) else [value] if isinstance(value, str) else ()
-    return any(encoding.DAMAGE in text for text in texts)
+def _holds_damage(value: Json) -> bool:
+    if isinstance(value, dict):
+        return any(encoding.DAMAGE in key for key in value)
+    return isinstance(value, str) and encoding.DAMAGE in value
 
 
-def _children(value: Any) -> Iterable[Any]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+def _children(value: Json) -> Iterable[Json]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
 
 
 def follow(data: object, path: Steps) -> tuple[Steps, Steps]:
@@ -178,14 +195,18 @@ def guess_syntax(text: str) -> str:
 
 
 def read_lines(name: str) -> Iterator[Document | ConfigError]:
-    """Each line of a JSON Lines file that is not blank. The file streams."""
+    """Each line of a JSON Lines file that is neither blank nor a comment. The file streams."""
     number = found = 0
     try:
         for number, line in enumerate(encoding.read_lines(name), 1):
             if line is None:
                 found += 1
                 yield ConfigError(placed(encoding.too_long("line").findings, name, number))
-            elif line.strip():
+            elif not found and line.strip() in ("[", "{"):
+                number -= 1
+                message = "this JSON runs over several lines, but each line must hold one target"
+                raise refusal("bad-syntax", message, "Write one a line, with no list around them.")
+            elif line.strip() and not line.lstrip().startswith(("//", "#")):
                 found += 1
                 try:
                     yield Document(name, line, "json", number)

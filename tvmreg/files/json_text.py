@@ -3,16 +3,15 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
-from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, TOO_DEEP
+from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, TOO_DEEP, Json, Table
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
-_TOKEN = re.compile(_STRING + r'|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|[][{}:,]|[^][{}:,\s"/]+')
+_TOKEN = _STRING + r'|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|[][{}:,]|[^][{}:,\s"/]+'
 
 
 def error_at(text: str, offset: int, code: str, message: str, hint: str = "") -> ConfigError:
@@ -30,7 +29,7 @@ class Repeated(Exception):
         return refusal("repeated-key", f"the key {show(key)} is given twice")
 
 
-def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def table(pairs: list[tuple[str, Json]]) -> Table:
     found = dict(pairs)
     if len(found) < len(pairs):
         raise Repeated(pairs)
@@ -51,10 +50,12 @@ def _integer(digits: str) -> int:
     return int(digits[:42])
 
 
-_decode = json.JSONDecoder(object_pairs_hook=table, parse_int=_integer).decode
+_decode: Callable[[str], Json] = json.JSONDecoder(
+    object_pairs_hook=table, parse_int=_integer
+).decode
 
 
-def loads(text: str) -> Any:
+def loads(text: str) -> Json:
     """The data, or a ConfigError whose finding has the line and column."""
     if len(text) > MAX_BYTES:
         raise refusal("over-limit", f"the text is longer than {MAX_BYTES >> 20} MiB")
@@ -87,7 +88,7 @@ def _strict(text: str) -> str:
     """The text with blanks for its comments and trailing commas, so that positions hold."""
     blanks: list[tuple[int, int]] = []
     last = before_last = None
-    for token in _TOKEN.finditer(text):
+    for token in re.finditer(_TOKEN, text):
         if token[0].startswith("//") or (token[0].startswith("/*") and token[0].endswith("*/")):
             blanks.append(token.span())
             continue
@@ -119,7 +120,7 @@ def offsets(text: str) -> dict[Steps, int]:
 def _walk(text: str) -> Iterator[tuple[Steps, int]]:
     steps: list[str | int] = []
     starts_entry = True
-    for token in _TOKEN.finditer(text):
+    for token in re.finditer(_TOKEN, text):
         word = token[0]
         if word[0] == "/" or word == ":":
             continue

@@ -1,4 +1,8 @@
-"""Writing so that a reader sees what was there before or all that is new, never a part."""
+"""Writing so that a reader sees what was there before or all that is new, never a part.
+
+No library does all of this. boltons leaves its scratch file on a full disk, safer does not sync,
+and neither writes a folder.
+"""
 
 import os
 import shutil

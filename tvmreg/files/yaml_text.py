@@ -13,6 +13,7 @@ from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, Json, T
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
+from tvmreg.files import advice
 from tvmreg.files.json_text import error_at
 
 Event: TypeAlias = Any  # ruamel.yaml leaves the members of its events untyped.
@@ -97,7 +98,7 @@ class _Reader:
         offset = self._offset(mark.index if mark else getattr(error, "position", 0))
         cause = getattr(error, "problem", None) or getattr(error, "reason", None) or error
         line = self.text[self.text.rfind("\n", 0, offset) + 1 :]
-        hint = _TABS_HINT if re.match(r" *\t", line) else ""
+        hint = _TABS_HINT if re.match(r" *\t", line) else advice.for_pasted(self.text, offset)
         message = f"not valid YAML: {printable(str(cause))}"
         return error_at(self.text, offset, "bad-syntax", message, hint)
 
