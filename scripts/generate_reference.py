@@ -26,19 +26,20 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _options(entry: Entry[Any], options: Iterable[Option]) -> str:
-    owner = descriptions.of_entry(entry, NEWEST)
+    owner = descriptions.of_entry(entry)
     rows = (option_row(descriptions.of_option(entry, option), owner) for option in options)
     return _table(["option", "type", "default", "description"], rows)
 
 
 def _entries(role: str) -> Iterator[str]:
     for name, entry in sorted(CATALOG.entries(role).items()):
-        about = descriptions.of_entry(entry, NEWEST)
+        about = descriptions.of_entry(entry)
         yield f"## {name}" if role == "kind" else f"## The {role} {name}"
         said = f"{about['doc']} In TVM {releases_text(about)}."
         if role == "kind":
-            keys = value_text(about["default_keys"])
-            said += f" Device type {about['device_type']}, default keys `{keys}`."
+            kind = descriptions.of_kind(CATALOG.kinds[name], NEWEST)
+            keys = value_text(kind["default_keys"])
+            said += f" Device type {kind['device_type']}, default keys `{keys}`."
         yield said
         yield _options(entry, entry.definition.options.values())
 

@@ -21,7 +21,7 @@ from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
-from tvmreg.resolving import hardware_hooks
+from tvmreg.resolving import toolchains
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_component, whole_target
 
@@ -132,13 +132,13 @@ class Registry:
 
         With no path it takes the nearest build file. The keywords are those of `build_config`.
         """
-        from tvmreg.builds import build_file, loading
+        from tvmreg.builds import file_forms, loading
         from tvmreg.builds.assembling import Choices
 
         choices = Choices.of(
             self.catalog, host, tvm, checks=checks, complete=complete, ignore=ignore
         )
-        name = build_file.nearest_file() if path is None else os.fsdecode(path)
+        name = file_forms.nearest_file() if path is None else os.fsdecode(path)
         builds, findings = loading.load(choices, name)
         _announce(findings)
         return Builds(builds)
@@ -150,7 +150,7 @@ class Registry:
         """
         target = target.target if isinstance(target, BuildConfig) else target
         resolved = target if isinstance(target, Target) else self.target(target)
-        return hardware_hooks.flags(self.catalog, resolved, tool)
+        return toolchains.flags(self.catalog, resolved, tool)
 
     def signature(self, name: str) -> "FuncStructInfo":
         """The signature of a function that a plugin declares. Raises ConfigError."""
@@ -168,7 +168,7 @@ class Registry:
 
         With a build, also on its signatures, and on functions that it does not provide.
         """
-        from tvmreg.builds.attributes import check_module
+        from tvmreg.builds.module_checks import check_module
 
         return check_module(Context.of(self.catalog, ignore=ignore), mod, build)
 

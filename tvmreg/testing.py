@@ -1,16 +1,17 @@
 """For plugin authors: one call that checks what a plugin declares."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 import jsonschema
 
-from tvmreg.base.data import Config, differences
+from tvmreg.base.data import Json, differences
 from tvmreg.base.findings import ConfigError, Finding, first_error
+from tvmreg.base.json_schema import Schema
 from tvmreg.base.releases import NEWEST, OLDEST
 from tvmreg.base.wording import show
 from tvmreg.builds.functions import signature_of
-from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.catalog import Catalog, D, Declared
+from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import Spec
 from tvmreg.catalog.defs.options import Option
@@ -18,7 +19,7 @@ from tvmreg.catalog.discovery import is_named
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.schema.editor_schemas import shape_document
 from tvmreg.model.target import Target
-from tvmreg.model.value import Executor, Runtime
+from tvmreg.model.value import Component, Executor, Runtime
 from tvmreg.registry import Registry
 from tvmreg.resolving import descriptions
 from tvmreg.resolving.context import Context
@@ -27,9 +28,10 @@ from tvmreg.tuning.instruction_kinds import Kind
 
 __all__ = ["check_plugin"]
 
-_ROLES = ("kind", "runtime", "executor")
 _FAULTS = ("plugin-error", "plugin-changed-input", "feature-collision", "cycle")
 _REPEATS = 8
+
+Resolved = Target | Component
 
 
 def check_plugin(
@@ -52,7 +54,9 @@ def check_plugin(
         raise AssertionError(f"no installed plugin is named {plugin}")
     name = records[0].name
     problems = [f"it did not load: {r.error or r.status}" for r in records if r.status != "ok"]
-    if problems := problems or list(dict.fromkeys(_problems(catalog, name, list(examples)))):
+    if not problems:
+        problems = list(dict.fromkeys(_problems(catalog, name, list(examples))))
+    if problems:
         raise AssertionError("\n- ".join([f"problems of the plugin {name}:", *problems]))
 
 
@@ -63,24 +67,28 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
     for (_, contested), rivals in catalog.clashes.items():
         if name in rivals:
             yield f"the name {contested} is claimed by {' and '.join(rivals)}"
-    for attribute, declared in catalog.attributes.items():
-        if declared.plugin == name and not declared.definition.doc.strip():
-            yield f"the attribute {attribute} has no doc"
-    for function in (f for f in catalog.functions.values() if f.plugin == name):
+    for attribute in _own(catalog.attributes, name):
+        if not attribute.definition.doc.strip():
+            yield f"the attribute {attribute.definition.name} has no doc"
+    for function in _own(catalog.functions, name):
         try:
             signature_of(function)
         except ConfigError as error:
             yield error.findings[0].message
-    for kind in (k for k in catalog.instructions.values() if k.plugin == name):
+    for kind in _own(catalog.instructions, name):
         yield from _instruction_problems(kind)
     tags = [{"tag": tag} for tag, of in catalog.tags.items() if of.plugin == name]
-    good: list[Any] = []
+    good: list[Resolved] = []
     for spec in (*tags, *examples):
         yield from _try(catalog, "kind", spec, good, must_resolve=True)
     definitions = descriptions.target_definitions(catalog, None)
-    for entry in (e for role in _ROLES for e in catalog.entries(role).values()):
+    for entry in catalog.all_entries():
         if name in (entry.plugin, *entry.extended_by):
             yield from _entry_problems(catalog, name, entry, good, definitions)
+
+
+def _own(table: Mapping[str, Declared[D]], plugin: str) -> list[Declared[D]]:
+    return [declared for declared in table.values() if declared.plugin == plugin]
 
 
 def _instruction_problems(declared: Declared[InstructionKindDef]) -> Iterator[str]:
@@ -89,21 +97,17 @@ def _instruction_problems(declared: Declared[InstructionKindDef]) -> Iterator[st
     except ConfigError as error:
         yield error.findings[0].message
         return
-    for function in () if kind.call else ("as_python", "apply_to_schedule"):
-        if function not in kind.functions:
+    for function in ("as_python", "apply_to_schedule"):
+        if not kind.call and function not in kind.functions:
             yield f"the instruction {kind.name} has neither {function} nor a call"
     if ("attrs_as_json" in kind.functions) != ("attrs_from_json" in kind.functions):
         yield f"the instruction {kind.name} has only one of attrs_as_json and attrs_from_json"
 
 
 def _entry_problems(
-    catalog: Catalog, name: str, entry: Entry[Any], good: list[Any], definitions: Config
+    catalog: Catalog, name: str, entry: Entry[OptionsDef], good: list[Resolved], definitions: Schema
 ) -> Iterator[str]:
-    own = [
-        option
-        for option in entry.options.values()
-        if entry.added_by.get(option.name, entry.plugin) == name
-    ]
+    own = [option for option in entry.options.values() if entry.owner_of(option.name) == name]
     for option in own:
         if not option.doc.strip():
             yield f"the option {option.name} of {entry.name} has no doc"
@@ -114,29 +118,32 @@ def _entry_problems(
         yield f"the schema of {entry.name} is invalid: {error.message}"
     key = entry.definition.name_key
     bases = [value.export() for value in good if value.export().get(key) == entry.name]
-    bare = {key: entry.name, **{o.name: _samples(o)[0] for o in own if o.required}}
-    resolved: list[Any] = []
+    bare = {key: entry.name, **{o.name: _samples(catalog, o)[0] for o in own if o.required}}
+    resolved: list[Resolved] = []
     for base in (bare, *bases[:1]):
-        changed = ({**base, option.name: value} for option in own for value in _samples(option))
+        changed = (
+            {**base, option.name: value} for option in own for value in _samples(catalog, option)
+        )
         for spec in (base, *changed):
             yield from _try(catalog, entry.role, spec, resolved, must_resolve=False)
     if not resolved:
         yield f"no config of {entry.name} was accepted; pass one in examples"
 
 
-def _samples(option: Option) -> list[Any]:
-    by_type: dict[type, list[Any]] = {bool: [True, False], str: ["Sample"], Target: [{"kind": "c"}]}
+def _samples(catalog: Catalog, option: Option) -> list[Json]:
+    target = {"kind": Context.of(catalog).default("kind")}
+    by_type: dict[type, list[Json]] = {bool: [True, False], str: ["Sample"], Target: [target]}
     bounds = [bound for bound in (option.minimum, option.maximum) if bound is not None]
     values = option.choices or by_type.get(option.type) or [*bounds, 1, 64]
     return [[value] for value in values] if option.is_list else list(values)
 
 
 def _try(
-    catalog: Catalog, role: str, spec: Any, resolved: list[Any], must_resolve: bool
+    catalog: Catalog, role: str, spec: object, resolved: list[Resolved], must_resolve: bool
 ) -> Iterator[str]:
     """Judge a spec in the newest release that has all of it. A good one joins `resolved`."""
 
-    def resolve(given: Any) -> Any:
+    def resolve(given: object) -> Resolved:
         if role == "kind":
             return resolve_target(context, given)
         return resolve_component(context, Runtime if role == "runtime" else Executor, given)
@@ -167,7 +174,7 @@ def _try(
         cause = first_error(error)
         yield f"{show(spec)}: not idempotent: its export is refused ({cause.message})"
     try:
-        if role == "kind":
+        if isinstance(value, Target):
             value.lower()
     except ConfigError as error:
         if error.findings[0].code not in ("no-lowering", "not-in-release"):

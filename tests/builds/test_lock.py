@@ -6,7 +6,8 @@ import pytest
 
 import tvmreg
 from tvmreg import TargetKindDef
-from tvmreg.builds.lock_writing import drift, lock_of
+from tvmreg.builds.lock_drift import drift
+from tvmreg.builds.lock_writing import lock_of
 
 from helpers import DATA, PI, ROOT, npu, refused, registry_with, run, run_json
 
@@ -85,7 +86,9 @@ def test_a_plugins_upgrade_drifts_only_if_a_value_does(folder):
     same["builds"]["npu"]["plugins"]["acme"] = "2.0"
     assert drift(old, same) == []
     changes = drift(old, vendor_lock(folder, vendor(512))[1])
-    assert {"build": "npu", "path": "target[0].sram", "old": 256, "new": 512} in changes
+    assert {"build": "npu", "path": "target[0].sram", "old": 256, "new": 512} in [
+        change.as_json() for change in changes
+    ]
 
 
 def test_a_lock_needs_no_plugins_until_a_pass_must_run(folder, tvm):

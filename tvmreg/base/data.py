@@ -5,7 +5,7 @@ import math
 import operator
 import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, Sized
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard, overload
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.paths import Steps, path_text
@@ -22,7 +22,9 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 # Plain data, as JSON holds it. A value that is frozen has tuples and FrozenMaps.
 Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
 Table: TypeAlias = dict[str, Json]
-# A table at the edge: as a user wrote it, or as plugins, TVM and callers get it.
+# A table as a user wrote it. Its keys are text, but its values may still be anything.
+Unread: TypeAlias = dict[str, object]
+# A table at the edge, as plugins, TVM and callers get or give it.
 Config = dict[str, Any]
 
 
@@ -43,7 +45,14 @@ def refuse_wide(items: Sized, what: str, path: Steps = ()) -> None:
         raise refusal("over-limit", f"more than {MAX_ITEMS:,} {what}", path=path)
 
 
-def plain(value: object, path: Steps = (), convert: Callable[[Any], Any] | None = None) -> Any:
+Convert = Callable[[object], object]
+
+
+@overload
+def plain(value: Mapping[str, object], path: Steps = (), convert: None = None) -> Table: ...
+@overload
+def plain(value: object, path: Steps = (), convert: Convert | None = None) -> Json: ...
+def plain(value: object, path: Steps = (), convert: Convert | None = None) -> Json:
     """A copy made of JSON's types alone, or a ConfigError for what JSON or TVM cannot hold.
 
     `convert` is first given each value that is no plain text or number.
@@ -51,19 +60,21 @@ def plain(value: object, path: Steps = (), convert: Callable[[Any], Any] | None 
     return value if is_plain_scalar(value) else _Copier(convert).copy(value, path, 0)
 
 
-def is_plain_scalar(value: Any) -> bool:
+def is_plain_scalar(value: object) -> TypeGuard[str | int]:
     """Most values are, and need neither a copy nor a path."""
     if type(value) is str:
         return value.isascii() and len(value) <= MAX_BYTES
-    return type(value) is bool or (type(value) is int and INT_MIN <= value <= INT_MAX)
+    if type(value) is int:
+        return INT_MIN <= value <= INT_MAX
+    return type(value) is bool
 
 
 class _Copier:
-    def __init__(self, convert: Callable[[Any], Any] | None) -> None:
+    def __init__(self, convert: Convert | None) -> None:
         self._convert = convert
         self._count = 0
 
-    def copy(self, value: Any, path: Steps, depth: int) -> Any:
+    def copy(self, value: object, path: Steps, depth: int) -> Json:
         value = self._convert(value) if self._convert else value
         if not isinstance(value, list | tuple | dict | Mapping):
             return _scalar(value, path)
@@ -73,16 +84,15 @@ class _Copier:
         if depth >= MAX_DEPTH and value:
             raise too_deep()
 
-        def item(key: str | int, part: Any) -> Any:
-            is_done = is_plain_scalar(part)
-            return part if is_done else self.copy(part, (*path, key), depth + 1)
+        def item(key: str | int, part: object) -> Json:
+            return part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
 
         if isinstance(value, list | tuple):
             return [item(index, part) for index, part in enumerate(value)]
         return {text_key(key, path): item(key, part) for key, part in value.items()}
 
 
-def _scalar(value: Any, path: Steps) -> Any:
+def _scalar(value: object, path: Steps) -> Json:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -97,14 +107,21 @@ def _scalar(value: Any, path: Steps) -> Any:
         return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
     if isinstance(value, Exportable):
         return value.export()
-    try:
-        number = operator.index(value)
-    except TypeError:
+    number = _whole_number(value)
+    if number is None:
         hint = "Use text, numbers, true and false, lists and tables."
-        raise refusal("wrong-type", f"{show(value)} has no place in a config", hint, path) from None
+        raise refusal("wrong-type", f"{show(value)} has no place in a config", hint, path)
     if not INT_MIN <= number <= INT_MAX:
         raise refusal("out-of-range", f"{show(number)} does not fit in 64 bits", path=path)
     return int(number)
+
+
+def _whole_number(value: object) -> int | None:
+    """NumPy's integers count too."""
+    try:
+        return operator.index(value) if hasattr(value, "__index__") else None
+    except TypeError:
+        return None
 
 
 def text_key(key: object, path: Steps = ()) -> str:
@@ -112,13 +129,12 @@ def text_key(key: object, path: Steps = ()) -> str:
         return key
     if not isinstance(key, str):
         raise refusal("wrong-type", f"a key must be text, but one is {show(key)}", path=path)
-    checked: str = plain(key, path)
-    return checked
+    return str(_scalar(key, path))
 
 
 def undotted(
-    table: Mapping[Any, Any], is_prefix: Callable[[str], bool], keys: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], Any]]:
+    table: Mapping[str, object], is_prefix: Callable[[str], bool], keys: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], object]]:
     """Each value with the parts of its name. TOML reads `a.b = 1` as a table inside a table."""
     for key, value in table.items():
         here = (*keys, text_key(key))
@@ -164,7 +180,7 @@ class FrozenMap(Mapping[str, Any]):
     def __hash__(self) -> int:
         return hash(frozenset(self._items))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._items,)
 
     def __repr__(self) -> str:
@@ -174,7 +190,11 @@ class FrozenMap(Mapping[str, Any]):
 _SCALARS = frozenset({str, int, bool, float, type(None)})
 
 
-def freeze(value: Any) -> Any:
+@overload
+def freeze(value: Mapping[str, object]) -> FrozenMap: ...
+@overload
+def freeze(value: object) -> object: ...
+def freeze(value: object) -> object:
     if isinstance(value, list):
         return tuple(map(freeze, value))
     if isinstance(value, dict):
@@ -182,6 +202,12 @@ def freeze(value: Any) -> Any:
     return value
 
 
+@overload
+def thaw(value: Mapping[str, object]) -> Table: ...
+@overload
+def thaw(value: list[Json]) -> list[Json]: ...
+@overload
+def thaw(value: object) -> Json: ...
 def thaw(value: Any) -> Any:
     """A fresh plain copy of data that is known to be good."""
     if isinstance(value, list | tuple):
@@ -193,7 +219,7 @@ def thaw(value: Any) -> Any:
     return value.export() if isinstance(value, Exportable) else value
 
 
-def without_tags(value: Any) -> Any:
+def without_tags(value: Json) -> Json:
     if isinstance(value, dict):
         # A function or an attribute may be named "tag" too.
         label = "tag" if "kind" in value else None
@@ -201,7 +227,7 @@ def without_tags(value: Any) -> Any:
     return [without_tags(item) for item in value] if isinstance(value, list) else value
 
 
-def fingerprint(export: Config) -> str:
+def fingerprint(export: Table) -> str:
     import hashlib
 
     bare = without_tags(export)
@@ -209,7 +235,7 @@ def fingerprint(export: Config) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
-def leaves(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+def leaves(value: Json, path: Steps = ()) -> Iterator[tuple[Steps, Json]]:
     """Each path in an export with its value. A list without tables counts as one value."""
     if isinstance(value, dict) and value:
         for key, item in value.items():

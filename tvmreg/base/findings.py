@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 from tvmreg.base.paths import Steps, parse_path, path_text
 from tvmreg.base.quotes import has_curly_quotes
@@ -56,7 +56,7 @@ class ConfigError(ValueError):
         self.findings = list(findings)
         super().__init__("\n".join(map(str, self.findings)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.findings,), vars(self)
 
 
@@ -110,7 +110,8 @@ class Report:
 
     def adopt(self, findings: Iterable[Finding], under: Steps = ()) -> None:
         """Take over the findings on a part of the value."""
-        self.findings += [f.at(under + f.steps) if under else f for f in findings]
+        for finding in findings:
+            self.findings.append(finding.at(under + finding.steps) if under else finding)
 
     @contextmanager
     def part(self, path: Steps = ()) -> Iterator["Report"]:
@@ -132,7 +133,6 @@ class Report:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, ConfigError):
             self.findings += error.findings
-        elif error is not None:
-            return
-        if error or (self.findings and self.failed):
+            raise ConfigError(self.findings) from None
+        if error is None and self.findings and self.failed:
             raise ConfigError(self.findings) from None

@@ -1,11 +1,13 @@
 """Calling plugins' functions, so that a crash becomes a finding that names the plugin."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import describe_error, printable
+
+R = TypeVar("R")
 
 
 class Undecidable(BaseException):
@@ -20,11 +22,11 @@ def fault(plugin: str, what: str, path: Steps = ()) -> ConfigError:
 def call(
     plugin: str,
     what: str,
-    function: Callable[..., Any],
-    *arguments: Any,
+    function: Callable[..., R],
+    *arguments: object,
     path: Steps = (),
     may_refuse: bool = False,
-) -> Any:
+) -> R:
     """With `may_refuse`, a ValueError is the function's verdict on the config, not a crash."""
     try:
         return function(*arguments)

@@ -26,3 +26,12 @@ def parse_path(text: str) -> Steps:
     found = re.findall(r"\[([0-9]{1,9})\]|([^.\[]+)", text)
     steps = tuple(key or int(index) for index, key in found)
     return steps if path_text(steps) == text else (text,)
+
+
+def value_at(data: object, steps: Steps) -> object:
+    """What stands at a place that the data is known to have."""
+    for step in steps:
+        if not isinstance(data, dict | list):
+            raise LookupError(path_text(steps))
+        data = data[step] if isinstance(data, dict) else data[int(step)]
+    return data

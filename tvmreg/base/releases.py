@@ -17,9 +17,9 @@ FEATURE_KEYS_SINCE = 24
 
 
 def minor(release: object) -> int | None:
-    found = isinstance(release, str) and re.fullmatch(
-        r"v?0\.([0-9]{1,3})(\.[0-9a-z.+]+)?", release.strip()
-    )
+    if not isinstance(release, str):
+        return None
+    found = re.fullmatch(r"v?0\.([0-9]{1,3})(\.[0-9a-z.+]+)?", release.strip())
     return int(found[1]) if found else None
 
 

@@ -11,7 +11,7 @@ from tvmreg.base.paths import Steps
 from tvmreg.base.wording import did_you_mean, sentences, series, show
 
 if TYPE_CHECKING:
-    from jsonschema import ValidationError
+    from jsonschema import Draft7Validator, ValidationError
 
 _WORDS = {
     "array": "a list",
@@ -30,21 +30,21 @@ class Validator:
         self.schema = {"$schema": DRAFT, **schema}
 
     @cached_property
-    def _compiled(self) -> Callable[[Any], object]:
+    def _compiled(self) -> Callable[[object], object]:
         import fastjsonschema
 
-        compiled: Callable[[Any], object] = fastjsonschema.compile(
+        compiled: Callable[[object], object] = fastjsonschema.compile(
             self.schema, use_default=False, detailed_exceptions=False
         )
         return compiled
 
     @cached_property
-    def _explainer(self) -> Any:
+    def _explainer(self) -> "Draft7Validator":
         import jsonschema
 
         return jsonschema.Draft7Validator(self.schema)
 
-    def accepts(self, data: Any) -> bool:
+    def accepts(self, data: object) -> bool:
         compiled = self._compiled
         try:
             compiled(data)

@@ -46,7 +46,7 @@ def series(words: Iterable[str], last: str = "or") -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def fold(name: str) -> str:
@@ -77,8 +77,9 @@ def nearest(word: str, names: Iterable[str]) -> list[str]:
         elif parts and parts <= set(re.findall(r"[^\W_]+", folded)):
             scores[name] = 1 + matcher.ratio()
         elif matcher.quick_ratio() > 0.6 and matcher.ratio() > 0.6:
-            swapped = sorted(folded) == sorted(word)
-            scores[name] = matcher.ratio() + 0.2 * swapped
+            scores[name] = matcher.ratio()
+            if sorted(folded) == sorted(word):  # Only the order of the letters is wrong.
+                scores[name] += 0.2
     best = sorted(scores, key=lambda name: (-scores[name], name))[:3]
     return [name for name in best if scores[name] >= scores[best[0]] - 0.15]
 
@@ -99,9 +100,8 @@ def typo_of(word: str, names: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     folded = {fold(name): name for name in names}
-    return next(
-        (folded[n] for n in get_close_matches(fold(word[:_LONGEST]), folded, 1, 0.82)), None
-    )
+    close = get_close_matches(fold(word[:_LONGEST]), folded, 1, 0.82)
+    return folded[close[0]] if close else None
 
 
 def sentences(*parts: str) -> str:

@@ -29,6 +29,10 @@ def copy(mod: Any) -> Any:
     return mod.clone()
 
 
+def function_names(mod: Any) -> set[str]:
+    return {variable.name_hint for variable in mod.get_global_vars()}
+
+
 def attributes(mod: Any) -> tuple[Config, dict[str, Config]]:
     """The module's attributes, and each function's by its name. Numbers come as Python's."""
 
@@ -48,11 +52,12 @@ def with_attributes(mod: Any, attrs: Config, functions: Mapping[str, Config]) ->
     return mod
 
 
-def repeated_symbols(functions: Mapping[str, Config]) -> list[tuple[str, str]]:
+def repeated_symbols(functions: Mapping[str, Mapping[str, object]]) -> list[tuple[str, str]]:
     """Each function that takes another's symbol, and that other. Unset, a symbol is the name."""
     owners = {name: name for name, attrs in functions.items() if attrs.get(SYMBOL, name) == name}
-    return [
-        (name, owner)
-        for name, attrs in functions.items()
-        if (owner := owners.setdefault(str(attrs.get(SYMBOL, name)), name)) != name
-    ]
+    repeats = []
+    for name, attrs in functions.items():
+        owner = owners.setdefault(str(attrs.get(SYMBOL, name)), name)
+        if owner != name:
+            repeats.append((name, owner))
+    return repeats

@@ -15,7 +15,8 @@ _NAMES = {
     "tuple": ("TupleStructInfo", "TupleType"),
     "func": ("FuncStructInfo", "FuncType"),
 }
-_BY_TY_ARGS = ("tvm.relax.struct_info.infer_by_sinfo_args", "tvm.relax.type.infer_by_ty_args")
+_OLD_BY_TY_ARGS = "tvm.relax.struct_info.infer_by_sinfo_args"
+_NEW_BY_TY_ARGS = "tvm.relax.type.infer_by_ty_args"
 _OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "FloorDiv": "//", "FloorMod": "%"}
 _STYLES = {"call_pure_packed": "pure", "call_dps_packed": "dps", "call_inplace_packed": "packed"}
 
@@ -37,7 +38,8 @@ def leaf(value: int | str) -> Any:
 def make_type(info: Config, size: Callable[[Any], Any]) -> Any:
     """`size` makes TVM's expression for a dimension."""
     relax, is_new = _relax()
-    name = _NAMES[info["kind"]][is_new]
+    old_name, new_name = _NAMES[info["kind"]]
+    name = new_name if is_new else old_name
     sort = getattr(relax, name, None) or getattr(load_tvm().ir, name)
     parts = {key: value for key, value in info.items() if key != "kind"}
     for key in parts.keys() & {"shape", "values"}:
@@ -50,7 +52,9 @@ def make_type(info: Config, size: Callable[[Any], Any]) -> Any:
     if "params" in info:
         return sort(parts["params"], ret, info["pure"])
     # TVM swaps a rule that is given as text for another, so give it the function itself.
-    rule = _BY_TY_ARGS[is_new] if info.get("derive") == "by_ty_args" else info.get("derive")
+    rule = info.get("derive")
+    if rule == "by_ty_args":
+        rule = _NEW_BY_TY_ARGS if is_new else _OLD_BY_TY_ARGS
     derive = rule and load_tvm().ir.EnvFunc.get(rule)
     return sort.opaque_func(ret=ret, derive_func=derive, purity=info["pure"])
 
@@ -131,7 +135,9 @@ def packed_calls(mod: Any) -> Iterator[Call]:
         nodes: list[Any] = []
         relax.analysis.post_order_visit(function, nodes.append)
         values = relax.analysis.get_var2val(function)
-        for call in (node for node in nodes if isinstance(node, relax.Call)):
+        for call in nodes:
+            if not isinstance(call, relax.Call):
+                continue
             is_operator = type(call.op).__name__ == "Op"
             style = _STYLES.get(call.op.name.removeprefix("relax.")) if is_operator else "packed"
             callee, *args = call.args if is_operator and style else [call.op, *call.args]

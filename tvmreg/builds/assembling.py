@@ -1,24 +1,26 @@
 """The way of a build: its parts one by one, then the rules on the whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tvmreg.base.data import Config, freeze, text_key
+from tvmreg.base.data import Unread, freeze, text_key
 from tvmreg.base.findings import Report
-from tvmreg.base.wording import fold, show
+from tvmreg.base.releases import choose
+from tvmreg.base.wording import fold
 from tvmreg.builds import attributes, keys
 from tvmreg.builds.hosts import resolve_targets
+from tvmreg.builds.module_checks import Signatures
 from tvmreg.builds.old_forms import modernized
-from tvmreg.builds.pools import resolve_pool
+from tvmreg.builds.pools import resolve_pools
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.checks import BuildContext, Remarks
 from tvmreg.catalog.unknown_names import key_meant_as_name
-from tvmreg.model.build_config import POOLS, BuildConfig
+from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
 from tvmreg.resolving.context import Context
-from tvmreg.resolving.resolver import resolve_component
+from tvmreg.resolving.resolver import C, resolve_component
 from tvmreg.resolving.rules import run_check
 from tvmreg.resolving.specs import is_target_spec
 
@@ -28,31 +30,39 @@ class Choices(NamedTuple):
 
     context: Context
     tvm: str | None = None
-    host: Any = None
+    host: object = None
 
     @classmethod
-    def of(cls, catalog: Catalog, host: Any = None, tvm: Any = None, **more: Any) -> "Choices":
-        return cls(Context.of(catalog, tvm, **more), tvm, host)
+    def of(
+        cls,
+        catalog: Catalog,
+        host: object = None,
+        tvm: str | None = None,
+        *,
+        checks: bool = True,
+        ignore: Iterable[str] = (),
+        complete: bool = False,
+        tuning: bool = False,
+    ) -> "Choices":
+        return cls(Context.of(catalog, tvm, checks, ignore, complete, tuning), tvm, host)
 
-    def under(self, table: Config) -> "Choices":
+    def under(self, table: Unread) -> "Choices":
         """With what a file's or a build's table chooses."""
-        release = int(table["tvm"][2:]) if "tvm" in table and self.tvm is None else None
-        context = self.context._replace(
-            release=release or self.context.release,
-            ignore=self.context.ignore.union(table.get("ignore", ())),
-        )
+        context = self.context._replace(ignore=self.context.ignore | keys.ignored(table))
+        if "tvm" in table and self.tvm is None:
+            context = context._replace(release=choose(table["tvm"]))
         return self._replace(context=context)
 
 
-def build_from(choices: Choices, spec: Any) -> BuildConfig:
+def build_from(choices: Choices, spec: object) -> BuildConfig:
     """From a build's table, a BuildConfig or a bare target spec."""
     if isinstance(spec, BuildConfig):
         spec = spec.export()
     report = choices.context.report()
     with report.gathering():
-        table = keys.read_keys(
-            {"target": spec} if is_target_spec(spec) else spec, keys.BUILD, report
-        )
+        if not isinstance(spec, Mapping) or is_target_spec(spec):
+            spec = {"target": spec}
+        table = keys.read_keys(spec, keys.BUILD, report)
         if "extends" in table:
             report.error("unknown-build", ("extends",), "only a build in a file can extend another")
         choices.under(table).context.warn_of_unknown_codes(report)
@@ -66,52 +76,52 @@ def refuses_release(report: Report) -> bool:
     return any(finding.code == "unknown-release" for finding in report.findings)
 
 
-def resolve_build(choices: Choices, table: Config, report: Report) -> BuildConfig | None:
+def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfig | None:
     """From a table that `read_keys` has read. None if the report then has an error."""
     context = choices.under(table).context
     report.ignore = context.ignore
     report.findings[:] = [
         f for f in report.findings if f.severity == "error" or f.code not in context.ignore
     ]
-    parts: dict[str, Any] = {}
     targets: list[Target] = []
     with report.part() as part:
         table = modernized(context, table, part)
         host = table.get("host") if choices.host is None else choices.host
         targets = resolve_targets(context, table.get("target"), host, part)
-    for sort in (Runtime, Executor):
-        role = sort.__name__.lower()
-        with report.part((role,)) as part:
-            spec = _named(context, role, table.get(role))
-            parts[role] = resolve_component(context, sort, spec)
-            part.findings += parts[role].findings
-    for name in POOLS:
-        parts[name] = _pools(context, name, table.get(name, ()), targets, report)
-    _refuse_repeated_pools(parts, report)
+    runtime = _component(context, Runtime, table, report)
+    executor = _component(context, Executor, table, report)
+    workspace_pools, constant_pools = resolve_pools(context, table, targets, report)
+    attrs: Unread = {}
     with report.part(("attrs",)) as part:
         attrs = attributes.resolve_attributes(context, "module", table.get("attrs", {}), part)
-    functions = {}
-    for name, spec in table.get("functions", {}).items():
-        with report.part(("functions", name) if isinstance(name, str) else ("functions",)) as part:
-            functions[text_key(name)] = attributes.resolve_attributes(
-                context, "function", spec, part
-            )
-    if functions:
-        attributes.report_repeats(context.catalog, functions, report)
-    if not targets or not targets[0].host or not {"runtime", "executor"} <= parts.keys():
+    functions = _functions(context, keys.table_at(table, "functions"), report)
+    host = targets[0].host if targets else None
+    if host is None or runtime is None or executor is None:
         return None
     # With its targets, runtime and executor, the whole can be judged although a part is refused.
     build = BuildConfig(
-        f"0.{context.release}",
-        tuple(targets),
-        targets[0].host,
+        tvm=f"0.{context.release}",
+        targets=tuple(targets),
+        host=host,
+        runtime=runtime,
+        executor=executor,
+        workspace_memory_pools=workspace_pools,
+        constant_memory_pools=constant_pools,
         attrs=freeze({} if report.failed else attrs),
-        check_calls=attributes.CallChecker.of(context).check,
-        functions=freeze(dict(sorted(functions.items()))),
-        **{**parts, **{name: tuple(filter(None, parts[name])) for name in POOLS}},
+        functions=freeze(functions),
+        signature_checker=Signatures.of(context),
     )
     _apply_rules(context, build, table, report)
     return None if report.failed else build
+
+
+def _component(context: Context, sort: type[C], table: Unread, report: Report) -> C | None:
+    role = sort.__name__.lower()
+    with report.part((role,)) as part:
+        component = resolve_component(context, sort, _named(context, role, table.get(role)))
+        part.findings += component.findings
+        return component
+    return None
 
 
 def _named(context: Context, role: str, spec: object) -> object:
@@ -129,28 +139,18 @@ def _named(context: Context, role: str, spec: object) -> object:
     return {"name": default.name, **spec}
 
 
-def _pools(context: Context, name: str, specs: Any, targets: list[Target], report: Report) -> Any:
-    if specs:
-        attributes.warn_if_ignored(context, name, report)
-    known = [*targets, *(target.host for target in targets[:1] if target.host)]
-    pools: list[Any] = [None] * len(specs)
-    for index, spec in enumerate(specs):
-        with report.part((name, index)) as part:
-            pools[index] = resolve_pool(context, spec, known, part)
-    return pools
+def _functions(context: Context, specs: Unread, report: Report) -> dict[str, Unread]:
+    functions = {}
+    for name, spec in specs.items():
+        with report.part(("functions", name) if isinstance(name, str) else ("functions",)) as part:
+            resolved = attributes.resolve_attributes(context, "function", spec, part)
+            functions[text_key(name)] = resolved
+    if functions:
+        attributes.report_repeats(context.catalog, functions, report)
+    return dict(sorted(functions.items()))
 
 
-def _refuse_repeated_pools(parts: Config, report: Report) -> None:
-    first: dict[str, str] = {}
-    for name in POOLS:
-        for index, pool in enumerate(parts[name]):
-            path = f"{name}[{index}]"
-            if pool and (other := first.setdefault(pool.pool_name, path)) != path:
-                message = f"{other} is named {show(pool.pool_name)} too"
-                report.error("repeated-value", (name, index, "pool_name"), message, "Rename one.")
-
-
-def _apply_rules(context: Context, build: BuildConfig, table: Config, report: Report) -> None:
+def _apply_rules(context: Context, build: BuildConfig, table: Unread, report: Report) -> None:
     catalog = context.catalog
     involved = {target.kind.plugin for target in (*build.targets, build.host)}
     involved.add(catalog.runtimes[build.runtime.name].plugin)

@@ -1,25 +1,17 @@
-"""Attributes of modules and functions: those that a build sets, and those of a real module."""
+"""The attributes that a build sets on the module and on its functions."""
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
 
-from tvmreg.base.data import Config, plain, refuse_wide, undotted
-from tvmreg.base.findings import Finding, Report, refusal
-from tvmreg.base.paths import Steps
+from tvmreg.base.data import Unread, plain, refuse_wide, undotted
+from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import fold, sentences, show, typo_of
-from tvmreg.bridge import modules
-from tvmreg.bridge.tvm_targets import installed_release, is_target, to_plain
-from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.attributes import AttributeDef
 from tvmreg.catalog.defs.definition import TableDef
-from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.unknown_names import absent_plugins
-from tvmreg.model.build_config import BuildConfig
-from tvmreg.model.handover import report_repeated_symbols
-from tvmreg.model.target import Target
 from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_table
@@ -42,6 +34,12 @@ def table_of(catalog: Catalog, scope: str) -> Entry[TableDef]:
     return entry
 
 
+@lru_cache(8)
+def signature_names(catalog: Catalog) -> frozenset[str]:
+    """The attributes that hold a function's signature."""
+    return frozenset(name for name, it in _declared(catalog).items() if it.is_signature)
+
+
 def warn_if_ignored(context: Context, name: str, report: Report) -> bool:
     releases = context.catalog.attributes[name].definition.option.releases
     if releases.has(context.release):
@@ -53,7 +51,7 @@ def warn_if_ignored(context: Context, name: str, report: Report) -> bool:
     return True
 
 
-def resolve_attributes(context: Context, scope: str, spec: Any, report: Report) -> Config:
+def resolve_attributes(context: Context, scope: str, spec: object, report: Report) -> Unread:
     if not isinstance(spec, Mapping):
         raise refusal("wrong-type", f"expected a table of attributes, got {show(spec)}")
     declared = _declared(context.catalog)
@@ -61,19 +59,18 @@ def resolve_attributes(context: Context, scope: str, spec: Any, report: Report) 
     refuse_wide(named, "attributes")
     entry = table_of(context.catalog, scope)
     spellings = entry.shape(context.release).spellings
-    typed, others = {}, {}
+    typed: Unread = {}
+    others: Unread = {}
     for keys, value in named:
         name = ".".join(keys)
+        option = spellings.get(fold(name))
         with report.part():
             if name in typed or name in others:
                 raise refusal("repeated-key", f"{show(name)} is given twice", path=(name,))
-            if (scope, fold(name)) == ("function", "signature"):
-                from tvmreg.builds.functions import read_signature
-
-                value = without_curly_quotes(value, (name,), report)
-                with report.part((name,)):
-                    typed[name] = str(read_signature(value))
-            elif spellings.get(fold(name)):
+            if option and declared[option.name].is_signature:
+                with report.part((name,)) as part:
+                    typed[name] = _signature_text(value, part)
+            elif option:
                 typed[name] = value
             elif name != "$schema":
                 _judge_untyped(context, scope, name, declared, report)
@@ -81,6 +78,12 @@ def resolve_attributes(context: Context, scope: str, spec: Any, report: Report) 
                     value = without_curly_quotes(value, (name,), report)
                 others[name] = plain(value, (name,))
     return dict(sorted({**resolve_table(context, entry, typed, report), **others}.items()))
+
+
+def _signature_text(written: object, report: Report) -> str:
+    from tvmreg.builds.functions import read_signature  # Most builds have none.
+
+    return str(read_signature(without_curly_quotes(written, (), report)))
 
 
 def _judge_untyped(
@@ -98,12 +101,12 @@ def _judge_untyped(
     elif attribute.refused:
         raise refusal("refused-attribute", f"{name} cannot be set here", attribute.refused, path)
     elif attribute.scope != scope:
-        raise refusal("misplaced-attribute", *_misplaced(attribute, scope), path)
+        raise refusal("misplaced-attribute", *misplaced(attribute, scope), path)
     else:
         warn_if_ignored(context, name, report)
 
 
-def _misplaced(attribute: AttributeDef, scope: str) -> tuple[str, str]:
+def misplaced(attribute: AttributeDef, scope: str) -> tuple[str, str]:
     places = {
         "function": "In a build it goes under functions.NAME.",
         "module": "In a build it goes under attrs.",
@@ -113,93 +116,16 @@ def _misplaced(attribute: AttributeDef, scope: str) -> tuple[str, str]:
     return message, places[attribute.scope]
 
 
-def report_repeats(catalog: Catalog, functions: Mapping[str, Config], report: Report) -> None:
-    for name in (name for name, attribute in _declared(catalog).items() if attribute.unique):
+def report_repeats(
+    catalog: Catalog, functions: Mapping[str, Mapping[str, object]], report: Report
+) -> None:
+    unique = [name for name, attribute in _declared(catalog).items() if attribute.unique]
+    for name in unique:
+        values = {function: attrs[name] for function, attrs in functions.items() if name in attrs}
         owners: dict[str, str] = {}
-        for function, attrs in functions.items():
-            if (
-                name in attrs
-                and (other := owners.setdefault(repr(attrs[name]), function)) != function
-            ):
-                message = f"{show(other)} has the {name} {show(attrs[name])} too"
+        for function, value in values.items():
+            owner = owners.setdefault(repr(value), function)
+            if owner != function:
+                message = f"{show(owner)} has the {name} {show(value)} too"
                 path = ("functions", function, name)
                 report.error("repeated-value", path, message, "Give each function its own.")
-
-
-class CallChecker(NamedTuple):
-    """Holds a module against signatures. A build carries one, for `apply`."""
-
-    declared: dict[str, Declared[FunctionDef]]
-    ignore: frozenset[str]
-
-    @classmethod
-    def of(cls, context: Context) -> "CallChecker":
-        return cls(context.catalog.functions, context.ignore)
-
-    def check(self, mod: Any, build: BuildConfig | None) -> list[Finding]:
-        report = Report(self.ignore)
-        if self.declared or (build and any("signature" in f for f in build.functions.values())):
-            from tvmreg.builds.functions import check_functions
-
-            check_functions(self.declared, mod, build, report)
-        return report.findings
-
-
-def check_module(context: Context, mod: Any, build: BuildConfig | None) -> list[Finding]:
-    """By the rules of the installed release, which made the module."""
-    context = context._replace(release=installed_release())
-    report, repeats = context.report(), Report()
-    with report.part():
-        modules.require_module(mod)
-        attrs, functions = modules.attributes(mod)
-        holders: dict[Steps, Config] = {("attrs",): attrs}
-        holders |= {("functions", name): found for name, found in functions.items()}
-        for path, found in holders.items():
-            for name, value in found.items():
-                with report.part(path) as part:
-                    _judge_real(
-                        context, "module" if found is attrs else "function", name, value, part
-                    )
-        report.findings += CallChecker.of(context).check(mod, build)
-        report_repeated_symbols(functions, repeats)
-        report_repeats(context.catalog, functions, repeats)
-    return report.findings + list({f.steps: f for f in reversed(repeats.findings)}.values())[::-1]
-
-
-def _judge_real(context: Context, scope: str, name: str, value: Any, report: Report) -> None:
-    declared, path = context.catalog.attributes, (name,)
-    attribute = declared[name].definition if name in declared else None
-    if attribute is None:
-        # TVM's passes write many attributes of their own, so only a near miss is suspect.
-        live = table_of(context.catalog, scope).shape(context.release).spellings.get(fold(name))
-        if meant := live.name if live else typo_of(name, declared):
-            message = f"TVM ignores the unknown attribute {show(name)}"
-            report.add(
-                "warning", "unknown-attribute", path, message, f"Did you mean {show(meant)}?"
-            )
-    elif attribute.scope != scope:
-        report.add("warning", "misplaced-attribute", path, *_misplaced(attribute, scope))
-    elif not warn_if_ignored(context, name, report) and attribute.is_typed:
-        _judge_type(attribute, value)
-
-
-def _judge_type(attribute: AttributeDef, value: Any) -> None:
-    option = attribute.option
-    if option.type is Target:
-        items = list(value) if option.is_list and hasattr(value, "__iter__") else [value]
-        if all(map(is_target, items)):
-            return
-        expected = "a tvm.target.Target object"
-    else:
-        try:
-            value = to_plain(value)
-            # TVM reads 0 and 1 as a bool.
-            option.checked(bool(value) if option.type is bool and value in (0, 1) else value)
-        except ValueError:
-            expected = (
-                f"one of {option.choices}" if option.choices else f"a valid {option.type_name}"
-            )
-        else:
-            return
-    message = f"expected {expected}, got {show(value)}"
-    raise refusal("wrong-type", message, option.doc, (attribute.name,))

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from tvmreg.base import guard
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.wording import series, show
-from tvmreg.bridge import relax_types
+from tvmreg.bridge import modules, relax_types
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.model.build_config import BuildConfig
@@ -19,9 +18,11 @@ from tvmreg.signatures.dimensions import bad, can_differ, variables
 from tvmreg.signatures.infos import variables_in, with_rule
 
 
-def read_signature(written: Any) -> FuncStructInfo:
-    read = parse if isinstance(written, str) else from_json
-    info = written if isinstance(written, StructInfo) else read(written)
+def read_signature(written: object) -> FuncStructInfo:
+    if isinstance(written, StructInfo):
+        info = written
+    else:
+        info = parse(written) if isinstance(written, str) else from_json(written)
     if not isinstance(info, FuncStructInfo):
         raise bad(f"{info} is no function", "Write it as (parameters) -> result.")
     return info
@@ -36,54 +37,70 @@ def signature_of(declared: Declared[FunctionDef]) -> FuncStructInfo:
         what = f"the signature of {definition.name} is invalid ({error.findings[0].message})"
         raise guard.fault(plugin, what) from None
 
-    own_derive: Any = definition.derive
+    own_derive = definition.derive
+    if own_derive is None:
+        return with_rule(info, None)
+    if not info.derive_func:
+        raise guard.fault(plugin, f"the signature of {definition.name} names no derive_func")
 
-    def rule(args: Any, ty_args: Any) -> StructInfo:
+    def rule(args: object, ty_args: object) -> StructInfo:
         what = f"the derive function {info.derive_func}"
         result = guard.call(plugin, what, own_derive, args, ty_args, may_refuse=True)
         if not isinstance(result, StructInfo):
             raise guard.fault(plugin, f"{what} must return an info, but returned {show(result)}")
         return result
 
-    if definition.derive and not info.derive_func:
-        raise guard.fault(plugin, f"the signature of {definition.name} names no derive_func")
-    return with_rule(info, rule if definition.derive else None)
+    return with_rule(info, rule)
 
 
-def check_functions(
+def check_signatures(stated: Mapping[tuple[str, str], str], mod: object, report: Report) -> None:
+    """`stated` has each signature under the name of its function and of its attribute."""
+    present = modules.function_names(mod)
+    for (function, attribute), signature in stated.items():
+        if function in present:
+            with report.part(("functions", function, attribute)):
+                actual = read_signature(relax_types.function_type(mod, function))
+                _compare(read_signature(signature), actual)
+
+
+def check_calls(
     declared: Mapping[str, Declared[FunctionDef]],
-    mod: Any,
+    mod: object,
     build: BuildConfig | None,
     report: Report,
 ) -> None:
-    present = {variable.name_hint for variable in mod.get_global_vars()}
-    for name, attrs in build.functions.items() if build else ():
-        if "signature" in attrs and name in present:
-            with report.part(("functions", name, "signature")):
-                _compare(
-                    read_signature(attrs["signature"]),
-                    from_json(relax_types.function_type(mod, name)),
-                )
     read_once = cache(signature_of)
     for call in relax_types.packed_calls(mod):
-        if call.name in declared:
-            inner = Report()
-            with inner.part():
-                function = declared[call.name]
-                _check_call(function.definition, read_once(function), call, build, inner)
-            path = ("functions", call.caller)
-            report.findings += [
-                replace(f.at(path), message=f"its call of {call.name}: {f.message}")
-                for f in inner.findings
-                if f.code not in report.ignore
-            ]
+        if call.name not in declared:
+            continue
+        function, inner = declared[call.name], Report()
+        with inner.part():
+            signature = read_once(function)
+            if build:
+                _report_if_not_provided(function.definition, build, inner)
+            _check_call(function.definition, signature, call, inner)
+        for finding in inner.findings:
+            if finding.code not in report.ignore:
+                message = f"its call of {call.name}: {finding.message}"
+                placed = finding.at(("functions", call.caller))
+                report.findings.append(replace(placed, message=message))
+
+
+def _report_if_not_provided(definition: FunctionDef, build: BuildConfig, report: Report) -> None:
+    if not definition.kinds and not definition.runtimes:
+        return
+    kinds = {target.kind.name for target in (*build.targets, build.host)}
+    if kinds.isdisjoint(definition.kinds) and build.runtime.name not in definition.runtimes:
+        providers = definition.providers.items()
+        who = series(f"the {role} {name}" for role, names in providers for name in names)
+        report.error("function-not-provided", (), "this build lacks it", f"It comes with {who}.")
 
 
 def _conflict(declared: StructInfo, actual: StructInfo, differ: Differ) -> bool:
     return check(declared, actual, lambda a, b: FAIL_L0 if differ(a, b) else PASS) is FAIL_L0
 
 
-def _compare(declared: FuncStructInfo, actual: Any) -> None:
+def _compare(declared: FuncStructInfo, actual: FuncStructInfo) -> None:
     """A signature holds for all values of its variables, so dimensions must be the same."""
     cause = "it is impure" if declared.purity and not actual.purity else ""
     try:
@@ -106,19 +123,8 @@ def _check_call(
     definition: FunctionDef,
     signature: FuncStructInfo,
     call: relax_types.Call,
-    build: BuildConfig | None,
     report: Report,
 ) -> None:
-    providers = definition.providers
-    if build and any(providers.values()):
-        kinds = {target.kind.name for target in (*build.targets, build.host)}
-        if kinds.isdisjoint(providers["kind"]) and build.runtime.name not in providers["runtime"]:
-            who = series(
-                f"the {role} {name}" for role, names in providers.items() for name in names
-            )
-            report.error(
-                "function-not-provided", (), "this build lacks it", f"It comes with {who}."
-            )
     args, results = ([*map(from_json, given)] for given in (call.args, call.ty_args))
     is_dps = definition.calling_conv == "dps"
     if call.style == "dps" and not is_dps:  # The results are its last parameters.

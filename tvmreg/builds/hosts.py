@@ -1,14 +1,13 @@
 """A build's targets, and the one host that they share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
-from tvmreg.catalog.defs.kinds import DeviceType
+from tvmreg.catalog.defs.kinds import HOST_DEVICES
 from tvmreg.model.build_config import without_host
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
@@ -16,14 +15,14 @@ from tvmreg.resolving.resolver import resolve_target
 from tvmreg.resolving.specs import is_target_spec
 
 
-def resolve_targets(context: Context, spec: Any, host: Any, report: Report) -> list[Target]:
+def resolve_targets(context: Context, spec: object, host: object, report: Report) -> list[Target]:
     """The targets, each with the build's host. Empty if any is refused."""
     if isinstance(spec, list):
-        specs: dict[Steps, Any] = {("target", index): item for index, item in enumerate(spec)}
+        specs: dict[Steps, object] = {("target", index): item for index, item in enumerate(spec)}
     else:
         specs = {} if spec is None else {("target",): spec}
     if not specs:
-        hint = 'Add one, as in target = "llvm".'
+        hint = f"Add one, as in target = {show(context.default('kind'))}."
         raise refusal("missing-option", "a build needs a target", hint, ("target",))
     written: dict[Steps, Target] = {}
     for path, item in specs.items():
@@ -56,9 +55,9 @@ def resolve_targets(context: Context, spec: Any, host: Any, report: Report) -> l
 
 def _given_host(
     context: Context,
-    specs: Mapping[Steps, Any],
+    specs: Mapping[Steps, object],
     written: Mapping[Steps, Target],
-    host: Any,
+    host: object,
     report: Report,
 ) -> Target | None:
     """The `host` key, which may override a part of the first target's host."""
@@ -73,7 +72,7 @@ def _given_host(
     return None
 
 
-def _changed_host(context: Context, carrier: Any, changes: Any) -> Target:
+def _changed_host(context: Context, carrier: object, changes: object) -> Target:
     try:
         host = resolve_target(context, carrier, changes).host
     except ConfigError as error:
@@ -83,10 +82,10 @@ def _changed_host(context: Context, carrier: Any, changes: Any) -> Target:
     return host
 
 
-def _with_host(context: Context, spec: Any, host: Target) -> Target:
+def _with_host(context: Context, spec: object, host: Target) -> Target:
     """The host's own findings were reported where it was written."""
 
-    def others(findings: Any) -> tuple[Finding, ...]:
+    def others(findings: Iterable[Finding]) -> tuple[Finding, ...]:
         own = {(finding.code, ("host", *finding.steps)) for finding in host.findings}
         return tuple(finding for finding in findings if (finding.code, finding.steps) not in own)
 
@@ -107,11 +106,13 @@ def _warn_of_lost_host(target: Target, by_host_key: bool, report: Report) -> Non
 
 
 def _implied_host(context: Context, targets: list[Target], report: Report) -> Target:
-    """As in TVM, the first target that is a CPU or a Hexagon, else the default kind."""
+    """As in TVM, the first target that can be a host, else the default kind."""
     for target in (*targets, *_lowered(targets)):
-        if target.host or target.device_type in (DeviceType.CPU, DeviceType.HEXAGON):
-            report.adopt(() if target in targets else (target.host or target).findings, ("host",))
-            return target.host or target
+        if target.host or target.device_type in HOST_DEVICES:
+            host = target.host or target
+            if target not in targets:  # The findings on those are reported where they stand.
+                report.adopt(host.findings, ("host",))
+            return host
     host = resolve_target(context.for_a_part(), context.default("kind"))
     report.adopt(host.findings, ("host",))
     return host
@@ -120,6 +121,6 @@ def _implied_host(context: Context, targets: list[Target], report: Report) -> Ta
 def _lowered(targets: list[Target]) -> Iterator[Target]:
     """A kind that lowers to a CPU is built for its host, so that CPU must be the host."""
     for target in targets:
-        if target.kind.stock_options is None:
+        if target.kind.stock_options is None and target.lowering:
             with suppress(ConfigError):
-                yield target.lowering().lower() if target.lowering else target
+                yield target.lowering().lower()

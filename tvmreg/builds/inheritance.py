@@ -1,13 +1,14 @@
 """`extends`: merging builds' specs, and remembering where each value was written."""
 
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
-from tvmreg.base.data import Config, undotted
+from tvmreg.base.data import Unread, undotted
 from tvmreg.base.findings import ConfigError, Report
-from tvmreg.base.paths import Steps
+from tvmreg.base.paths import Steps, value_at
 from tvmreg.base.wording import fold
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.specs import as_table
 
@@ -23,24 +24,30 @@ _INSIDE = {
     },
     "target": {"host": "host"},
     "host": {"host": "host"},
-    "function": {"target": "target", "signature": "signature"},
 }
 _SPECS = {"target": "kind", "host": "kind", "runtime": "runtime", "executor": "executor"}
+# The role of a table that is one value, and so is never merged.
+_WHOLE = "whole"
 
 
-class Sourced(dict[str, Any]):
+class Sourced(dict[str, object]):
     """A table that knows the place in the file of each of its values."""
 
-    def __init__(self, table: Config, places: dict[str, Steps]) -> None:
+    def __init__(self, table: Unread, places: dict[str, Steps]) -> None:
         super().__init__(table)
         self.places = places
 
 
-def written_at(table: Any, steps: Steps, place: Steps) -> Steps:
+class _Written(NamedTuple):
+    value: object
+    place: Steps
+
+
+def written_at(table: object, steps: Steps, place: Steps) -> Steps:
     """The place in the file for steps into a table that itself stands at `place`."""
     for key in steps:
         place = table.places[str(key)] if isinstance(table, Sourced) else (*place, key)
-        table = table[key]
+        table = value_at(table, (key,))
     return place
 
 
@@ -59,11 +66,9 @@ class Merger:
         for key, value in over.items():
             twin = inherited.pop(same(key), None)
             if twin is not None:
-                inner = (
-                    "function" if role == "functions" else _INSIDE.get(role, {}).get(fold(key), "")
-                )
-                old = merged.pop(twin), base.places[twin]
-                value = self._values(old, (value, over.places[key]), inner, (*path, key))
+                old = _Written(merged.pop(twin), base.places[twin])
+                new = _Written(value, over.places[key])
+                value = self._values(old, new, self._role_under(key, role), (*path, key))
             merged[key], merged.places[key] = value, over.places[key]
         return merged
 
@@ -71,27 +76,33 @@ class Merger:
         """One name for all spellings and former names of a key."""
         return _former_names(self.context.catalog).get(fold(key), fold(key))
 
-    def _values(
-        self, old: tuple[Any, Steps], new: tuple[Any, Steps], role: str, path: Steps
-    ) -> Any:
+    def _role_under(self, key: str, role: str) -> str:
+        if role == "functions":
+            return "function"
+        if role in ("function", "attrs"):
+            return _attribute_roles(self.context.catalog).get(fold(key), "")
+        return _INSIDE.get(role, {}).get(fold(key), "")
+
+    def _values(self, old: _Written, new: _Written, role: str, path: Steps) -> object:
         repairs = self.context.report()
-        base, over = self._table(*old, role, Report()), self._table(*new, role, repairs)
+        base, over = self._table(old, role, Report()), self._table(new, role, repairs)
         if over is None or _replaces(over, base, role):
-            return new[0]
+            return new.value
         if base is None:
             # A part of a spec cannot mend one that is unreadable. Let that be reported.
-            return old[0] if isinstance(old[0], str) and role in _SPECS else new[0]
+            return old.value if isinstance(old.value, str) and role in _SPECS else new.value
         self.report.adopt(repairs.findings, path)
         return self.tables(base, over, role, path)
 
-    def _table(self, value: Any, place: Steps, role: str, report: Report) -> Sourced | None:
+    def _table(self, written: _Written, role: str, report: Report) -> Sourced | None:
+        value, place = written
         if isinstance(value, Sourced):
             return value
         if isinstance(value, dict):
-            flat = list(undotted(value, lambda key: _is_prefix(key, role)))
+            flat = list(undotted(value, lambda key: self._is_prefix(key, role)))
             table = {".".join(keys): item for keys, item in flat}
             if len(table) < len(flat):  # A repeated key, which reading will report.
-                flat, table = [((key,), item) for key, item in value.items()], value
+                return Sourced(value, {key: (*place, key) for key in value})
             return Sourced(table, {".".join(keys): (*place, *keys) for keys, _ in flat})
         if not isinstance(value, str) or role not in _SPECS:
             return None
@@ -101,11 +112,23 @@ class Merger:
             return None
         return Sourced(table, dict.fromkeys(table, place))
 
+    def _is_prefix(self, key: str, role: str) -> bool:
+        """Whether a table under this key only holds the ends of dotted names."""
+        if role in ("function", "attrs"):
+            return fold(key) not in _attribute_roles(self.context.catalog)
+        return key == "feature" and role in ("target", "host")
 
-def _is_prefix(key: str, role: str) -> bool:
-    if role in ("function", "attrs"):
-        return key not in ("target", "signature")
-    return key == "feature" and role in ("target", "host")
+
+@lru_cache(8)
+def _attribute_roles(catalog: Catalog) -> dict[str, str]:
+    """The attributes whose value may be a table, by their folded names."""
+    roles = {}
+    for name, declared in catalog.attributes.items():
+        if declared.definition.is_signature:
+            roles[fold(name)] = _WHOLE
+        elif declared.definition.type is Target:
+            roles[fold(name)] = "target"
+    return roles
 
 
 @lru_cache(8)
@@ -116,13 +139,24 @@ def _former_names(catalog: Catalog) -> dict[str, str]:
     return {name: max(group) for group in groups for name in group}
 
 
-def _replaces(over: Config, base: Config | None, role: str) -> bool:
+def _replaces(over: Unread, base: Unread | None, role: str) -> bool:
+    """Whether a table starts anew, rather than changing the inherited one."""
     if role not in _SPECS:
-        return role == "signature"
-    new, old = (
-        {fold(k): isinstance(v, str) and fold(v) for k, v in (t or {}).items()}
-        for t in (over, base)
-    )
+        return role == _WHOLE
+    new, old = _folded(over), _folded(base or {})
     if _SPECS[role] != "kind":
-        return "name" in new and (base is None or old.get("name", new["name"]) != new["name"])
-    return "tag" in new or ("kind" in new and (role == "host" or new["kind"] != old.get("kind")))
+        if "name" not in new:
+            return False
+        return base is None or old.get("name", new["name"]) != new["name"]
+    if "tag" in new:
+        return True
+    if "kind" not in new:
+        return False
+    return role == "host" or new["kind"] != old.get("kind")
+
+
+def _folded(table: Unread) -> dict[str, str]:
+    """Its keys and text, apart from their spelling."""
+    return {
+        fold(key): fold(value) if isinstance(value, str) else "" for key, value in table.items()
+    }

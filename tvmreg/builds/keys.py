@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from itertools import islice
-from typing import Any
 
-from tvmreg.base.data import MAX_ITEMS, Config, refuse_wide, text_key
+from tvmreg.base.data import Unread, refuse_wide, text_key
 from tvmreg.base.findings import ConfigError, Report
 from tvmreg.base.json_schema import Schema, closed_table
 from tvmreg.base.releases import Span, choose, minor
 from tvmreg.base.validator import Validator
 from tvmreg.base.wording import only_match, show
-from tvmreg.model.value import Value
 from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.draft import key_of
 
@@ -80,6 +78,8 @@ def file_schema(part: Parts) -> Schema:
 BUILD = Validator(build_schema(lambda name: {}))
 FILE = Validator(file_schema(lambda name: {}))
 
+# How many items of a list or a table the schemas need, by its depth.
+_MOST_ITEMS = (None, None, 12, 0)
 _OTHER_NAMES = {"targets": "target", "target_host": "host", "build": "builds"}
 
 
@@ -87,24 +87,28 @@ def key_meant(written: str, validator: Validator) -> str | None:
     known = validator.schema["properties"]
     if written in known:
         return written
-    other = only_match(written, _OTHER_NAMES)
-    key = only_match(written, known) or (other and _OTHER_NAMES[other])
+    if key := only_match(written, known):
+        return key
+    key = _OTHER_NAMES.get(only_match(written, _OTHER_NAMES) or "")
     return key if key in known else None
 
 
-def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) -> Config:
+def read_keys(table: Mapping[str, object], validator: Validator, report: Report) -> Unread:
     """A new table with clean keys and a clean `tvm`, less what the schema refuses."""
-    read: Config = {}
-    with report.part():
+    try:
         refuse_wide(table, "keys")
-    for written, value in table.items() if len(table) <= MAX_ITEMS else ():
+    except ConfigError as error:
+        report.findings += error.findings
+        return {}
+    read: Unread = {}
+    for written, value in table.items():
         key = key_meant(text_key(written), validator) or written
         if key != written and (key in table or key in read):
             report.error("repeated-key", (written,), f"{show(written)} repeats {show(key)}")
-        elif key == written or not report.respelt("repaired-name", (written,), written, key):
-            read[written] = _container(value)
-        else:
+        elif key != written and report.respelt("repaired-name", (written,), written, key):
             read[key] = _container(value)
+        else:
+            read[written] = _container(value)
     for key in ("tvm", "ignore"):
         if key in read:
             read[key] = without_curly_quotes(read[key], (key,), report)
@@ -119,36 +123,50 @@ def read_keys(table: Mapping[Any, Any], validator: Validator, report: Report) ->
     return read
 
 
-def _clipped(value: Any, depth: int) -> Any:
+def table_at(read: Unread, key: str) -> Unread:
+    """A table in what `read_keys` gave, or an empty one if the key is unset."""
+    value = read.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def list_at(read: Unread, key: str) -> list[object]:
+    value = read.get(key)
+    return value if isinstance(value, list) else []
+
+
+def ignored(read: Unread) -> frozenset[str]:
+    return frozenset(map(str, list_at(read, "ignore")))
+
+
+def _clipped(value: object, depth: int) -> object:
     """What these schemas look at. jsonschema would spell out all the rest, however large."""
-    if isinstance(value, dict | list | tuple):
-        most = None if depth < 2 else 12 if depth < 3 else 0
-        if isinstance(value, dict):
-            pairs = islice(value.items(), most)
-            return {_clipped(key, 3): _clipped(item, depth + 1) for key, item in pairs}
+    most = _MOST_ITEMS[min(depth, len(_MOST_ITEMS) - 1)]
+    if isinstance(value, dict):
+        pairs = islice(value.items(), most)
+        return {_clipped(key, 3): _clipped(item, depth + 1) for key, item in pairs}
+    if isinstance(value, list | tuple):
         items = [_clipped(item, depth + 1) for item in value[:most]]
         return items if isinstance(value, list) else tuple(items)
     return 10**41 if isinstance(value, int) and abs(value) > 10**41 else value
 
 
-def _container(value: Any) -> Any:
+def _container(value: object) -> object:
     if isinstance(value, tuple | set | frozenset):
         return list(value)
-    return (
-        dict(value) if isinstance(value, Mapping) and not isinstance(value, dict | Value) else value
-    )
+    if isinstance(value, Mapping) and not isinstance(value, dict):
+        return dict(value)
+    return value
 
 
-def _read_release(table: Config, report: Report) -> None:
-    written = table.pop("tvm")
+def _read_release(table: Unread, report: Report) -> None:
+    release = written = table.pop("tvm")
     # As a number 0.27 has one meaning, but 0.20 has become 0.2.
-    text = (
-        str(written) if isinstance(written, float) and (minor(str(written)) or 0) > 9 else written
-    )
+    if isinstance(written, float) and (minor(str(written)) or 0) > 9:
+        release = str(written)
     try:
-        table["tvm"] = f"0.{choose(written if text is None else text)}"
+        table["tvm"] = f"0.{choose(release)}"
     except ConfigError as error:
         report.findings += error.findings
         return
-    if text is not written:
-        report.respelt("repaired-value", ("tvm",), written, text)
+    if release is not written:
+        report.respelt("repaired-value", ("tvm",), written, release)

@@ -1,11 +1,12 @@
 """Any file that tvmreg reads, as builds or as findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
-from tvmreg.builds import build_file
-from tvmreg.builds.assembling import Choices
+from tvmreg.builds import file_forms
+from tvmreg.builds.assembling import Choices, build_from
+from tvmreg.builds.build_file import BuildFile
 from tvmreg.builds.lock_reading import is_lock, read_lock
 from tvmreg.files import documents
 from tvmreg.files.documents import Document
@@ -24,7 +25,7 @@ def load(choices: Choices, name: str) -> tuple[dict[str, BuildConfig], list[Find
             with report.part():
                 if isinstance(line, ConfigError):
                     raise line
-                build = builds[str(line.first_line)] = build_file.build_of_target(choices, line)
+                build = builds[str(line.first_line)] = _build_of_target(choices, line)
                 report.findings += build.findings
     return builds, report.findings
 
@@ -35,26 +36,39 @@ def load_document(
     """With `only`, the mistakes of other builds are let pass if that one is good."""
     if is_lock(document):
         return _locked(choices, document), []
-    if build_file.holds_one_target(document):
-        build = build_file.build_of_target(choices, document)
+    if file_forms.holds_one_target(document):
+        build = _build_of_target(choices, document)
         return {"default": build}, list(build.findings)
-    file = build_file.BuildFile(choices, document)
+    file = BuildFile(choices, document)
     if only not in file.builds and any(finding.severity == "error" for finding in file.findings):
         raise ConfigError(file.findings)
     return file.builds, file.findings
 
 
+def _build_of_target(choices: Choices, document: Document) -> BuildConfig:
+    def located(findings: Iterable[Finding]) -> list[Finding]:
+        """The file holds what stands under the key `target`."""
+        moved = (f.at(f.steps[1:]) if f.steps[:1] == ("target",) else f for f in findings)
+        return document.locate(moved)
+
+    try:
+        build = build_from(choices, {"target": document.data})
+    except ConfigError as error:
+        raise ConfigError(located(error.findings)) from None
+    return replace(build, findings=tuple(located(build.findings)))
+
+
 def _locked(choices: Choices, document: Document) -> dict[str, BuildConfig]:
     builds = read_lock(choices.context.catalog, document)
-    wanted = choices.tvm and f"0.{choices.context.release}"
-    if choices.host is not None or any(wanted not in (None, b.tvm) for b in builds.values()):
+    others = {build.tvm for build in builds.values()} - {f"0.{choices.context.release}"}
+    if choices.host is not None or (choices.tvm and others):
         error = refusal("bad-lock", "a lock's release and host are fixed", "Load the build file.")
         raise ConfigError(document.locate(error.findings))
     return builds
 
 
 def is_one_target(document: Document) -> bool:
-    return not is_lock(document) and build_file.holds_one_target(document)
+    return not is_lock(document) and file_forms.holds_one_target(document)
 
 
 def target_in(choices: Choices, document: Document) -> Target:
@@ -70,14 +84,15 @@ def findings_in(
 ) -> Iterator[tuple[Finding, Document | None]]:
     """Each finding, with the document that it points into if that was read. Line files stream."""
     by_line = documents.has_lines(name)
-    for document in documents.read_lines(name) if by_line else [_attempt(name)]:
+    attempts = documents.read_lines(name) if by_line else [_attempt(name)]
+    for document in attempts:
         if isinstance(document, ConfigError):
             yield from ((finding, None) for finding in document.findings)
             continue
         try:
             if by_line or is_one_target(document):
                 found = list(target_in(choices, document).findings)
-            elif skip_foreign and build_file.is_foreign(document):
+            elif skip_foreign and file_forms.is_foreign(document):
                 found = []
             else:
                 found = load_document(choices, document)[1]

@@ -3,16 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from tvmreg.base.data import Config, FrozenMap, freeze, plain
+from tvmreg.base.data import FrozenMap, Json, freeze, plain
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.releases import choose
 from tvmreg.base.wording import describe_error, show
-from tvmreg.builds.attributes import CallChecker
-from tvmreg.builds.lock_writing import VERSION, VERSION_KEY, inner_path
+from tvmreg.builds.lock_writing import VERSION, VERSION_KEY, Lock, LockedBuild, inner_path
+from tvmreg.builds.module_checks import Signatures
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.files.documents import Document
 from tvmreg.model.build_config import POOLS, BuildConfig, MemoryPool
-from tvmreg.model.target import FEATURE, Absent, Deferred, Target, TargetKind
+from tvmreg.model.kind import Absent, TargetKind
+from tvmreg.model.target import FEATURE, Deferred, Target
 from tvmreg.model.value import Executor, Origin, Runtime
 from tvmreg.resolving.context import Context
 
@@ -27,7 +28,7 @@ def is_lock(document: Document) -> bool:
 def read_lock(catalog: Catalog, document: Document) -> dict[str, BuildConfig]:
     report, builds = Report(), {}
     with report.part():
-        for name, entry in _entries(document.data).items():
+        for name, entry in as_lock(document)["builds"].items():
             with report.part(("builds", name)):
                 builds[name] = _checked_build(catalog, entry)
     if report.findings:
@@ -35,19 +36,22 @@ def read_lock(catalog: Catalog, document: Document) -> dict[str, BuildConfig]:
     return builds
 
 
-def _entries(data: Any) -> Config:
+def as_lock(document: Document) -> Lock:
+    """Only its top is checked. Reading a build shows whether that is what its type says."""
+    data: Any = document.data
     version = data.get(VERSION_KEY) if isinstance(data, dict) else None
     if type(version) is int and version > VERSION:
         message = f"this lock has the format {show(version)}, and this tvmreg reads {VERSION}"
         raise refusal("bad-lock", message, "Upgrade tvmreg.", (VERSION_KEY,))
-    if version != VERSION or not isinstance(builds := data.get("builds"), dict):
+    if version != VERSION or not isinstance(data.get("builds"), dict):
         raise refusal("bad-lock", "this is no lock file of tvmreg", _RELOCK)
-    return builds
+    return {"lock_version": version, "builds": data["builds"]}
 
 
-def _checked_build(catalog: Catalog, entry: Any) -> BuildConfig:
+def _checked_build(catalog: Catalog, entry: LockedBuild) -> BuildConfig:
     try:
-        build = _Reader(catalog, plain(entry)).build()
+        plain(entry)  # It refuses what no config can hold.
+        build = _Reader(catalog, entry).build()
         changed = build.fingerprint != entry["fingerprint"] or build.tvm != entry["tvm"]
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise refusal("bad-lock", f"it is damaged ({describe_error(error)})", _RELOCK) from None
@@ -58,10 +62,11 @@ def _checked_build(catalog: Catalog, entry: Any) -> BuildConfig:
 
 
 class _Reader:
-    def __init__(self, catalog: Catalog, entry: Config) -> None:
+    def __init__(self, catalog: Catalog, entry: LockedBuild) -> None:
         self.catalog = catalog
         self.entry = entry
         self.release = choose(entry["tvm"])
+        # Only comparing locks reads these, and it relies on their being here.
         self.plugins, self.lowered = dict(entry["plugins"]), list(entry["lowered"])
 
     def build(self) -> BuildConfig:
@@ -71,13 +76,14 @@ class _Reader:
         for name, sort in (("runtime", Runtime), ("executor", Executor)):
             options = dict(parts[name])
             parts[name] = sort(options.pop("name"), FrozenMap(options))
-        checker = CallChecker.of(Context.of(self.catalog)).check
-        build = BuildConfig(targets=parts.pop("target"), check_calls=checker, **parts)
+        checker = Signatures.of(Context.of(self.catalog))
+        build = BuildConfig(targets=parts.pop("target"), signature_checker=checker, **parts)
         if not all(isinstance(target, Target) for target in (build.target, build.host)):
             raise TypeError("a target is not listed")
         return build
 
-    def _value(self, value: Any, path: str) -> Any:
+    def _value(self, value: Json, path: str) -> Any:
+        """It is not checked piece by piece: the caller catches what a damaged lock raises."""
         if isinstance(value, list):
             return tuple(self._value(item, inner_path(path, i)) for i, item in enumerate(value))
         if not isinstance(value, dict):
@@ -85,7 +91,7 @@ class _Reader:
         table = {key: self._value(item, inner_path(path, key)) for key, item in value.items()}
         return self._target(table, path) if path in self.entry["targets"] else FrozenMap(table)
 
-    def _target(self, attrs: Config, path: str) -> Target:
+    def _target(self, attrs: dict[str, Any], path: str) -> Target:
         facts = self.entry["targets"][path]
         origins = dict.fromkeys(attrs, Origin("lock"))
         kind = self._kind(attrs.pop("kind"))
@@ -105,7 +111,7 @@ class _Reader:
         facts = self.entry["kinds"][name]
         installed = self.catalog.kinds.get(name)
         code = installed.attrs if installed and installed.plugin == facts["plugin"] else {}
-        attrs = dict(facts["attrs"])
+        attrs: dict[str, object] = dict(facts["attrs"])
         for attr in facts["code_attrs"]:
             attrs[attr] = code.get(attr) or Absent(f"{attr} of {name}", facts["plugin"])
         keys, stock = tuple(facts["default_keys"]), frozenset[str]() if facts["stock"] else None

@@ -1,16 +1,19 @@
-"""Writing lock files, and comparing them. docs/lock-files.md has the format."""
+"""Writing lock files. docs/lock-files.md has the format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TypedDict
 
-from tvmreg.base.data import Config, Difference, differences, plain, thaw
+from tvmreg.base.data import Table, plain, thaw
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.defs.definition import OptionsDef
+from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
-from tvmreg.model.build_config import POOLS, BuildConfig
-from tvmreg.model.target import FEATURE, Target, TargetKind
+from tvmreg.model.build_config import BuildConfig, MemoryPool
+from tvmreg.model.kind import TargetKind
+from tvmreg.model.target import FEATURE, Target
 from tvmreg.model.value import Component
 
 FILE_NAME = "tvmreg.lock"
@@ -18,11 +21,43 @@ VERSION_KEY = "lock_version"
 VERSION = 1
 
 
-def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Config:
-    return {VERSION_KEY: VERSION, "builds": {n: _entry(catalog, b) for n, b in builds.items()}}
+class LockedKind(TypedDict):
+    plugin: str
+    stock: bool
+    device_type: int
+    default_keys: list[str]
+    attrs: Table
+    code_attrs: list[str]
 
 
-def _entry(catalog: Catalog, build: BuildConfig) -> Config:
+# What it takes to make a Target again, beside its export.
+LockedTarget = TypedDict(
+    "LockedTarget",
+    {"plugin_options": list[str], "features": Table, "(lowering)": Table},
+    total=False,
+)
+
+
+class LockedBuild(TypedDict):
+    tvm: str
+    fingerprint: str
+    plugins: dict[str, str]
+    config: Table
+    lowered: list[Table | None]
+    kinds: dict[str, LockedKind]
+    targets: dict[str, LockedTarget]
+
+
+class Lock(TypedDict):
+    lock_version: int
+    builds: dict[str, LockedBuild]
+
+
+def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Lock:
+    return {"lock_version": VERSION, "builds": {n: _entry(catalog, b) for n, b in builds.items()}}
+
+
+def _entry(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     config = build.export()
     parts = {key: getattr(build, "targets" if key == "target" else key) for key in config}
     targets = dict(_targets_in(parts, ""))
@@ -39,7 +74,7 @@ def _entry(catalog: Catalog, build: BuildConfig) -> Config:
     }
 
 
-def _lowered(target: Target) -> Config | None:
+def _lowered(target: Target) -> Table | None:
     with suppress(ConfigError):
         return target.lower().export()
     return None
@@ -51,17 +86,19 @@ def _replacement(target: Target) -> Target | None:
     return None
 
 
-def _targets_in(value: Any, path: str) -> Iterator[tuple[str, Target]]:
+def _targets_in(value: object, path: str) -> Iterator[tuple[str, Target]]:
     """Every target inside a value, with its path. `lowering` is what a plugin builds instead."""
     if isinstance(value, Target):
         yield path, value
         value = {**value.attrs, "host": value.host, "(lowering)": _replacement(value)}
     elif isinstance(value, Component):
         value = value.attrs
-    elif path.startswith(POOLS) and hasattr(value, "targets"):
+    elif isinstance(value, MemoryPool):
         value = {"targets": value.targets}
-    if isinstance(value, Mapping | tuple):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+    if isinstance(value, tuple):
+        value = dict(enumerate(value))
+    if isinstance(value, Mapping):
+        for key, item in value.items():
             yield from _targets_in(item, inner_path(path, key))
 
 
@@ -72,20 +109,20 @@ def inner_path(path: str, key: str | int) -> str:
     return f"{path}.{key}" if path and key and key[0] != "[" else path + key
 
 
-def _unexported(target: Target) -> Config:
-    """What it takes to make the Target again, beside its export."""
+def _unexported(target: Target) -> LockedTarget:
+    facts: LockedTarget = {}
     stock = target.kind.stock_options
-    options = [name for name in target.attrs if not name.startswith(FEATURE)]
-    replacement = _replacement(target)
-    facts = {
-        "plugin_options": sorted(set(options) - stock) if stock is not None else [],
-        "features": thaw(target.features) if target.release < FEATURE_KEYS_SINCE else {},
-        "(lowering)": replacement and replacement.export(),
-    }
-    return {name: value for name, value in facts.items() if value}
+    options = {name for name in target.attrs if not name.startswith(FEATURE)}
+    if stock is not None and options - stock:
+        facts["plugin_options"] = sorted(options - stock)
+    if target.release < FEATURE_KEYS_SINCE and target.features:
+        facts["features"] = thaw(target.features)
+    if replacement := _replacement(target):
+        facts["(lowering)"] = replacement.export()
+    return facts
 
 
-def _kind(kind: TargetKind) -> Config:
+def _kind(kind: TargetKind) -> LockedKind:
     attrs = {}
     for name, value in kind.attrs.items():
         with suppress(ConfigError):
@@ -102,34 +139,19 @@ def _kind(kind: TargetKind) -> Config:
 
 def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set[str]:
     """The plugins whose declarations shaped the build."""
-    used = [("kind", target.kind.name, target.attrs) for target in targets]
-    used += [("runtime", build.runtime.name, build.runtime.attrs)]
-    used += [("executor", build.executor.name, build.executor.attrs)]
-    plugins = set()
-    for role, name, options in used:
-        entry = catalog.entries(role)[name]
-        plugins |= {entry.plugin, *(entry.added_by.get(option, BUILTIN) for option in options)}
-    roles = {"tag": "tag", "repair": "check"}
-    named = [(roles.get(o.source), o.name) for t in targets for o in t.origins.values()]
-    named += [("attribute", n) for attrs in (build.attrs, *build.functions.values()) for n in attrs]
-    plugins |= {
-        catalog.table(r)[name].plugin for r, name in named if r and name in catalog.table(r)
-    }
+    plugins = _owners(catalog.runtimes[build.runtime.name], build.runtime.attrs)
+    plugins |= _owners(catalog.executors[build.executor.name], build.executor.attrs)
+    for target in targets:
+        plugins |= _owners(catalog.kinds[target.kind.name], target.attrs)
+        for source, name in target.origins.values():
+            if source == "tag" and name in catalog.tags:
+                plugins.add(catalog.tags[name].plugin)
+            elif source == "repair" and name in catalog.checks_by_code:
+                plugins.add(catalog.checks_by_code[name].plugin)
+    for attrs in (build.attrs, *build.functions.values()):
+        plugins |= {catalog.attributes[name].plugin for name in attrs if name in catalog.attributes}
     return plugins - {BUILTIN}
 
 
-def drift(locked: Config, fresh: Config) -> list[Config]:
-    """Each value that differs, with its `build`. A plugin's new version alone is no drift."""
-    changes = []
-    for name in sorted({*locked["builds"], *fresh["builds"]}):
-        old, new = (lock["builds"].get(name) for lock in (locked, fresh))
-        if old is None or new is None:
-            found = [Difference((), old and "present", new and "present")]
-        else:
-            found = differences(old["config"], new["config"]) or differences(_rest(old), _rest(new))
-        changes += [{"build": name, **change.as_json()} for change in found]
-    return changes
-
-
-def _rest(entry: Config) -> Config:
-    return {**entry, "plugins": sorted(entry["plugins"])}
+def _owners(entry: Entry[OptionsDef], options: Iterable[str]) -> set[str]:
+    return {entry.plugin, *map(entry.owner_of, options)}

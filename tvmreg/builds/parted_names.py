@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 
 from tvmreg.base.findings import Finding
-from tvmreg.base.paths import Steps
+from tvmreg.base.paths import Steps, value_at
 from tvmreg.base.wording import printable, show, typo_of
 from tvmreg.builds import keys
 from tvmreg.catalog.catalog import Catalog
@@ -48,9 +48,7 @@ class PartedNames:
     @cached_property
     def _found(self) -> list[tuple[Steps, Parts]]:
         """Each parted name, after the place of the table that it belongs in."""
-        top = self._document.data
-        for key in self._root:
-            top = top[key]
+        top = dict(_tables_in(value_at(self._document.data, self._root)))
         found: list[tuple[Steps, Parts]] = []
         for name, tag in _tables_in(top.get("tags")):
             for parts in _rests(tag, _is_tag, ("host",)):

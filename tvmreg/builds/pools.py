@@ -1,18 +1,22 @@
 """Memory pools."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from tvmreg.base.data import FrozenMap, text_key
+from tvmreg.base.data import FrozenMap, Json, Table, Unread, plain, text_key
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.json_schema import Schema
+from tvmreg.base.paths import Steps, path_text
 from tvmreg.base.wording import fold, series, show
+from tvmreg.builds import keys
+from tvmreg.builds.attributes import warn_if_ignored
 from tvmreg.catalog.defs.definition import TableDef
-from tvmreg.catalog.defs.options import UNSET, Option
+from tvmreg.catalog.defs.options import UNSET, Option, Traits
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.schema.option_schemas import option_schema
-from tvmreg.model.build_config import MemoryPool, without_host
+from tvmreg.model.build_config import POOLS, MemoryPool, without_host
 from tvmreg.model.target import Target
 from tvmreg.resolving.coercion import read_value, without_curly_quotes
 from tvmreg.resolving.context import Context
@@ -27,18 +31,24 @@ def _not_zero(number: int) -> None:
 def _declare() -> Entry[TableDef]:
     pool = TableDef("pool", "A memory for the static planner, which TVM had up to 0.19.")
     pool.def_option("pool_name", str, required=True, pattern=r"\S", doc="A name of its own.")
-    amount: dict[str, Any] = {"default": -1, "minimum": -1, "validator": _not_zero}
-    pool.def_option("size_hint_bytes", int, unit="bytes", doc="Its size, a hard limit.", **amount)
-    pool.def_option("clock_frequency_hz", int, doc="The memory's clock.", **amount)
+
+    def amount(name: str, doc: str, unit: str | None = None) -> None:
+        traits: Traits = {"minimum": -1, "validator": _not_zero, "doc": doc}
+        if unit:
+            traits["unit"] = unit
+        pool.def_option(name, int, -1, **traits)
+
+    amount("size_hint_bytes", "Its size, a hard limit.", unit="bytes")
+    amount("clock_frequency_hz", "The memory's clock.")
     for way in ("read", "write"):
         doc = f"How many bytes it can {way} in a cycle."
-        pool.def_option(f"{way}_bandwidth_bytes_per_cycle", int, unit="bytes", doc=doc, **amount)
+        amount(f"{way}_bandwidth_bytes_per_cycle", doc, unit="bytes")
         doc = f"How many cycles a {way} waits."
         pool.def_option(f"{way}_latency_cycles", int, 0, minimum=0, doc=doc)
     pool.def_option(
         "is_internal", bool, False, choices=[False], doc="True only in TVM's own pools."
     )
-    # These two name the build's targets, so `resolve_pool` reads them.
+    # These two name the build's targets, so `_resolve_pool` reads them.
     pool.def_option("targets", list[Target], doc="The build's targets that use it, each by kind.")
     pool.def_option("target_burst_bytes", int, doc="The bytes of one transfer, by target kind.")
     return Entry(BUILTIN, pool)
@@ -60,70 +70,120 @@ def pool_schema(release: int, target: Schema) -> Schema:
     return {**schema, "required": [*schema["required"], "targets"]}
 
 
-def resolve_pool(
-    context: Context, spec: Any, targets: Sequence[Target], report: Report
+def resolve_pools(
+    context: Context, build: Unread, targets: Sequence[Target], report: Report
+) -> list[tuple[MemoryPool, ...]]:
+    """The pools that are not refused, of each sort in `POOLS`."""
+    known = list(targets)
+    if targets and targets[0].host:
+        known.append(targets[0].host)
+    pools: dict[Steps, MemoryPool] = {}
+    for sort in POOLS:
+        specs = keys.list_at(build, sort)
+        if specs:
+            warn_if_ignored(context, sort, report)
+        for index, spec in enumerate(specs):
+            with report.part((sort, index)) as part:
+                if pool := _resolve_pool(context, spec, known, part):
+                    pools[sort, index] = pool
+    _refuse_repeated_names(pools, report)
+    return [tuple(pool for path, pool in pools.items() if path[0] == sort) for sort in POOLS]
+
+
+def _refuse_repeated_names(pools: Mapping[Steps, MemoryPool], report: Report) -> None:
+    first: dict[str, Steps] = {}
+    for path, pool in pools.items():
+        other = first.setdefault(pool.pool_name, path)
+        if other != path:
+            message = f"{path_text(other)} is named {show(pool.pool_name)} too"
+            report.error("repeated-value", (*path, "pool_name"), message, "Rename one.")
+
+
+def _resolve_pool(
+    context: Context, spec: object, targets: Sequence[Target], report: Report
 ) -> MemoryPool | None:
     """`targets` are the build's and its host. Without them, only the other fields are judged."""
     if not isinstance(spec, Mapping):
         raise refusal("wrong-type", f"expected a table, got {show(spec)}")
     table = {text_key(key): value for key, value in spec.items()}
-    listed, bursts = (_take(table, name, report) for name in ("targets", _BURST.name))
+    listed = _take(table, "targets", report)
+    bursts = _take(table, _BURST.name, report) or {}
     if _take(table, "constant_info_array", report):
         message = "the planner lays out the constants itself"
         report.error("refused-attribute", ("constant_info_array",), message, "Remove it.")
-    fields = resolve_table(context, _POOL, table, report)
+    # The options of `_POOL` are the fields of MemoryPool, and have been checked for their types.
+    fields: dict[str, Any] = resolve_table(context, _POOL, table, report)
     if not listed:
-        hint = 'List the targets that use it, as in targets = ["c"].'
+        kind = targets[0].kind.name if targets else context.default("kind")
+        hint = f"List the targets that use it, as in targets = [{show(kind)}]."
         raise refusal("missing-option", "a pool needs at least one target", hint, ("targets",))
-    if not isinstance(bursts or {}, Mapping):
+    if not isinstance(bursts, Mapping):
         raise refusal("wrong-type", f"expected a table, got {show(bursts)}", path=(_BURST.name,))
     if not targets:
         return None
-    listed = without_curly_quotes(listed, ("targets",), report)
-    users: dict[Target, None] = {}
-    for index, named in enumerate(listed if isinstance(listed, list | tuple) else [listed]):
-        with report.part(("targets", index)):
-            users[_one_of(context, named, targets, "build")] = None
-    sizes = {}
-    for named, size in (bursts or {}).items() if users else ():
-        with report.part((_BURST.name, named) if isinstance(named, str) else (_BURST.name,)):
-            sizes[_one_of(context, named, list(users), "pool").kind.name] = _burst(size)
+    users = _users(context, listed, targets, report)
+    sizes = _burst_sizes(context, bursts, users, report) if users else {}
     if report.failed:
         return None
-    return MemoryPool(**fields, targets=tuple(users), target_burst_bytes=FrozenMap(sizes))
+    return MemoryPool(**fields, targets=users, target_burst_bytes=FrozenMap(sizes))
 
 
-def _take(table: dict[str, Any], name: str, report: Report) -> Any:
+def _take(table: Unread, name: str, report: Report) -> object:
     written = name if name in table else next((k for k in table if fold(k) == fold(name)), name)
     if written != name:
         report.respelt("repaired-name", (written,), written, name)
     return table.pop(written, None)
 
 
-def _burst(size: Any) -> int:
+def _users(
+    context: Context, listed: object, targets: Sequence[Target], report: Report
+) -> tuple[Target, ...]:
+    listed = without_curly_quotes(listed, ("targets",), report)
+    names = listed if isinstance(listed, list | tuple) else [listed]
+    users = []
+    for index, named in enumerate(names):
+        with report.part(("targets", index)):
+            users.append(_one_of(context, named, targets, "build"))
+    return tuple(dict.fromkeys(users))
+
+
+def _burst_sizes(
+    context: Context, bursts: Mapping[object, object], users: Sequence[Target], report: Report
+) -> Table:
+    sizes = {}
+    for named, written in bursts.items():
+        with report.part((_BURST.name, named) if isinstance(named, str) else (_BURST.name,)):
+            size = _burst(written)
+            sizes[_one_of(context, named, users, "pool").kind.name] = size
+    return sizes
+
+
+def _burst(size: object) -> Json:
     try:
-        checked: int = _BURST.checked(read_value(_BURST, size, Report()))
+        return _BURST.checked(plain(read_value(_BURST, size, Report())))
     except ValueError:
-        raise refusal(
-            "bad-value", f"expected a positive number of bytes, got {show(size)}"
-        ) from None
-    return checked
+        message = f"expected a positive number of bytes, got {show(size)}"
+        raise refusal("bad-value", message) from None
 
 
-def _one_of(context: Context, named: Any, targets: Sequence[Target], holder: str) -> Target:
+def _one_of(context: Context, named: object, targets: Sequence[Target], holder: str) -> Target:
     """The target that a kind's name or a whole spec stands for. TVM ignores hosts here."""
     bare = [without_host(target) for target in targets]
-    found = next((target for target in bare if target.kind.name == named), None)
-    for checks in () if found else (context.checks, False):
-        try:
-            given = without_host(resolve_target(context._replace(checks=checks), named))
-        except ConfigError:
-            if not checks:
-                raise
-            continue
-        found = found or next((target for target in bare if target == given), None)
-    if found is None:
-        kinds = series(dict.fromkeys(show(target.kind.name) for target in bare))
-        message = f"{show(named)} is not a target of this {holder}"
-        raise refusal("pool-target", message, f"Name one by its kind: {kinds}.")
-    return found
+    for target in bare:
+        if target.kind.name == named:
+            return target
+    for given in _readings(context, named):
+        if given in bare:
+            return bare[bare.index(given)]
+    kinds = series(dict.fromkeys(show(target.kind.name) for target in bare))
+    message = f"{show(named)} is not a target of this {holder}"
+    raise refusal("pool-target", message, f"Name one by its kind: {kinds}.")
+
+
+def _readings(context: Context, spec: object) -> list[Target]:
+    """A spec with the rules' repairs, unless they refuse it, and without them."""
+    readings = []
+    with suppress(ConfigError):
+        readings.append(resolve_target(context, spec))
+    readings.append(resolve_target(context._replace(checks=False), spec))
+    return [without_host(target) for target in readings]

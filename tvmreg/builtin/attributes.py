@@ -34,7 +34,7 @@ def tvmreg_attributes() -> Iterator[AttributeDef]:
         doc="The name under which the compiled module offers the function.",
     )
     doc = "What the module's function must take and return. It is checked, and not set."
-    yield AttributeDef("signature", str, "function", doc=doc)
+    yield AttributeDef("signature", str, "function", is_signature=True, doc=doc)
     old, new = "tir.noalias", "tirx.noalias"
     yield AttributeDef(
         old, bool, "function", until="0.23", renamed_from=[new, "noalias"], doc=_NOALIAS

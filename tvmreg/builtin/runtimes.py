@@ -18,9 +18,9 @@ def _alignment(of: str) -> Traits:
 def tvmreg_runtimes() -> Iterator[RuntimeDef]:
     for runtime in (
         RuntimeDef("cpp", doc="The full C++ runtime."),
-        RuntimeDef("crt", doc="The small C runtime, for bare metal.", until="0.19"),
+        RuntimeDef("crt", doc="The small C runtime, for bare metal.", until="0.19", flag_value="c"),
     ):
-        yield runtime.def_option("system-lib", bool, doc=_SYSTEM_LIB)
+        yield runtime.def_option("system-lib", bool, once_on_target=True, doc=_SYSTEM_LIB)
 
 
 @hookimpl
@@ -33,17 +33,20 @@ def tvmreg_executors() -> Iterator[ExecutorDef]:
         doc="Whether the model's control flow is interpreted, or compiled like the kernels.",
     )
     graph = ExecutorDef("graph", doc="Walks a static graph of kernels.", until="0.19")
-    yield graph.def_option("link-params", bool, False, doc=_LINK_PARAMS)
+    yield graph.def_option("link-params", bool, False, once_on_target=True, doc=_LINK_PARAMS)
     yield (
         ExecutorDef("aot", doc="Compiles the whole model into one function.", until="0.19")
-        .def_option("link-params", bool, True, doc=_LINK_PARAMS)
+        .def_option("link-params", bool, True, once_on_target=True, doc=_LINK_PARAMS)
         .def_option(
             "interface-api",
             str,
             choices=["packed", "c"],
+            once_on_target=True,
             doc="How the program calls the model. Unset, it is packed.",
         )
-        .def_option("unpacked-api", bool, doc="Call the kernels as plain C functions.")
+        .def_option(
+            "unpacked-api", bool, once_on_target=True, doc="Call the kernels as plain C functions."
+        )
         .def_option("workspace-byte-alignment", int, **_alignment("scratch memory"))
         .def_option("constant-byte-alignment", int, **_alignment("constants"))
     )

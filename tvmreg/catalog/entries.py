@@ -1,15 +1,17 @@
 """What the catalog's tables hold: a definition with its plugin, and with what others added."""
 
+from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from tvmreg.base.data import FrozenMap
 from tvmreg.base.releases import Span, in_force
 from tvmreg.base.wording import fold
+from tvmreg.catalog.defs.components import ComponentDef
 from tvmreg.catalog.defs.definition import Canonicalizer, Definition, OptionsDef
 from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.plugins import PluginError
 from tvmreg.catalog.schema.shape import Shape
-from tvmreg.model.target import TargetKind
+from tvmreg.model.kind import TargetKind
 
 D = TypeVar("D", bound=Definition, covariant=True)
 WithOptions = TypeVar("WithOptions", bound=OptionsDef, covariant=True)
@@ -107,22 +109,31 @@ class Entry(Declared[WithOptions]):
 
 def refuse_overreach(extension: OptionsDef) -> None:
     """An extension must leave alone the configs that don't use it."""
-    forbidden = {
-        f"a default for {option.name}" if option.has_default else f"a required {option.name}": True
-        for option in extension.options.values()
-        if option.has_default or option.required
-    }
-    forbidden["releases"] = extension.releases != Span()
-    how = "leave out extends=True"
-    if isinstance(extension, TargetKindDef):
-        forbidden["default keys"] = bool(extension.default_keys)
-        forbidden["a lowering"] = extension.lowering is not None
+    if given := next(_owners_rights(extension), None):
+        is_kind = isinstance(extension, TargetKindDef)
+        how = "call set_default_device_type()" if is_kind else "leave out extends=True"
+        raise PluginError(
+            f"it extends {extension.role} {extension.name}, so it may not give {given}. "
+            f"To own the {extension.role} instead, {how}."
+        )
+
+
+def _owners_rights(definition: OptionsDef) -> Iterator[str]:
+    """What a definition gives that only an owner may."""
+    for option in definition.options.values():
+        if option.has_default:
+            yield f"a default for {option.name}"
+        elif option.required:
+            yield f"a required {option.name}"
+    if definition.releases != Span():
+        yield "releases"
+    if isinstance(definition, ComponentDef) and definition.flag_value:
+        yield "a flag_value"
+    if isinstance(definition, TargetKindDef):
+        if definition.default_keys:
+            yield "default keys"
+        if definition.lowering:
+            yield "a lowering"
         for attr in ("is_external_codegen", "RelayToTIR"):
-            forbidden[attr] = attr in extension.attrs
-        how = "call set_default_device_type()"
-    for what, given in forbidden.items():
-        if given:
-            raise PluginError(
-                f"it extends {extension.role} {extension.name}, so it may not give {what}. "
-                f"To own the {extension.role} instead, {how}."
-            )
+            if attr in definition.attrs:
+                yield attr

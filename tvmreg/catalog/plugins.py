@@ -38,7 +38,7 @@ class Plugin:
     traceback: str = field(default="", repr=False, compare=False)
     definitions: tuple[Definition, ...] = field(default=(), repr=False, compare=False)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Its code stays behind."""
         return {**vars(self), "definitions": ()}
 
@@ -106,7 +106,7 @@ def _trimmed(module: ModuleType) -> ModuleType:
     return trimmed
 
 
-def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: Any) -> None:
+def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: object) -> None:
     """pluggy passes over a hook that lacks its decorator, or whose name it doesn't know."""
     hooks = 0
     for name in dir(namespace):
@@ -121,10 +121,9 @@ def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: Any) -> None:
         hooks += 1
         hook = options.get("specname") or name
         if hook in hookspecs.YIELDS:
-            if arguments := inspect.signature(getattr(namespace, name)).parameters:
-                required = [a for a in arguments.values() if a.default is a.empty]
-                if asked := [a.name for a in required if a.kind is a.POSITIONAL_OR_KEYWORD]:
-                    raise PluginError(f"hooks take no arguments, but {name} asks for {asked[0]}")
+            for asked in inspect.signature(getattr(namespace, name)).parameters.values():
+                if asked.default is asked.empty and asked.kind is asked.POSITIONAL_OR_KEYWORD:
+                    raise PluginError(f"hooks take no arguments, but {name} asks for {asked.name}")
         elif not options.get("optionalhook"):
             near = did_you_mean(hook, hookspecs.YIELDS)
             raise PluginError(sentences(f"there is no hook {hook}.", near))

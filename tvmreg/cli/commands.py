@@ -1,7 +1,7 @@
 """What all commands share: loading on demand, the registry, and one way to fail."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import Any
@@ -19,10 +19,10 @@ from tvmreg.registry import Registry
 _MODULES = {
     "db": "db",
     "describe": "describe",
-    "detect": "hardware",
-    "diff": "resolve",
-    "explain": "resolve",
-    "flags": "hardware",
+    "detect": "detect",
+    "diff": "diff",
+    "explain": "explain",
+    "flags": "flags",
     "list-executors": "listings",
     "list-plugins": "listings",
     "list-runtimes": "listings",
@@ -83,7 +83,7 @@ class Commands(click.Group):
         with _quoting_safely():
             return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             with _quoting_safely():
                 return super().invoke(ctx)
@@ -139,20 +139,29 @@ def catalog(context: click.Context | None = None) -> Catalog:
     meta = (context or click.get_current_context()).meta
     if "catalog" not in meta:
         meta["catalog"] = Registry().catalog
-        for plugin in meta["catalog"].plugins if meta.get("debug") else ():
-            if plugin.error:
-                trace = plugin.traceback or plugin.error
-                click.echo(f"The plugin {plugin.name} failed:\n{trace}", err=True)
+        if meta.get("debug"):
+            _show_failures(meta["catalog"])
     found: Catalog = meta["catalog"]
     return found
 
 
-def completing(*roles: str) -> Any:
+def _show_failures(catalog: Catalog) -> None:
+    for plugin in catalog.plugins:
+        if plugin.error:
+            trace = plugin.traceback or plugin.error
+            click.echo(f"The plugin {plugin.name} failed:\n{trace}", err=True)
+
+
+def names_of(catalog: Catalog, role: str) -> Collection[str]:
+    """The names of a role's definitions, or for `code` the finding codes."""
+    return catalog.codes() if role == "code" else catalog.table(role)
+
+
+def completing(*roles: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     """A completer of these sorts of name. click leaves the matching to it."""
 
     def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-        found = catalog(context)
-        names = (n for r in roles for n in (found.codes() if r == "code" else found.table(r)))
+        names = (name for role in roles for name in names_of(catalog(context), role))
         return sorted({name for name in names if name.startswith(start)})
 
     return complete

@@ -243,7 +243,9 @@ def prune(
     if spec is not None and not re.fullmatch("[0-9a-f]{6,64}", spec):
         from tvmreg.cli.specs import read_target  # It brings all that reads build files.
 
-        only = read_target((spec,), tvm=None, no_checks=False, ignore=("unset-triple",))
+        only = read_target(
+            (spec,), tvm=None, no_checks=False, complete=False, ignore=("unset-triple",)
+        )
     database = Database(catalog(), folder)
     _rewrite([database], out, skip_damaged, as_json, partial(rewriting.prune, database, top, only))
 

@@ -2,26 +2,32 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import click
 
-from tvmreg.base.data import Config
+from tvmreg.base.data import Table
 from tvmreg.base.releases import NEWEST, minor
 from tvmreg.base.wording import did_you_mean, sentences, series, show
-from tvmreg.catalog.plugins import BUILTIN
+from tvmreg.catalog.plugins import BUILTIN, Plugin
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option, tvm_option
 from tvmreg.resolving import descriptions
 from tvmreg.resolving.context import Context
+from tvmreg.resolving.descriptions import About, EntryFacts, KindFacts, Releases, TagFacts
 
-Columns = dict[str, Callable[[Config], str]]
+Row = TypeVar("Row", bound=About)
 
 
-def releases_text(row: Config) -> str:
+class _ComponentRow(EntryFacts):
+    options: list[str]
+
+
+def releases_text(row: Releases) -> str:
     return " to ".join(dict.fromkeys(filter(None, [row["since"], row["until"]])))
 
 
-def _print(rows: Sequence[Config], as_json: bool, columns: Columns) -> None:
+def _print(rows: Sequence[Row], as_json: bool, columns: dict[str, Callable[[Row], str]]) -> None:
     if as_json:
         output.as_json(rows)
         return
@@ -39,16 +45,17 @@ def _print(rows: Sequence[Config], as_json: bool, columns: Columns) -> None:
 @json_option
 def list_targets(external_codegen: bool, everything: bool, tvm: str | None, as_json: bool) -> None:
     """List the target kinds."""
-    entries = descriptions.current(catalog(), "kind", minor(tvm))
+    names = [entry.name for entry in descriptions.current(catalog(), "kind", minor(tvm))]
     if everything:
-        entries = [entry for _, entry in sorted(catalog().kinds.items())]
-    rows = [descriptions.of_entry(entry, minor(tvm) or NEWEST) for entry in entries]
-    rows = [row for row in rows if row["is_external_codegen"] or not external_codegen]
-    columns: Columns = {
-        "device": lambda row: row["device"].lower() or str(row["device_type"]),
-        "tvm": releases_text,
-    }
-    _print(rows, as_json, columns)
+        names = sorted(catalog().kinds)
+    rows = [descriptions.of_kind(catalog().kinds[name], minor(tvm) or NEWEST) for name in names]
+    if external_codegen:
+        rows = [row for row in rows if row["is_external_codegen"]]
+    _print(rows, as_json, {"device": _device, "tvm": releases_text})
+
+
+def _device(row: KindFacts) -> str:
+    return row["device"].lower() or str(row["device_type"])
 
 
 def _list_components(role: str) -> click.Command:
@@ -57,7 +64,9 @@ def _list_components(role: str) -> click.Command:
     @json_option
     def command(tvm: str | None, as_json: bool) -> None:
         entries = descriptions.current(catalog(), role, minor(tvm))
-        rows = [{**descriptions.of_entry(e, NEWEST), "options": list(e.options)} for e in entries]
+        rows: list[_ComponentRow] = [
+            {**descriptions.of_entry(e), "options": list(e.options)} for e in entries
+        ]
         _print(rows, as_json, {"tvm": releases_text, "options": lambda r: " ".join(r["options"])})
 
     return command
@@ -74,7 +83,7 @@ def list_tags(words: tuple[str, ...], as_json: bool) -> None:
     """List the tags, or those that have all WORDS in their name, kind or hardware."""
     context = Context.of(catalog())
     wanted = [_bare(word) for word in " ".join(words).split()]
-    rows = [descriptions.of_tag(context, name, tag) for name, tag in sorted(context.tags.items())]
+    rows = [descriptions.of_tag(context, tag) for _, tag in sorted(context.tags.items())]
     rows = [row for row in rows if all(word in _searched(row) for word in wanted)]
     if not rows:
         near = did_you_mean("-".join(words), context.tags)
@@ -86,11 +95,11 @@ def _bare(text: str) -> str:
     return re.sub("[-_]", "", text.lower())
 
 
-def _searched(row: Config) -> str:
+def _searched(row: TagFacts) -> str:
     return _bare(f"{row['name']} {row['kind']} {row['doc']} {_hardware(row)}")
 
 
-def _hardware(row: Config) -> str:
+def _hardware(row: TagFacts) -> str:
     config = row["config"] or {}
     host = config.get("host")
     tables = (config, host) if isinstance(host, dict) else (config,)
@@ -102,20 +111,26 @@ def _hardware(row: Config) -> str:
 @json_option
 def list_plugins(as_json: bool) -> None:
     """List the plugins, and why any of them failed."""
-    rows: list[Config] = [
-        {
-            "name": plugin.name,
-            "version": plugin.version,
-            "entry_point": plugin.entry_point,
-            "status": plugin.status,
-            "error": plugin.error,
-            "clashes": [name for (_, name), by in catalog().clashes.items() if plugin.name in by],
-        }
-        for plugin in catalog().plugins
-    ]
     if as_json:
-        output.as_json(rows)
+        output.as_json([_plugin_row(plugin) for plugin in catalog().plugins])
         return
-    header = ["name", "version", "entry_point", "status", "error"]
-    cells = ([*(row[key] or "" for key in header), " ".join(row["clashes"] or ())] for row in rows)
-    output.table([*header, "clashes"], cells)
+    cells = (
+        [p.name, p.version or "", p.entry_point, p.status, p.error or "", " ".join(_clashes(p))]
+        for p in catalog().plugins
+    )
+    output.table(["name", "version", "entry_point", "status", "error", "clashes"], cells)
+
+
+def _plugin_row(plugin: Plugin) -> Table:
+    return {
+        "name": plugin.name,
+        "version": plugin.version,
+        "entry_point": plugin.entry_point,
+        "status": plugin.status,
+        "error": plugin.error,
+        "clashes": _clashes(plugin),
+    }
+
+
+def _clashes(plugin: Plugin) -> list[str]:
+    return [name for (_, name), rivals in catalog().clashes.items() if plugin.name in rivals]

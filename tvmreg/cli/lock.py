@@ -7,10 +7,11 @@ import click
 
 from tvmreg.base.wording import counted
 from tvmreg.builds.assembling import Choices
-from tvmreg.builds.build_file import nearest_file
+from tvmreg.builds.file_forms import nearest_file
 from tvmreg.builds.loading import load
-from tvmreg.builds.lock_reading import read_lock
-from tvmreg.builds.lock_writing import FILE_NAME, drift, lock_of
+from tvmreg.builds.lock_drift import drift
+from tvmreg.builds.lock_reading import as_lock, read_lock
+from tvmreg.builds.lock_writing import FILE_NAME, Lock, lock_of
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files import documents
@@ -44,12 +45,12 @@ def lock(source: str | None, file: str | None, check: bool, as_json: bool) -> No
         output.say(f"Locked {counted(len(builds), 'build')} in {path}.")
 
 
-def _check(path: str, fresh: dict[str, object], as_json: bool) -> None:
+def _check(path: str, fresh: Lock, as_json: bool) -> None:
     if not os.path.exists(path):
         raise click.ClickException(f"There is no {path}. Run `tvmreg lock` to write it.")
     document = documents.read(path)
     read_lock(catalog(), document)
-    changes = drift(document.data, fresh)
+    changes = [change.as_json() for change in drift(as_lock(document), fresh)]
     if as_json:
         output.as_json({"file": path, "changes": changes})
     elif changes:

@@ -8,10 +8,11 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import zip_longest
 
 import click
 
+from tvmreg.base.data import Table
 from tvmreg.base.findings import Finding
 from tvmreg.base.wording import printable
 
@@ -59,15 +60,15 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
             sys.stderr.flush()
 
 
-def as_json(value: Any) -> None:
+def as_json(value: object) -> None:
     echo(json_text(value).rstrip("\n"))
 
 
-def json_text(value: Any) -> str:
+def json_text(value: object) -> str:
     return json.dumps(value, indent=2) + "\n"
 
 
-def value_text(value: Any) -> str:
+def value_text(value: object) -> str:
     return printable(json.dumps(value, ensure_ascii=False), 2000)
 
 
@@ -76,7 +77,7 @@ def finding_text(finding: Finding) -> str:
     return str(finding).replace(label, click.style(label, _COLOURS[finding.severity]), 1)
 
 
-def fields(finding: Finding) -> dict[str, Any]:
+def fields(finding: Finding) -> dict[str, object]:
     return {
         name: value for name, value in vars(finding).items() if name not in ("_source", "steps")
     }
@@ -109,34 +110,47 @@ def paragraph(text: str) -> None:
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Columns that say nothing are left out, and the widest wrap until the table fits."""
     body = [[printable(cell, 5000) for cell in row] for row in rows]
+    if not body:
+        return
     kept = [index for index in range(len(header)) if any(row[index] for row in body)]
     lines = [[row[index] for index in kept] for row in [[h.upper() for h in header], *body]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = _column_widths(list(zip(*lines, strict=True)))
+    head, *rest = lines
+    for line in _wrapped(head, widths):
+        echo(click.style(line, bold=True))
+    for row in rest:
+        for line in _wrapped(row, widths):
+            echo(line)
+
+
+def _column_widths(columns: Sequence[Sequence[str]]) -> list[int]:
+    widths = [max(map(len, column)) for column in columns]
     room = _width() - 2 * (len(widths) - 1)
-    words = [
-        min(max(len(word) for cell in column for word in cell.split()), 40)
-        for column in zip(*lines, strict=True)
-    ]
+    words = [min(max(map(len, " ".join(column).split())), 40) for column in columns]
     # Wrap between words first. Then break words, the names of the first column last.
     for floors in (words, [*widths[:1], *[_NARROWEST] * len(widths)], [1] * len(widths)):
-        while sum(widths) > room and (open_ := [i for i, w in enumerate(widths) if w > floors[i]]):
-            widths[max(open_, key=widths.__getitem__)] -= 1
-    for number, row in enumerate(lines if body else ()):
-        cells = [
-            textwrap.wrap(cell, width, break_on_hyphens=False) if len(cell) > width else [cell]
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        for depth in range(max(map(len, cells))):
-            parts = (
-                "".join(c[depth : depth + 1]).ljust(w) for c, w in zip(cells, widths, strict=True)
-            )
-            line = "  ".join(parts).rstrip()
-            echo(line if number else click.style(line, bold=True))
+        while sum(widths) > room:
+            yielding = [index for index, width in enumerate(widths) if width > floors[index]]
+            if not yielding:
+                break
+            widths[max(yielding, key=widths.__getitem__)] -= 1
+    return widths
 
 
-def changes(rows: Iterable[dict[str, Any]], old: str, new: str) -> None:
-    def cell(value: Any) -> str:
+def _wrapped(row: Sequence[str], widths: Sequence[int]) -> Iterator[str]:
+    cells = [
+        textwrap.wrap(cell, width, break_on_hyphens=False) if len(cell) > width else [cell]
+        for cell, width in zip(row, widths, strict=True)
+    ]
+    for parts in zip_longest(*cells, fillvalue=""):
+        yield "  ".join(map(str.ljust, parts, widths)).rstrip()
+
+
+def changes(rows: Iterable[Table], old: str, new: str) -> None:
+    def cell(value: object) -> str:
         return "-" if value is None else value_text(value)
 
-    cells = ([r.get("build", ""), r["path"], cell(r["old"]), cell(r["new"])] for r in rows)
+    cells = (
+        [str(r.get("build", "")), str(r["path"]), cell(r["old"]), cell(r["new"])] for r in rows
+    )
     table(["build", "key", old, new], cells)

@@ -31,7 +31,7 @@ def _excerpt(finding: Finding, document: Document | None) -> str:
         printable(part.replace("\t", " "), _EXCERPT)
         for part in (line[start:column], line[column : start + _EXCERPT])
     )
-    dots = "..." * bool(start)
+    dots = "..." if start else ""
     return f"    {dots}{before}{after}\n    {' ' * len(dots + before)}^" if line.strip() else ""
 
 
@@ -55,7 +55,9 @@ def _as_github(found: Found) -> None:
     for f, _ in found:
         fields = {"file": f.file, "line": f.line, "col": f.column, "title": f.code}
         place = ",".join(f"{k}={escaped(v, ':,')}" for k, v in fields.items() if v is not None)
-        text = sentences(f.path and f"{f.path}:", f.message) + (f.hint and f"\n{f.hint}")
+        text = f"{f.path}: {f.message}" if f.path else f.message
+        if f.hint:
+            text += f"\n{f.hint}"
         output.echo(f"::{f.severity.replace('note', 'notice')} {place}::{escaped(text)}")
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 import click
 
@@ -11,7 +11,7 @@ from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import one_of, show
 from tvmreg.builds import loading
 from tvmreg.builds.assembling import Choices
-from tvmreg.builds.build_file import nearest_file
+from tvmreg.builds.file_forms import nearest_file
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, tvm_option
 from tvmreg.files import documents, encoding
@@ -21,12 +21,33 @@ from tvmreg.model.target import Target
 from tvmreg.resolving import option_strings
 from tvmreg.resolving.resolver import whole_target
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+F = TypeVar("F", bound=Callable[..., object])
 
 # Keeps click from taking a target's option for one of the command's. No argument can hold it.
 _MASK = "\0"
 
 complete_spec = completing("kind", "tag")
+
+
+class ResolvingOptions(TypedDict):
+    """What `resolving_options` passes to a command."""
+
+    tvm: str | None
+    no_checks: bool
+    ignore: tuple[str, ...]
+    complete: bool
+
+
+class SpecOptions(ResolvingOptions):
+    """What `spec_options` passes to a command."""
+
+    spec: tuple[str, ...]
+    file: str | None
+    build: str | None
+    host: str | None
 
 
 class SpecCommand(Command):
@@ -39,25 +60,28 @@ class SpecCommand(Command):
             name = word.partition("=")[0]
             if name in own or not re.fullmatch(r"--?\w[\w.-]+|-[0-9]", name):
                 return False
-            entries = (
-                e for r in ("kind", "runtime", "executor") for e in catalog(ctx).entries(r).values()
-            )
-            return name[1] != "-" or any(name[2:] in entry.options for entry in entries)
+            if not name.startswith("--"):
+                return True
+            return any(name[2:] in entry.options for entry in catalog(ctx).all_entries())
 
-        return super().parse_args(ctx, [_MASK * is_of_spec(word) + word for word in args])
+        return super().parse_args(
+            ctx, [_MASK + word if is_of_spec(word) else word for word in args]
+        )
 
 
 def resolving_options(command: F) -> F:
-    command = click.option(
-        "--ignore", metavar="CODE", multiple=True, help="Turn off a rule. May be repeated."
-    )(command)
-    command = click.option("--no-checks", is_flag=True, help="Turn off all hardware rules.")(
-        command
-    )
-    fill = click.option(
-        "--complete", is_flag=True, help="Add the limits that follow from the hardware."
-    )
-    return tvm_option(fill(command))
+    for decorate in (
+        click.option(
+            "--ignore", metavar="CODE", multiple=True, help="Turn off a rule. May be repeated."
+        ),
+        click.option("--no-checks", is_flag=True, help="Turn off all hardware rules."),
+        click.option(
+            "--complete", is_flag=True, help="Add the limits that follow from the hardware."
+        ),
+        tvm_option,
+    ):
+        command = decorate(command)
+    return command
 
 
 def spec_options(command: F) -> F:
@@ -73,19 +97,30 @@ def spec_options(command: F) -> F:
 
 
 def choices_from(
-    tvm: str | None, no_checks: bool, ignore: tuple[str, ...], host: str | None = None, **more: bool
+    options: ResolvingOptions, host: str | None = None, tuning: bool = False
 ) -> Choices:
-    codes = [code for group in ignore for code in group.split(",") if code]
-    return Choices.of(catalog(), host, tvm, checks=not no_checks, ignore=codes, **more)
+    return Choices.of(
+        catalog(),
+        host,
+        options["tvm"],
+        checks=not options["no_checks"],
+        ignore=[code for group in options["ignore"] for code in group.split(",") if code],
+        complete=options["complete"],
+        tuning=tuning,
+    )
 
 
 def read_target(
-    spec: tuple[str, ...], file: str | None = None, build: str | None = None, **more: Any
+    spec: tuple[str, ...],
+    file: str | None = None,
+    build: str | None = None,
+    host: str | None = None,
+    **options: "Unpack[ResolvingOptions]",
 ) -> Target:
     """Resolve the command's target, and print its findings."""
     if spec and (file or build):
         raise click.UsageError("Give either a SPEC, or -f FILE and --build NAME.")
-    choices = choices_from(**more)
+    choices = choices_from(options, host)
     if not spec or (len(spec) == 1 and _is_file(spec[0])):
         return _from_file(choices, spec[0] if spec else file, build)
     if spec == (encoding.STDIN,):

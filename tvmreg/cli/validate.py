@@ -1,15 +1,18 @@
 """The validate command."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from tvmreg.base.findings import ConfigError
-from tvmreg.builds.build_file import nearest_file
+from tvmreg.builds.file_forms import nearest_file
 from tvmreg.builds.loading import findings_in
 from tvmreg.cli.commands import Command, json_option
 from tvmreg.cli.reports import Found, format_option, report, strict_option
-from tvmreg.cli.specs import choices_from, resolving_options
+from tvmreg.cli.specs import ResolvingOptions, choices_from, resolving_options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @click.command(cls=Command)
@@ -27,13 +30,13 @@ def validate(
     purpose: str | None,
     skip_foreign: bool,
     as_json: bool,
-    **more: Any,
+    **options: "Unpack[ResolvingOptions]",
 ) -> None:
     """Report every mistake in build, lock and target files.
 
     With no FILES, it takes the nearest build file. A .jsonl file has one target a line.
     """
-    choices = choices_from(**more, tuning=purpose == "tuning")
+    choices = choices_from(options, tuning=purpose == "tuning")
 
     def found() -> Found:
         try:

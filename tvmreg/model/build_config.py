@@ -1,11 +1,12 @@
 """The BuildConfig value and its memory pools."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Protocol
 
 from tvmreg.base.data import Config, thaw
-from tvmreg.base.findings import Finding
+from tvmreg.base.findings import Finding, Report, refusal
+from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime, Value
 
@@ -47,7 +48,7 @@ class BuildConfig(Value):
     constant_memory_pools: tuple[MemoryPool, ...]
     attrs: Mapping[str, Any]
     functions: Mapping[str, Mapping[str, Any]]
-    check_calls: Callable[[Any, "BuildConfig"], list[Finding]]
+    signature_checker: "SignatureChecker"
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -63,18 +64,51 @@ class BuildConfig(Value):
 
     def tvm_kwargs(self) -> dict[str, Any]:
         """The keywords for `tvm.relax.build`. Raises ConfigError for a build that it can't take."""
-        from tvmreg.model.handover import tvm_kwargs
+        from tvmreg.model import handover
 
-        return tvm_kwargs(self)
+        handover.refuse_several(self.targets)
+        if self.target.release <= LAST_WITH_RELAY:
+            raise refusal(
+                "not-in-release",
+                f"relax.build cannot take the runtime and executor of a build for TVM {self.tvm}",
+                "Give the values of build.export() to that release's Relay constructors.",
+                ("tvm",),
+            )
+        keywords = handover.build_keywords({**self.runtime.attrs, **self.executor.attrs})
+        return {"target": self.target.to_tvm(), **keywords}
 
     def apply(self, mod: Any) -> Any:
         """A copy of the IRModule after each kind's RelayToTIR pass, with the attributes set.
 
         Raises ConfigError where its functions or calls don't fit their signatures.
         """
-        from tvmreg.model.handover import apply
+        from tvmreg.model import handover
 
-        return apply(self, mod)
+        mod = handover.after_passes(self.targets, mod)
+        report = Report()
+        with report.gathering():
+            handover.report_misfits(self.functions, mod, report)
+            report.findings += self.signature_checker.check(mod, self)
+        attrs = dict(self.attrs)
+        if self.target.release <= LAST_WITH_RELAY:
+            export = self.export()
+            attrs |= {key: export[key] for key in ("runtime", "executor", *POOLS) if export[key]}
+        unset = self.signature_checker.attributes
+        functions = {
+            function: {name: value for name, value in values.items() if name not in unset}
+            for function, values in self.functions.items()
+        }
+        return handover.with_attributes(mod, attrs, functions)
+
+
+class SignatureChecker(Protocol):
+    """What a build keeps of its registry, to hold a module against signatures in `apply`."""
+
+    @property
+    def attributes(self) -> frozenset[str]:
+        """The names of the attributes that hold a signature. They are checked, and not set."""
+
+    def check(self, mod: object, build: BuildConfig | None) -> list[Finding]: ...
 
 
 def without_host(target: Target) -> Target:

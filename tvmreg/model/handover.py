@@ -1,72 +1,67 @@
-"""Giving a build to real TVM."""
+"""The steps of giving a build to real TVM. A module is TVM's own, and opaque here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
 
 from tvmreg.base import guard
-from tvmreg.base.data import Config, thaw
+from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Report, refusal
-from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.base.wording import one_of, series, show
 from tvmreg.bridge import modules
-from tvmreg.model.build_config import POOLS, BuildConfig
-from tvmreg.model.target import Absent, Target
+from tvmreg.model.kind import Absent
+from tvmreg.model.target import Target
+
+Attributes = Mapping[str, object]
 
 
-def tvm_kwargs(build: BuildConfig) -> dict[str, Any]:
-    ordinary = [t.kind.name for t in build.targets if not t.kind.is_external_codegen]
+def refuse_several(targets: Sequence[Target]) -> None:
+    ordinary = [target.kind.name for target in targets if not target.kind.is_external_codegen]
     if len(ordinary) > 1:
         message = f"relax.build takes one target, but this build has {series(ordinary, 'and')}"
         hint = "Make one build for each, or give the CPU as host."
         raise refusal("several-targets", message, hint, ("target",))
-    if build.target.release <= LAST_WITH_RELAY:
-        raise refusal(
-            "not-in-release",
-            f"relax.build cannot take the runtime and executor of a build for TVM {build.tvm}",
-            "Give the values of build.export() to that release's Relay constructors.",
-            ("tvm",),
-        )
-    options = {**build.runtime.attrs, **build.executor.attrs}
-    keywords = {to: options[name] for name, to in modules.BUILD_KEYWORDS.items() if name in options}
-    return {"target": build.target.to_tvm(), **keywords}
 
 
-def apply(build: BuildConfig, mod: Any) -> Any:
+def build_keywords(options: Mapping[str, object]) -> dict[str, object]:
+    """Of a runtime's and an executor's options, those that `relax.build` takes."""
+    return {to: options[name] for name, to in modules.BUILD_KEYWORDS.items() if name in options}
+
+
+def after_passes(targets: Sequence[Target], mod: object) -> object:
+    """The module after each kind's RelayToTIR pass."""
     modules.require_module(mod)
-    for target in build.targets:
+    for target in targets:
         # True stands for a pass that TVM has and runs itself.
         if callable(run := target.kind.attrs.get("RelayToTIR")):
             mod = _after_pass(target, run, mod)
+    return mod
+
+
+def report_misfits(functions: Mapping[str, Attributes], mod: object, report: Report) -> None:
+    """Functions that the module lacks, and symbols that it would then have twice."""
     _, present = modules.attributes(mod)
-    report = Report()
-    with report.gathering():
-        for name in build.functions:
-            if name not in present:
-                hint = one_of(name, sorted(present), "It")
-                message = f"the module has no function {show(name)}"
-                report.error("unknown-function", ("functions", name), message, hint)
-        after = {
-            name: {**attrs, **build.functions.get(name, {})} for name, attrs in present.items()
-        }
-        report_repeated_symbols(after, report)
-        report.findings += build.check_calls(mod, build)
-    attrs = _for_tvm(build.attrs)
-    if build.target.release <= LAST_WITH_RELAY:
-        export = build.export()
-        attrs |= {key: export[key] for key in ("runtime", "executor", *POOLS) if export[key]}
-    functions = {name: _for_tvm(values) for name, values in build.functions.items()}
-    return modules.with_attributes(mod, attrs, functions)
+    for name in functions:
+        if name not in present:
+            hint = one_of(name, sorted(present), "It")
+            message = f"the module has no function {show(name)}"
+            report.error("unknown-function", ("functions", name), message, hint)
+    after = {name: {**attrs, **functions.get(name, {})} for name, attrs in present.items()}
+    report_repeated_symbols(after, report)
 
 
-def report_repeated_symbols(functions: Mapping[str, Config], report: Report) -> None:
+def with_attributes(mod: object, attrs: Attributes, functions: Mapping[str, Attributes]) -> object:
+    real = {name: _for_tvm(values) for name, values in functions.items()}
+    return modules.with_attributes(mod, _for_tvm(attrs), real)
+
+
+def report_repeated_symbols(functions: Mapping[str, Attributes], report: Report) -> None:
     for name, other in modules.repeated_symbols(functions):
         message = f"{show(other)} has the symbol {show(functions[name][modules.SYMBOL])} too"
         path = ("functions", name, modules.SYMBOL)
         report.error("repeated-value", path, message, "Give each function its own.")
 
 
-def _after_pass(target: Target, run: Any, mod: Any) -> Any:
+def _after_pass(target: Target, run: Callable[..., object], mod: object) -> object:
     """The pass finds its target in `tvm.target.Target.current()`, if TVM can hold it."""
     if isinstance(run, Absent):
         run()
@@ -82,10 +77,10 @@ def _after_pass(target: Target, run: Any, mod: Any) -> Any:
     return result
 
 
-def _for_tvm(attrs: Mapping[str, Any]) -> Config:
-    def real(value: Any) -> Any:
+def _for_tvm(attrs: Attributes) -> dict[str, object]:
+    def real(value: object) -> object:
         if isinstance(value, tuple):
             return [real(item) for item in value]
         return value.to_tvm() if isinstance(value, Target) else thaw(value)
 
-    return {name: real(value) for name, value in attrs.items() if name != "signature"}
+    return {name: real(value) for name, value in attrs.items()}

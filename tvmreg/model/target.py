@@ -1,67 +1,25 @@
-"""The Target value."""
+"""The Target value, and its lowering to the kinds and options that some TVM knows."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from tvmreg.base.data import Config, FrozenMap, thaw
 from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
+from tvmreg.bridge import tvm_targets as bridge
+from tvmreg.model.kind import TargetKind
 from tvmreg.model.value import Origin, Value
 
 FEATURE = "feature."
 
+# The options that some TVM has for a kind, or None if it lacks the kind.
+Known = Callable[[TargetKind], Collection[str] | None]
 
-class Absent(NamedTuple):
-    """Stands for a plugin's function that did not come along in a pickle or a lock file."""
-
-    what: str
-    plugin: str
-
-    def __call__(self, *_: object) -> NoReturn:
-        message = f"{self.what} is code of the plugin {self.plugin}, which is not at hand"
-        hint = f"Install {self.plugin}, and resolve the config in this process."
-        raise refusal("missing-plugin", message, hint)
-
-
-@dataclass(frozen=True)
-class TargetKind:
-    """A target's kind. `attrs` holds what `set_attr` gave it."""
-
-    name: str
-    default_device_type: int
-    default_keys: tuple[str, ...]
-    plugin: str
-    attrs: Mapping[str, Any] = field(compare=False)
-    # The options that TVM itself has for this kind; None if it lacks the kind.
-    stock_options: frozenset[str] | None = field(compare=False, repr=False)
-
-    @property
-    def is_external_codegen(self) -> bool:
-        """By TVM's rule: the kind says so, or has a RelayToTIR pass."""
-        return bool(self.attrs.get("is_external_codegen") or self.attrs.get("RelayToTIR"))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Each attribute is pickled alone, since the plugin's code may not come along."""
-        import pickle
-
-        attrs = dict.fromkeys(self.attrs, b"")
-        for name, value in self.attrs.items():
-            with suppress(Exception):
-                attrs[name] = pickle.dumps(value)
-        return {**vars(self), "attrs": attrs}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        import pickle
-
-        attrs = {}
-        for name, pickled in state["attrs"].items():
-            attrs[name] = Absent(f"{name} of {state['name']}", state["plugin"])
-            with suppress(Exception):
-                attrs[name] = pickle.loads(pickled)
-        vars(self).update(state, attrs=FrozenMap(attrs))
+# Every kind has these, so they keep their meaning under another kind.
+_PORTABLE = ("device", "model", "libs", "target_device_type")
 
 
 class Features(FrozenMap):
@@ -97,7 +55,7 @@ class Deferred:
             raise ConfigError(outcome.findings)
         return outcome
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Deferred, (self._settle(),)
 
 
@@ -143,12 +101,129 @@ class Target(Value):
 
     def lower(self) -> "Target":
         """This target in the kinds and options of stock TVM, the rest as `feature.*` values."""
-        from tvmreg.model.lowering import lower
-
-        return lower(self)
+        return _lower(self, lambda kind: kind.stock_options)
 
     def to_tvm(self) -> Any:
         """A real `tvm.target.Target`, lowered as far as the installed TVM needs."""
-        from tvmreg.model.lowering import to_tvm
+        return bridge.make_target(for_installed_tvm(self).export())
 
-        return to_tvm(self)
+
+def for_installed_tvm(target: Target) -> Target:
+    fitted = _fitted(target, bridge.installed_release())
+    return _lower(fitted, lambda kind: bridge.options_of(kind.name))
+
+
+def _each_target(value: object, change: Callable[[Target, Steps], Target], path: Steps) -> object:
+    """An option's value, with each target in it changed."""
+    if isinstance(value, tuple):
+        return tuple(_each_target(item, change, (*path, i)) for i, item in enumerate(value))
+    return change(value, path) if isinstance(value, Target) else value
+
+
+def _fitted(target: Target, release: int) -> Target:
+    """In the installed release's shape, less the stock options that it lacks and nobody wrote."""
+    installed = bridge.options_of(target.kind.name) or ()
+    lacking = set(target.kind.stock_options or ()).difference(installed)
+    unwritten = {name for name, by in target.origins.items() if by.source in ("default", "tag")}
+    attrs = {
+        name: _each_target(value, lambda part, _: _fitted(part, release), (name,))
+        for name, value in target.attrs.items()
+        if name not in lacking & unwritten
+    }
+    lowering = target.lowering
+    return replace(
+        target,
+        host=target.host and _fitted(target.host, release),
+        attrs=FrozenMap(attrs),
+        release=release,
+        lowering=lowering and Deferred(lambda: _fitted(lowering(), release)),
+    )
+
+
+def _lower(target: Target, known: Known) -> Target:
+    def lower_part(part: Target, path: Steps) -> Target:
+        try:
+            return _lower(part, known)
+        except ConfigError as error:
+            raise ConfigError(f.at(path + f.steps) for f in error.findings) from None
+
+    options = known(target.kind)
+    if options is None and target.kind.stock_options is None:
+        base = _lower(_replacement(target), known)
+        attrs, moved = _carried_over(target, base)
+    else:
+        base = target
+        attrs, moved = _parted(target, {*(options or ()), *(target.kind.stock_options or ())})
+    for name, value in moved.items():
+        key = name if name.startswith(FEATURE) else FEATURE + name
+        is_taken = key in attrs or (key != name and key in moved)
+        _refuse_to_carry(target, base, name, is_taken)
+        attrs[key] = value
+    host = target.host or base.host
+    return replace(
+        base,
+        keys=tuple(dict.fromkeys(target.keys + base.keys)),
+        host=host and lower_part(host, ("host",)),
+        attrs=FrozenMap({k: _each_target(v, lower_part, (k,)) for k, v in attrs.items()}),
+        origins={**dict.fromkeys(attrs, Origin("derived", "lowering")), **base.origins},
+    )
+
+
+class _Sorted(NamedTuple):
+    """The options that a lowered target has as they are, and those that become its features."""
+
+    kept: dict[str, object]
+    moved: dict[str, object]
+
+
+def _carried_over(target: Target, base: Target) -> _Sorted:
+    """For a plugin's kind, which `base` replaces."""
+    kept, moved = dict(base.attrs), {}
+    for name, value in target.attrs.items():
+        if name == "libs":
+            kept[name] = tuple(dict.fromkeys((*value, *base.attrs.get(name, ()))))
+        elif name in _PORTABLE:
+            kept[name] = value
+        elif name not in kept or kept[name] != value:
+            moved[name] = value
+    return _Sorted(kept, moved)
+
+
+def _parted(target: Target, options: Collection[str]) -> _Sorted:
+    """For a kind that TVM has, with these options."""
+    kept, moved = {}, {}
+    for name, value in target.attrs.items():
+        if name in options or name in _PORTABLE or name.startswith(FEATURE):
+            kept[name] = value
+        else:
+            moved[name] = value
+    return _Sorted(kept, moved)
+
+
+def _replacement(target: Target) -> Target:
+    if target.lowering is None:
+        kind = target.kind
+        raise refusal(
+            "no-lowering",
+            f"TVM has no kind {kind.name}, and the plugin {kind.plugin} gives it no lowering",
+            "Use a fork of TVM that has this kind, or ask the plugin to call set_lowering().",
+            ("kind",),
+        )
+    return target.lowering()
+
+
+def _refuse_to_carry(target: Target, base: Target, name: str, is_taken: bool) -> None:
+    if is_taken:
+        raise refusal(
+            "feature-collision",
+            f"lowering cannot carry {name}: the {base.kind.name} target has a feature of that name",
+            "Remove the feature if you wrote it. Otherwise the plugin must rename its option.",
+            (name,),
+        )
+    if target.release < FEATURE_KEYS_SINCE:
+        raise refusal(
+            "not-in-release",
+            f"lowering cannot carry {name}: TVM 0.{target.release} has no feature.* keys",
+            f"They came with TVM 0.{FEATURE_KEYS_SINCE}.",
+            (name,),
+        )

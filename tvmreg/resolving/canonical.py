@@ -18,7 +18,8 @@ def canonicalize(draft: Draft, report: Report) -> tuple[Config, dict[str, Origin
 
     Raises ConfigError if one refuses or fails.
     """
-    config, origins = thaw(draft.config), dict(draft.origins)
+    config: Config = thaw(draft.config)
+    origins = dict(draft.origins)
     if not (canonicalizers := draft.entry.canonicalizers(draft.context.release)):
         return config, origins
     # As in TVM, given features pass by the canonicalizers, and what those derive wins.

@@ -1,8 +1,7 @@
 """Reading one value as its option's type. What has no sure meaning is left for the schema."""
 
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from tvmreg.base.data import MAX_ITEMS, plain
 from tvmreg.base.findings import Report, refusal
@@ -20,33 +19,30 @@ _FLOAT = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _SIZE = re.compile(r"([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)", re.IGNORECASE)
 
 
-def read_value(option: Option, value: Any, report: Report) -> Any:
+def read_value(option: Option, value: object, report: Report) -> object:
     """The value in its option's type, with a finding if that took a repair."""
     if type(value) is option.type and not option.is_list and option.choices is None:
         return plain(value, (option.name,))
     if isinstance(value, Word):
         return _from_word(option, value)
-    if option.type is Target and (not option.is_list or isinstance(value, list | tuple)):
-        return list(value) if option.is_list else value
+    if option.type is Target and not option.is_list:
+        return value
+    if option.type is Target and isinstance(value, list | tuple):
+        return list(value)
     written = plain(value, (option.name,))
     if not option.is_list:
         given = _accepted(option, written)
-        meant = _meant(option, given)
-    elif isinstance(written, list):
-        given = [_accepted(option, item) for item in written]
-        meant = [_meant(option, item) for item in given]
-    else:
-        given = written
-        items = _split(written) if isinstance(written, str) else [written]
-        if option.holds_words:
-            items = split_words(items)
-        meant = [_meant(option, _accepted(option, item)) for item in items]
-        if not all(type(item) in option.written_types for item in meant):
-            return given
-    return repaired(option, given, meant, report)
+        return repaired(option, given, _meant(option, given), report)
+    if isinstance(written, list):
+        items = [_accepted(option, item) for item in written]
+        return repaired(option, items, [_meant(option, item) for item in items], report)
+    meant = [_meant(option, _accepted(option, item)) for item in _as_list(option, written)]
+    if all(type(item) in option.written_types for item in meant):
+        return repaired(option, written, meant, report)
+    return written
 
 
-def repaired(option: Option, given: Any, meant: Any, report: Report) -> Any:
+def repaired(option: Option, given: object, meant: object, report: Report) -> object:
     # Comparing the spelling tells 8 from 8.0.
     if meant is given or repr(meant) == repr(given):
         return given
@@ -69,9 +65,9 @@ def _uncurled(value: object) -> object:
     return Word(uncurled(value)) if isinstance(value, Word) else uncurled(value)
 
 
-def split_words(items: list[Any], whole: Collection[object] = ()) -> list[Any]:
+def split_words(items: Sequence[object], whole: Collection[object] = ()) -> list[object]:
     """The items, with each text that has several words parted. Those in `whole` are let be."""
-    words = []
+    words: list[object] = []
     for item in items:
         if isinstance(item, str) and item not in whole:
             words += item.replace(",", " ").split(maxsplit=2 * MAX_ITEMS) or [item]
@@ -80,7 +76,7 @@ def split_words(items: list[Any], whole: Collection[object] = ()) -> list[Any]:
     return words
 
 
-def exact(option: Option, value: Any) -> Any:
+def exact(option: Option, value: object) -> object:
     """One spelling for numbers that JSON Schema holds equal, such as 8 and 8.0."""
     if isinstance(value, list):
         return [exact(option, item) for item in value]
@@ -89,23 +85,29 @@ def exact(option: Option, value: Any) -> Any:
     return float(value) if option.type is float and type(value) is int else value
 
 
-def _split(text: str) -> list[str]:
-    if text.lstrip().startswith(("{", "[")):
-        return [text] if text.lstrip()[0] == "{" else _json_list(text)
-    return [item.strip() for item in text.split(",", 2 * MAX_ITEMS) if item.strip()]
+def _as_list(option: Option, written: object) -> Sequence[object]:
+    """The items of a list that was written as one value."""
+    if not isinstance(written, str) or written.lstrip().startswith("{"):
+        return [written]
+    if written.lstrip().startswith("["):
+        items = _json_list(written)
+    else:
+        items = [item.strip() for item in written.split(",", 2 * MAX_ITEMS) if item.strip()]
+    return split_words(items) if option.holds_words else items
 
 
-def _json_list(text: str) -> list[Any]:
+def _json_list(text: str) -> Sequence[object]:
     """A list that was quoted whole. If it is no JSON, None keeps it from being repaired."""
     from tvmreg.files.json_text import loads
 
     try:
-        return list(plain(loads(text)))
+        items = plain(loads(text))
     except ValueError:
         return [None]
+    return items if isinstance(items, list) else [None]
 
 
-def _accepted(option: Option, value: Any) -> Any:
+def _accepted(option: Option, value: object) -> object:
     """Other forms that need no remark."""
     if option.type is bool and type(value) is int and value in (0, 1):
         return bool(value)
@@ -124,12 +126,13 @@ def _accepted(option: Option, value: Any) -> Any:
     return value
 
 
-def _meant(option: Option, value: Any) -> Any:
+def _meant(option: Option, value: object) -> object:
     if not isinstance(value, str):
         return value if isinstance(value, list) else exact(option, value)
     if option.type is str:
-        known = option.choices is None or value in option.choices
-        return value if known else only_match(value, option.choices or ()) or value
+        if option.choices is None or value in option.choices:
+            return value
+        return only_match(value, map(str, option.choices)) or value
     text = value.strip()
     if option.type is bool:
         return {**_TRUTH, "1": True, "0": False}.get(text.lower(), value)
@@ -142,13 +145,13 @@ def _meant(option: Option, value: Any) -> Any:
     return value
 
 
-def _from_word(option: Option, word: Word) -> Any:
+def _from_word(option: Option, word: Word) -> object:
     if word.bare and (option.type is not bool or option.is_list):
         hint = f"Write -{option.name}=VALUE."
         raise refusal("bad-syntax", f"-{option.name} needs a value", hint, (option.name,))
 
-    def read(item: Word) -> Any:
-        text = plain(item.text(), (option.name,))
+    def read(item: Word) -> object:
+        text = str(plain(item.text(), (option.name,)))
         if option.type is bool and (item.bare or _DECIMAL.fullmatch(text)):
             return item.bare or int(text) != 0
         return _meant(option, _accepted(option, text))

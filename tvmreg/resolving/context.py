@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.releases import choose
 from tvmreg.base.wording import did_you_mean, show
 from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.defs.checks import CheckDef
+from tvmreg.catalog.defs.definition import Definition
 from tvmreg.catalog.defs.kinds import TagDef
 
 
@@ -25,22 +26,22 @@ class Context(NamedTuple):
     def of(
         cls,
         catalog: Catalog,
-        tvm: Any = None,
+        tvm: object = None,
         checks: bool = True,
-        ignore: Any = (),
+        ignore: object = (),
         complete: bool = False,
         tuning: bool = False,
     ) -> "Context":
         """Raises ConfigError for a release or an ignore list that makes no sense."""
         if not (ignore or complete or tuning):
             return cls(catalog, choose(tvm), checks, frozenset(), catalog.tags)
-        codes = ignore or ()
-        codes = list(codes) if isinstance(codes, Iterable) and type(codes) is not str else [codes]
-        if not all(isinstance(code, str) for code in codes):
-            message = f"expected a list of finding codes, got {show(ignore)}"
-            raise refusal("wrong-type", message, path=("ignore",))
-        purposes = frozenset(["complete"] * bool(complete) + ["tuning"] * tuning)
-        return cls(catalog, choose(tvm), checks, frozenset(codes), catalog.tags, purposes)
+        codes = _codes(ignore)
+        asked = {"complete": complete, "tuning": tuning}
+        purposes = frozenset(purpose for purpose in asked if asked[purpose])
+        return cls(catalog, choose(tvm), checks, codes, catalog.tags, purposes)
+
+    def table(self, role: str) -> Mapping[str, Declared[Definition]]:
+        return self.tags if role == "tag" else self.catalog.table(role)
 
     def runs(self, check: Declared[CheckDef]) -> bool:
         """A rule with a purpose runs when that is asked for, even with the others off."""
@@ -62,13 +63,24 @@ class Context(NamedTuple):
     def default(self, role: str) -> str:
         """The kind, runtime or executor where none is given: the release's first built-in one."""
         entries = self.catalog.entries(role).values()
-        return next(str(entry.name) for entry in entries if entry.releases.has(self.release))
+        return next(entry.name for entry in entries if entry.releases.has(self.release))
 
     def warn_of_unknown_codes(self, report: Report) -> None:
         known = self.catalog.codes() if self.ignore else {}
         for code in sorted(self.ignore - known.keys()):
             message = f"there is no finding code {show(code)}"
             report.add("warning", "unknown-code", ("ignore",), message, did_you_mean(code, known))
+
+
+def _codes(ignore: object) -> frozenset[str]:
+    """One code may stand alone."""
+    if not ignore:
+        return frozenset()
+    codes = list(ignore) if isinstance(ignore, Iterable) and type(ignore) is not str else [ignore]
+    if not all(isinstance(code, str) for code in codes):
+        message = f"expected a list of finding codes, got {show(ignore)}"
+        raise refusal("wrong-type", message, path=("ignore",))
+    return frozenset(map(str, codes))
 
 
 @lru_cache(64)

@@ -1,12 +1,14 @@
 """A config on its way: read, validated and given its defaults. All sorts of value share this."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from tvmreg.base import guard
-from tvmreg.base.data import Config, is_plain_scalar, plain, refuse_wide, thaw, undotted
+from tvmreg.base.data import Json, Unread, is_plain_scalar, plain, refuse_wide, thaw, undotted
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.base.releases import in_force
 from tvmreg.base.wording import fold, nearest, printable, sentences, show
+from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
@@ -17,7 +19,7 @@ from tvmreg.resolving.coercion import exact, read_value, repaired, split_words, 
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.old_flags import belongs_in_a_build, components_of, old_flags_in
 from tvmreg.resolving.option_strings import Word
-from tvmreg.resolving.specs import Layer
+from tvmreg.resolving.specs import Given, Layer
 
 _DEFAULT = Origin("default")
 
@@ -25,23 +27,21 @@ _DEFAULT = Origin("default")
 class Draft:
     """A refused option leaves `config` for `refused`, so that the rest can still be judged."""
 
-    def __init__(self, context: Context, entry: Entry[Any], report: Report) -> None:
+    def __init__(self, context: Context, entry: Entry[OptionsDef], report: Report) -> None:
         self.context = context
         self.entry = entry
         self.shape = entry.shape(context.release)
         self.report = report
-        self.config: Config = {self.shape.key: entry.name} if self.shape.key else {}
+        self.config: Unread = {self.shape.key: entry.name} if self.shape.key else {}
         self.origins: dict[str, Origin] = {}
         self.refused: set[str] = set()
         # For options that hold a target, each layer's spec: a later one may override in part.
-        self.stacks: dict[str, list[tuple[Any, Origin]]] = {}
-
-    def owner_of(self, option: Option) -> str:
-        return self.entry.added_by.get(option.name, self.entry.plugin)
+        self.stacks: dict[str, list[Given]] = {}
 
     def refuse(self, key: str, findings: list[Finding]) -> None:
-        # In a stack, the mistake may be in any layer.
-        origin = _DEFAULT if self.stacks.get(key, [])[1:] else self.origins.get(key, _DEFAULT)
+        origin = self.origins.get(key, _DEFAULT)
+        if len(self.stacks.get(key, ())) > 1:  # The mistake may be in any layer.
+            origin = _DEFAULT
         if origin.source == "tag" and (plugin := self.context.tags[origin.name].plugin):
             blame = f"The tag {origin.name} of {plugin} sets it."
             findings = [replace(f, hint=sentences(f.hint, blame)) for f in findings]
@@ -51,10 +51,10 @@ class Draft:
         self.stacks.pop(key, None)
 
     def read(self, layer: Layer) -> None:
-        if self.shape.key == "kind" and "feature" in layer.table:
+        if self.entry.role == "kind" and "feature" in layer.table:
             layer = Layer(self._with_dotted_features(layer.table), layer.origin)
         for written, value in layer.table.items():
-            if written == self.shape.key and written:
+            if self.shape.key and written == self.shape.key:
                 continue
             if type(value) is self.shape.as_written.get(written) and is_plain_scalar(value):
                 self.config[written], self.origins[written] = value, layer.origin
@@ -76,8 +76,8 @@ class Draft:
                 self.origins[key] = layer.origin
                 self.refuse(key, [_at(key, finding) for finding in error.findings])
 
-    def _with_dotted_features(self, table: Config) -> Config:
-        flat: Config = {}
+    def _with_dotted_features(self, table: Unread) -> Unread:
+        flat: Unread = {}
         for keys, value in undotted(table, lambda name: name == "feature"):
             if (name := ".".join(keys)) in flat:
                 self.report.error("repeated-key", (name,), f"{show(name)} is given twice")
@@ -101,25 +101,24 @@ class Draft:
             return option if self.report.respelt("repaired-name", path, written, name) else None
         if isinstance(layer.table[written], Word):  # TVM itself took this, in its day.
             return option
-        message, hint = (
-            f"{show(written)} goes by the name {show(name)} here",
-            f"Write {show(name)}.",
-        )
+        message = f"{show(written)} goes by the name {show(name)} here"
+        hint = f"Write {show(name)}."
         return option if self.report.repair("renamed-option", path, message, hint) else None
 
     def _pass_over(self, key: str, layer: Layer) -> None:
         context, origin = self.context, layer.origin
-        flags = old_flags_in(layer.table, self.entry.options) if self.shape.key == "kind" else []
-        if key in flags:
-            if components_of({key: layer.table[key]}):
-                raise belongs_in_a_build(key, {flag: layer.table[flag] for flag in flags})
+        catalog, own = context.catalog, self.entry.options
+        if self.entry.role == "kind" and old_flags_in(catalog, [key], own):
+            flags = {flag: layer.table[flag] for flag in old_flags_in(catalog, layer.table, own)}
+            if components_of(catalog, {key: flags[key]}):
+                raise belongs_in_a_build(catalog, key, flags)
             return
         if origin.source == "tag" and key in self.entry.options:
             message = f"left out: {origin.name} sets it, but TVM 0.{context.release} lacks it"
             self.report.add("note", "tag-option-dropped", (key,), message)
             return
         self.refused.update(nearest(key, self.shape.options)[:1])
-        raise unknown_option(context.catalog, self.entry, key, context.release)
+        raise unknown_option(catalog, self.entry, key, context.release)
 
     def _set(self, option: Option, written: object, layer: Layer) -> None:
         name = option.name
@@ -153,7 +152,7 @@ class Draft:
             value = repaired(option, value, split_words(value, self._own_keys(layer)), repairs)
         if option.respell and self.context.checks:
             what = f"respelling {option.name}"
-            meant = guard.call(self.owner_of(option), what, option.respell, thaw(value))
+            meant = guard.call(self.entry.owner_of(option.name), what, option.respell, thaw(value))
             if meant is not None and (type(meant) is not type(value) or meant != value):
                 value = repaired(option, value, plain(meant), repairs)
         _refuse_long_list(option, value)
@@ -162,8 +161,8 @@ class Draft:
     def _own_keys(self, layer: Layer) -> list[object]:
         """What resolving itself puts among the keys of an export, spaces and all."""
         keys = [layer.table.get("device")]
-        if isinstance(self.entry.definition, TargetKindDef):
-            keys += self.entry.kind(self.context.release).default_keys
+        if isinstance(owner := self.entry.definition, TargetKindDef):
+            keys += in_force(owner.default_keys, self.context.release) or ()
         return keys
 
     def add_defaults(self) -> None:
@@ -182,13 +181,13 @@ class Draft:
             else:
                 self.config[name] = value
 
-    def _made_default(self, option: Option) -> Any:
-        def make() -> Any:
+    def _made_default(self, option: Option) -> Json:
+        def make() -> Json:
             assert option.default_factory
             return option.checked(plain(option.default_factory()))
 
         what = f"the default of {option.name}"
-        return guard.call(self.owner_of(option), what, make, path=(option.name,))
+        return guard.call(self.entry.owner_of(option.name), what, make, path=(option.name,))
 
     def validate(self) -> None:
         """Refuse each option that the schema or its own validator objects to."""
@@ -197,7 +196,7 @@ class Draft:
             if finding.code != "missing-option" or key not in self.refused:
                 self.refuse(key, [finding])
 
-    def objections(self, config: Config) -> list[Finding]:
+    def objections(self, config: Mapping[str, object]) -> list[Finding]:
         found = self.shape.validator.errors(thaw(config) if self.stacks else config)
         for option in self.shape.with_validator:
             name = option.name
@@ -206,7 +205,9 @@ class Draft:
             try:
                 what = f"the validator of {name}"
                 value = thaw(exact(option, config[name]))
-                if objection := guard.call(self.owner_of(option), what, option.objection, value):
+                if objection := guard.call(
+                    self.entry.owner_of(option.name), what, option.objection, value
+                ):
                     message = printable(objection, 1000)
                     found.append(Finding("bad-value", "error", message, option.doc).at((name,)))
             except ConfigError as error:
@@ -214,7 +215,7 @@ class Draft:
         return found
 
 
-def _refuse_long_list(option: Option, value: Any) -> None:
+def _refuse_long_list(option: Option, value: object) -> None:
     if type(value) is list and option.type is not Target:
         refuse_wide(value, "items", (option.name,))
 

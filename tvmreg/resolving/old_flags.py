@@ -1,52 +1,84 @@
-"""The runtime's and executor's flags, which stood on the target up to TVM 0.9."""
+"""The runtime's and executor's flags, which stood on the target up to TVM 0.9.
+
+They are `runtime` and `executor` themselves, and each option that is declared `once_on_target`.
+"""
 
 from collections.abc import Container, Iterable, Mapping
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
-from tvmreg.base.data import Config
+from tvmreg.base.data import Unread
 from tvmreg.base.findings import ConfigError, Report, refusal
+from tvmreg.base.releases import NEWEST, OLDEST
 from tvmreg.base.wording import fold, show
+from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.defs.components import ComponentDef
 from tvmreg.catalog.defs.options import UNSET, Option
 from tvmreg.resolving.coercion import read_value
 
-# Each flag's new holder, and its option there.
-_FLAGS = {
-    flag: (role, Option(flag, type_, UNSET, {}))
-    for flag, role, type_ in [
-        ("runtime", "runtime", str),
-        ("system-lib", "runtime", bool),
-        ("executor", "executor", str),
-        ("link-params", "executor", bool),
-        ("unpacked-api", "executor", bool),
-        ("interface-api", "executor", str),
-    ]
-}
+
+class _Flag(NamedTuple):
+    """A flag's new holder, and its option there."""
+
+    role: str
+    option: Option
 
 
-def old_flags_in(table: Iterable[str], own: Container[str]) -> list[str]:
+@lru_cache(8)
+def _flags(catalog: Catalog) -> dict[str, _Flag]:
+    flags = {}
+    for role in ("runtime", "executor"):
+        flags[role] = _Flag(role, Option(role, str, UNSET, {}))
+        for entry in catalog.entries(role).values():
+            for option in entry.options.values():
+                if option.once_on_target:
+                    flags.setdefault(fold(option.name), _Flag(role, option))
+    return flags
+
+
+def old_flags_in(catalog: Catalog, table: Iterable[str], own: Container[str]) -> list[str]:
     """The keys that are such flags, and no options of the kind's own."""
-    return [key for key in table if fold(key) in _FLAGS and fold(key) not in own and key not in own]
+    flags = _flags(catalog)
+    return [key for key in table if fold(key) in flags and fold(key) not in own and key not in own]
 
 
-def components_of(flags: Mapping[str, Any]) -> dict[str, Config]:
+def components_of(catalog: Catalog, flags: Mapping[str, object]) -> dict[str, Unread]:
     """The tables of the runtime and the executor. Old logs are full of false flags, which go."""
-    tables: dict[str, Config] = {}
+    tables: dict[str, Unread] = {}
     for key, written in flags.items():
-        role, option = _FLAGS[fold(key)]
+        role, option = _flags(catalog)[fold(key)]
         value = read_value(option, written, Report())
         if option.name == role:
-            tables.setdefault(role, {})["name"] = (
-                "crt" if (role, value) == ("runtime", "c") else value
-            )
+            tables.setdefault(role, {})["name"] = _present_name(catalog, role, value)
         elif value is not False:
             tables.setdefault(role, {})[option.name] = value
     return tables
 
 
-def belongs_in_a_build(key: str, flags: Mapping[str, Any]) -> ConfigError:
-    tables = components_of(flags)
-    needs_relay = "executor" in tables or tables["runtime"].get("name") == "crt"
-    parts = [f"{show(role)}: {show(table)}" for role, table in tables.items()]
-    build = ", ".join([*['"tvm": "0.19"'] * needs_relay, '"target": ...', *parts])
-    message = f"{key} belongs to the {_FLAGS[fold(key)][0]}, not to a target"
-    return refusal("needs-a-build", message, f"Write a build: {{{build}}}", (key,))
+def _present_name(catalog: Catalog, role: str, value: object) -> object:
+    for entry in catalog.entries(role).values():
+        owner = entry.definition
+        if isinstance(owner, ComponentDef) and owner.flag_value and owner.flag_value == value:
+            return entry.name
+    return value
+
+
+def belongs_in_a_build(catalog: Catalog, key: str, flags: Mapping[str, object]) -> ConfigError:
+    tables = components_of(catalog, flags)
+    release = min(_last_release(catalog, role, table) for role, table in tables.items())
+    parts = ['"target": ...', *(f"{show(role)}: {show(table)}" for role, table in tables.items())]
+    if release != NEWEST:
+        parts.insert(0, f'"tvm": "0.{release}"')
+    message = f"{key} belongs to the {_flags(catalog)[fold(key)].role}, not to a target"
+    return refusal("needs-a-build", message, f"Write a build: {{{', '.join(parts)}}}", (key,))
+
+
+def _last_release(catalog: Catalog, role: str, table: Unread) -> int:
+    """The newest release with a runtime or executor that has this name, or else these options."""
+    entries = list(catalog.entries(role).values())
+    if "name" in table:
+        holders = [entry for entry in entries if entry.name == table["name"]]
+    else:
+        holders = [entry for entry in entries if table.keys() <= entry.options.keys()]
+    last = max((entry.releases.nearest(NEWEST) for entry in holders), default=NEWEST)
+    return min(max(last, OLDEST), NEWEST)

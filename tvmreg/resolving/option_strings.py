@@ -51,7 +51,8 @@ def entries(text: str) -> list[str]:
     cuts, awaits_value = [-1], False
     for word, following in zip(words, [*words[1:], None], strict=True):
         is_option = word[0].startswith("-")
-        if not (is_option or awaits_value) and re.fullmatch(r"[\w,-]+", word[0]):
+        is_name = not is_option and not awaits_value
+        if is_name and re.fullmatch(r"[\w,-]+", word[0]):
             cuts += [word.start() + comma.start() for comma in re.finditer(",", word[0])]
         elif word[0].endswith(",") and following and following[0][0].isalpha():
             cuts.append(word.end() - 1)

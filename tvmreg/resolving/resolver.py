@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tvmreg.base import guard
-from tvmreg.base.data import MAX_DEPTH, Config, freeze, text_key, thaw, too_deep
+from tvmreg.base.data import MAX_DEPTH, Config, Unread, freeze, text_key, thaw, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
+from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
+from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.unknown_names import key_meant_as_name, name_hint
 from tvmreg.model.target import Deferred, Target
@@ -17,7 +19,7 @@ from tvmreg.resolving.context import Context
 from tvmreg.resolving.draft import Draft
 from tvmreg.resolving.idle_tags import warn_of_idle_tag
 from tvmreg.resolving.rules import apply_rules
-from tvmreg.resolving.specs import Layer, as_table, expand, find_entry, is_target_spec
+from tvmreg.resolving.specs import Given, Layer, as_table, expand, find_entry, is_target_spec
 
 C = TypeVar("C", bound=Component)
 USER = Origin("user")
@@ -26,7 +28,7 @@ USER = Origin("user")
 _MAX_PARTS = 10_000
 
 
-def resolve_target(context: Context, spec: Any, host: Any = None) -> Target:
+def resolve_target(context: Context, spec: object, host: object = None) -> Target:
     """Raises ConfigError with every mistake."""
     return _Resolver(context).target([(spec, USER)], 0, host)
 
@@ -42,11 +44,13 @@ def whole_target(context: Context, spec: object, host: object = None) -> Target:
     return replace(target, findings=(*report.findings, *target.findings))
 
 
-def resolve_component(context: Context, sort: type[C], spec: Any, options: Any = None) -> C:
+def resolve_component(context: Context, sort: type[C], spec: object, options: object = None) -> C:
     return _Resolver(context).component(sort, spec, options)
 
 
-def resolve_table(context: Context, entry: Entry[Any], table: Config, report: Report) -> Config:
+def resolve_table(
+    context: Context, entry: Entry[OptionsDef], table: Unread, report: Report
+) -> Unread:
     """The options that are not refused."""
     return _Resolver(context).draft(entry, [Layer(table, USER)], 0, report).config
 
@@ -57,7 +61,7 @@ class _Resolver:
         self.lowered = lowered
         self.parts = 0
 
-    def target(self, given: list[tuple[Any, Origin]], depth: int, host: Any = None) -> Target:
+    def target(self, given: list[Given], depth: int, host: object = None) -> Target:
         self.parts += 1
         if depth > MAX_DEPTH:
             raise too_deep()
@@ -71,18 +75,21 @@ class _Resolver:
             try:
                 draft = self._named("kind", layers, depth, report)
             except ConfigError:
-                if is_target_spec(
-                    own := layers[-1].table.get("host") or {}
-                ):  # It has its own kind.
-                    with report.part(("host",)):
-                        self.target([(own, layers[-1].origin)], depth + 1)
+                self._judge_lone_host(layers[-1], depth, report)
                 raise
             target = apply_rules(draft, lambda report: self._finish(draft, depth, report))
             if self.context.checks:
                 warn_of_idle_tag(draft, layers, target, resolve_target)
         return replace(target, findings=tuple(report.findings)) if report.findings else target
 
-    def component(self, sort: type[C], spec: Any, options: Any) -> C:
+    def _judge_lone_host(self, layer: Layer, depth: int, report: Report) -> None:
+        """A host with a kind of its own can be judged although the target's kind is refused."""
+        host = layer.table.get("host")
+        if host and is_target_spec(host):
+            with report.part(("host",)):
+                self.target([(host, layer.origin)], depth + 1)
+
+    def component(self, sort: type[C], spec: object, options: object) -> C:
         role = sort.__name__.lower()
         report = self.context.report()
         with report.gathering():
@@ -106,7 +113,9 @@ class _Resolver:
         draft.origins[key] = layers[0].origin
         return draft
 
-    def draft(self, entry: Entry[Any], layers: list[Layer], depth: int, report: Report) -> Draft:
+    def draft(
+        self, entry: Entry[OptionsDef], layers: list[Layer], depth: int, report: Report
+    ) -> Draft:
         draft = Draft(self.context.for_a_part() if depth else self.context, entry, report)
         for layer in layers:
             draft.read(layer)
@@ -120,27 +129,33 @@ class _Resolver:
         return draft
 
     def _part(
-        self, draft: Draft, name: str, stack: list[tuple[Any, Origin]], depth: int, report: Report
-    ) -> Any:
+        self, draft: Draft, name: str, stack: list[Given], depth: int, report: Report
+    ) -> Target | list[Target]:
         """Resolve an option that holds a target or a list of them."""
         is_list = draft.shape.options[name].is_list
+        stacks: dict[Steps, list[Given]] = {(name,): stack}
         specs, origin = stack[-1]
-        stacks = [[(spec, origin)] for spec in specs] if is_list else [stack]
+        if is_list and isinstance(specs, list):  # A later list replaces an earlier one whole.
+            stacks = {(name, index): [(spec, origin)] for index, spec in enumerate(specs)}
         inner, parts = Report(), []
-        for index, given in enumerate(stacks):
-            path = (name, index) if is_list else (name,)
+        for path, given in stacks.items():
             try:
                 parts.append(self.target(given, depth + 1))
                 inner.adopt(parts[-1].findings, path)
             except ConfigError as error:
-                for finding in (f for f in error.findings if f.code == "over-limit"):
-                    self.parts = _MAX_PARTS
-                    raise ConfigError([finding.at((name,))]) from None
+                self._stop_if_over_limit(error, name)
                 inner.adopt(error.findings, path)
         if inner.failed:
             raise ConfigError(inner.findings)
         report.findings += inner.findings
         return parts if is_list else parts[0]
+
+    def _stop_if_over_limit(self, error: ConfigError, option: str) -> None:
+        """That is said once, at the top, and no further part is tried."""
+        for finding in error.findings:
+            if finding.code == "over-limit":
+                self.parts = _MAX_PARTS
+                raise ConfigError([finding.at((option,))]) from None
 
     def _canonical(
         self, draft: Draft, depth: int, report: Report
@@ -165,15 +180,18 @@ class _Resolver:
     def _finish(self, draft: Draft, depth: int, report: Report) -> Target:
         """The Target that the draft now stands for. Its fields are parted as TVM parts them."""
         config, origins = self._canonical(draft, depth, report)
-        kind = draft.entry.kind(self.context.release)
-        keys = [*config.get("keys", ()), *([config["device"]] if "device" in config else ())]
+        entry = self.context.catalog.kinds[draft.entry.name]
+        kind = entry.kind(self.context.release)
+        keys = list(config.get("keys", ()))
+        if "device" in config:
+            keys.append(config["device"])
         if "keys" not in config:
             keys += kind.default_keys
             origins["keys"] = Origin("default")
         for field in ("kind", "keys", "from_device"):
             config.pop(field, None)
         tag, host = config.pop("tag", ""), config.pop("host", None)
-        lowering = draft.entry.definition.lowering
+        lowering = entry.definition.lowering
         target: Target = Target(
             kind,
             tag,
@@ -187,7 +205,7 @@ class _Resolver:
         )
         return target
 
-    def _lower(self, target: Target, lowering: Callable[[Config], Any]) -> Target:
+    def _lower(self, target: Target, lowering: Callable[[Config], object]) -> Target:
         kind = target.kind
         what = f"the lowering of {kind.name}"
         if kind.name in self.lowered:
@@ -202,7 +220,7 @@ class _Resolver:
             raise ConfigError(fault.findings + error.findings) from None
 
 
-def _options(options: Any, name: Any) -> Config:
+def _options(options: object, name: object) -> Unread:
     if not isinstance(options, Mapping):
         raise refusal("wrong-type", f"expected a table of options, got {show(options)}")
     if options.get("name", name) != name:

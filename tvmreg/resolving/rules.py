@@ -11,8 +11,8 @@ from tvmreg.catalog.defs.checks import CheckContext, CheckDef, Remarks, Reporter
 from tvmreg.model.target import Target
 from tvmreg.model.value import Origin
 from tvmreg.resolving.coercion import exact
+from tvmreg.resolving.detectors import hardware
 from tvmreg.resolving.draft import Draft, key_of
-from tvmreg.resolving.hardware_hooks import hardware
 
 Check = Declared[CheckDef]
 

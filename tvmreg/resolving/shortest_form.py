@@ -1,9 +1,8 @@
 """Writing a Target as briefly as it can be said: as a table, or as an option string."""
 
 import re
-from typing import Any
 
-from tvmreg.base.data import Config, differences
+from tvmreg.base.data import Json, Table, differences
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
@@ -11,14 +10,14 @@ from tvmreg.resolving.option_strings import quoted
 from tvmreg.resolving.resolver import resolve_target
 
 
-def _reads_as(context: Context, spec: Any) -> Config | None:
+def _reads_as(context: Context, spec: object) -> Table | None:
     try:
         return resolve_target(context._replace(checks=False, purposes=frozenset()), spec).export()
     except ConfigError:
         return None
 
 
-def shortest(context: Context, target: Target, from_tag: bool = False) -> Config:
+def shortest(context: Context, target: Target, from_tag: bool = False) -> Table:
     """The export, less each key that resolving would put back. `from_tag` may use its tag."""
     export = target.export()
     table = dict(export)
@@ -27,7 +26,10 @@ def shortest(context: Context, target: Target, from_tag: bool = False) -> Config
         if name in table and parts and isinstance(parts[0], Target):
             written = [shortest(context, part, from_tag) for part in parts]
             table[name] = written if isinstance(value, tuple) else written[0]
-    for key in [*["kind"] * from_tag, *(key for key in reversed(table) if key != "kind")]:
+    candidates = [key for key in reversed(table) if key != "kind"]
+    if from_tag:
+        candidates.insert(0, "kind")
+    for key in candidates:
         without = {name: value for name, value in table.items() if name != key}
         if repr(_reads_as(context, without)) == repr(export):
             table = without
@@ -38,20 +40,21 @@ def option_string(context: Context, target: Target) -> str:
     """Raises ConfigError, with the cause, if no string reads back to the same config."""
     text = _string(shortest(context, target))
     again = _reads_as(context, text) if text.isprintable() else None
-    if again is None or (lost := differences(target.export(), again)):
-        path = lost[0].steps if again else ()
+    lost = differences(target.export(), again) if again else []
+    if again is None or lost:
+        path = lost[0].steps if lost else ()
         message = "an option string cannot hold this value"
         hint = "It holds only printable text without padding, and no types of features. Use JSON."
         raise refusal("not-expressible", message, hint, path)
     return text
 
 
-def _string(table: Config) -> str:
+def _string(table: Table) -> str:
     options = (f"-{key}={_word(value)}" for key, value in table.items() if key != "kind")
-    return " ".join([table["kind"], *options])
+    return " ".join([str(table["kind"]), *options])
 
 
-def _word(value: Any) -> str:
+def _word(value: Json) -> str:
     if isinstance(value, list):
         joined = ",".join(map(_word, value)) or ","
         return quoted(joined) if "'" in joined else joined

@@ -3,14 +3,15 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tvmreg.base.data import MAX_DEPTH, MAX_TEXT, Config, refuse_wide, text_key, too_deep
+from tvmreg.base.data import MAX_DEPTH, MAX_TEXT, Unread, refuse_wide, text_key, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.quotes import uncurled
 from tvmreg.base.wording import fold, nearest, only_match, show
 from tvmreg.bridge.tvm_targets import is_target, to_plain
+from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.files import json_text
@@ -18,11 +19,14 @@ from tvmreg.model.value import Origin, Value
 from tvmreg.resolving import option_strings
 from tvmreg.resolving.context import Context
 
+# A spec, and where it came from.
+Given = tuple[object, Origin]
+
 
 class Layer(NamedTuple):
     """One table of a spec. A later one overrides an earlier one's keys."""
 
-    table: Config
+    table: Unread
     origin: Origin
 
 
@@ -37,7 +41,7 @@ def is_target_spec(spec: object) -> bool:
     return any(isinstance(key, str) and fold(key) in ("kind", "tag") for key in spec)
 
 
-def as_table(context: Context, spec: object, report: Report, role: str = "kind") -> Config:
+def as_table(context: Context, spec: object, report: Report, role: str = "kind") -> Unread:
     """The spec as a new table, with its values as they were written."""
     if isinstance(spec, str):
         spec = _read_text(context, _text(spec), report, role)
@@ -52,7 +56,8 @@ def as_table(context: Context, spec: object, report: Report, role: str = "kind")
     table = {text_key(key): value for key, value in spec.items()}
     table.pop("$schema", None)
     written = "".join(table).lower()
-    for key in ("kind", "tag", "host") if role == "kind" else ("name",):
+    deciding = ("kind", "tag", "host") if role == "kind" else ("name",)
+    for key in deciding:
         if key not in table and key in written:
             _respell_key(table, key, report)
     return table
@@ -62,7 +67,7 @@ def _text(text: str) -> str:
     return text.text() if isinstance(text, option_strings.Word) else str.__str__(text)
 
 
-def _respell_key(table: Config, key: str, report: Report) -> None:
+def _respell_key(table: Unread, key: str, report: Report) -> None:
     for written in table:
         if fold(written) == key:
             if report.respelt("repaired-name", (key,), written, key):
@@ -78,12 +83,12 @@ def _read_text(context: Context, text: str, report: Report, role: str) -> object
         raise refusal("over-limit", f"{show(text)} is longer than {MAX_TEXT:,} characters")
     if not text.strip():
         raise refusal("bad-syntax", f"the {'target' if role == 'kind' else role} is empty")
-    if role == "kind" and (listed := option_strings.entries(text))[1:]:
+    if role == "kind" and len(listed := option_strings.entries(text)) > 1:
         hint = f'Write a build, which takes such a list: {{"target": {json.dumps(text[:200])}}}'
         raise refusal("needs-a-build", f"this is tvmc's list of {len(listed)} targets", hint)
     try:
         if is_json:
-            return json_text.loads(text.replace("\ufeff", " ", text[0] == "\ufeff"))
+            return json_text.loads(_without_bom(text))
         name, options = option_strings.parse(text)
     except ConfigError as error:
         raise _pointing_into(text, error) from None
@@ -98,13 +103,20 @@ def _read_text(context: Context, text: str, report: Report, role: str) -> object
     return {key: BareTag(name) if key == "tag" and not options else name, **options}
 
 
+def _without_bom(text: str) -> str:
+    """A space takes its place, so that columns stay."""
+    return " " + text[1:] if text.startswith("\ufeff") else text
+
+
 def _pointing_into(text: str, error: ConfigError) -> ConfigError:
     """Move a position into the message: a finding's own line and column are a file's."""
     (finding,) = error.findings
     if not finding.line or not finding.column:
         return error
     line = text.split("\n")[finding.line - 1]
-    where = f"line {finding.line}, " * ("\n" in text.strip()) + f"column {finding.column}"
+    where = f"column {finding.column}"
+    if "\n" in text.strip():
+        where = f"line {finding.line}, {where}"
     rest = line[finding.column - 1 :][:30]
     message = f"{finding.message}, at {where}" + (f": {show(rest)}" if rest else "")
     return ConfigError([replace(finding, message=message, line=None, column=None)])
@@ -117,7 +129,7 @@ def _known(
     if not isinstance(name, str):
         raise refusal("wrong-type", f"expected text, got {show(name)}", path=path)
     name = _text(name)
-    tables = {r: context.tags if r == "tag" else context.catalog.table(r) for r in roles}
+    tables = {role: context.table(role) for role in roles}
     for table in tables.values():
         if name in table:
             return name
@@ -128,15 +140,16 @@ def _known(
     raise unknown_name(context.catalog, tables, name, path)
 
 
-def find_entry(context: Context, role: str, name: Any, path: Steps, report: Report) -> Entry[Any]:
-    name = _known(context, (role,), name, path, report)
-    entry: Entry[Any] = context.catalog.entries(role)[name]
+def find_entry(
+    context: Context, role: str, name: object, path: Steps, report: Report
+) -> Entry[OptionsDef]:
+    entry = context.catalog.entries(role)[_known(context, (role,), name, path, report)]
     if not entry.releases.has(context.release):
         raise not_in_release(f"{role} {entry.name}", entry.releases, context.release, path)
     return entry
 
 
-def expand(context: Context, given: list[tuple[Any, Origin]], report: Report) -> list[Layer]:
+def expand(context: Context, given: list[Given], report: Report) -> list[Layer]:
     """The layers of a target, from the one that has its kind upward.
 
     `given` are specs that override each other, the last on top. One without a kind or a tag

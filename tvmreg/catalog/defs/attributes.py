@@ -15,7 +15,8 @@ class AttributeDef(Definition):
     """Declares an attribute, with the types and traits of an option but no default.
 
     The type `object` takes any value. `refused` gives the reason why a build may not set it.
-    A `unique` one differs between any two functions.
+    A `unique` one differs between any two functions. One that `is_signature` holds what its
+    function must take and return: that is checked against the module, and not set on it.
     """
 
     role = "attribute"
@@ -28,6 +29,7 @@ class AttributeDef(Definition):
         *,
         refused: str = "",
         unique: bool = False,
+        is_signature: bool = False,
         **traits: "Unpack[Traits]",
     ) -> None:
         super().__init__(name, traits.get("doc", ""))
@@ -35,7 +37,11 @@ class AttributeDef(Definition):
             raise ValueError(f"attribute {name}: the scope must be function, module or kind")
         if traits.get("default_factory") or traits.get("required"):
             raise ValueError(f"attribute {name}: it can have no default, nor be required")
+        if is_signature and (type, scope) != (str, "function"):
+            raise ValueError(f"attribute {name}: a signature is a str on a function")
+        self.type = type
         self.scope = scope
+        self.is_signature = is_signature
         self.is_typed = type is not object
         self.option = Option(name, type if self.is_typed else str, UNSET, traits)
         self.refused = refused

@@ -4,6 +4,8 @@ from tvmreg.catalog.defs.definition import OptionsDef
 
 
 class ComponentDef(OptionsDef):
+    """`flag_value` is what old target strings called it, as in `-runtime=c`, if not its name."""
+
     name_key = "name"
 
     def __init__(
@@ -14,9 +16,11 @@ class ComponentDef(OptionsDef):
         doc: str = "",
         since: str | None = None,
         until: str | None = None,
+        flag_value: str | None = None,
     ) -> None:
         super().__init__(name, doc, since, until)
         self._extension = extends
+        self.flag_value = flag_value
 
     @property
     def extends(self) -> bool:

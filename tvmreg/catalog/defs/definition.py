@@ -63,6 +63,8 @@ class OptionsDef(Definition):
     ) -> "Self":
         """Declare an option. Raises ValueError if the name is taken or the traits conflict."""
         option = Option(key, type, default, traits)
+        if option.once_on_target and self.name_key != "name":
+            raise ValueError(f"option {key}: once_on_target is for runtimes and executors")
         others = (*self.common_options.values(), *self.options.values())
         taken = {self.name_key, *(n for other in others for n in (other.name, *other.renamed_from))}
         for name in (key, *option.renamed_from):

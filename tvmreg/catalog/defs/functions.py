@@ -42,7 +42,7 @@ class FunctionDef(Definition):
         """The names of those that bring the function, by their role."""
         return {"kind": self.kinds, "runtime": self.runtimes}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A pickled build checks calls without the plugin's code."""
         return {**vars(self), "derive": None}
 

@@ -38,7 +38,11 @@ class DeviceType(IntEnum):
     TRN = 18
 
 
-_COMMON: list[tuple[str, Any, Traits]] = [
+# The devices that can run the code which launches kernels, as TVM sees it.
+HOST_DEVICES = (DeviceType.CPU, DeviceType.HEXAGON)
+
+
+_COMMON: list[tuple[str, object, Traits]] = [
     ("tag", str, {"doc": "Without kind, the tag to start from. Beside kind, only a label."}),
     ("keys", list[str], {"doc": "Labels that select schedules. They replace the kind's own."}),
     ("device", str, {"doc": "One more key, naming the device."}),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict, get_args, get_origin
 
-from tvmreg.base.data import plain
+from tvmreg.base.data import Json, plain
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import Span
 from tvmreg.base.wording import series, show
@@ -32,6 +32,7 @@ class Traits(TypedDict, total=False):
     since: str
     until: str
     renamed_from: str | Iterable[str]
+    once_on_target: bool
 
 
 class Option:
@@ -57,9 +58,10 @@ class Option:
         self.renamed_from = (old_names,) if isinstance(old_names, str) else tuple(old_names)
         # Whether each item is one word, so that text with spaces must be several items.
         self.holds_words = False
-        self.choices: list[Any] | None = None
+        self.once_on_target = bool(traits.get("once_on_target"))
+        self.choices: list[Json] | None = None
         named = traits.get("choices")
-        self.names: dict[str, Any] = dict(named) if isinstance(named, Mapping) else {}
+        self.names: dict[str, int] = dict(named) if isinstance(named, Mapping) else {}
         self.default = UNSET if default is None else default
         try:
             self._refuse_bad_traits(traits)
@@ -88,7 +90,7 @@ class Option:
     def has_default(self) -> bool:
         return self.default is not UNSET or self.default_factory is not None
 
-    def objection(self, value: Any) -> str | None:
+    def objection(self, value: object) -> str | None:
         """Why the option's own validator refuses a value, if it does."""
         try:
             if self.validator and self.validator(value) is False:
@@ -102,15 +104,10 @@ class Option:
             raise TypeError(f"option {self.name}: unknown trait {series(sorted(unknown))}")
         if not any(self.type is known for known in _TYPE_NAMES):
             raise ValueError("the type must be bool, int, float, str, Target or a list[] of one")
-        if (self.default is not UNSET) + bool(self.default_factory) + bool(self.required) > 1:
+        ways = [self.default is not UNSET, bool(self.default_factory), bool(self.required)]
+        if ways.count(True) > 1:
             raise ValueError("give only one of default, default_factory and required")
-        bounds = [bound for bound in (self.minimum, self.maximum) if bound is not None]
-        if bounds and (
-            self.type not in (int, float)
-            or not all(type(plain(bound)) in (int, float) for bound in bounds)
-            or bounds[0] > bounds[-1]
-        ):
-            raise ValueError("minimum and maximum must be numbers in order, on an int or a float")
+        self._refuse_bad_bounds()
         if self.pattern is not None:
             if self.type is not str or not isinstance(self.pattern, str):
                 raise ValueError("a pattern must be text, on a str")
@@ -128,29 +125,46 @@ class Option:
         if not all(isinstance(text, str) for text in (self.doc, *self.renamed_from)):
             raise ValueError("doc and renamed_from must be text")
 
-    def checked(self, value: Any) -> Any:
+    def _refuse_bad_bounds(self) -> None:
+        bounds = [bound for bound in (self.minimum, self.maximum) if bound is not None]
+        if not bounds:
+            return
+        types = {self.type, *(type(plain(bound)) for bound in bounds)}
+        if not types <= {int, float} or bounds[0] > bounds[-1]:
+            raise ValueError("minimum and maximum must be numbers in order, on an int or a float")
+
+    def checked(self, value: Json) -> Json:
         """A default in its canonical form, or a ValueError."""
-        if self.is_list and not isinstance(value, list):
+        if not self.is_list:
+            value = self._item(value)
+        elif isinstance(value, list):
+            value = [self._item(item) for item in value]
+        else:
             raise ValueError(f"the default {show(value)} is no list")
-        value = [self._item(item) for item in value] if self.is_list else self._item(value)
         if self.type is not Target and (objection := self.objection(value)):
             raise ValueError(f"its validator refuses the default: {objection}")
         return value
 
-    def _item(self, value: Any) -> Any:
+    def _item(self, value: Json) -> Json:
         """Judge a default or a choice. Users' values go to the schema, which costs a compile."""
         if self.type is float and type(value) is int:
             value = float(value)
         if type(value) not in self.written_types:
             raise ValueError(f"{show(value)} is no {_TYPE_NAMES[self.type]}")
-        if (
-            (self.choices is not None and value not in self.choices)
-            or (self.minimum is not None and value < self.minimum)
-            or (self.maximum is not None and value > self.maximum)
-            or (self.pattern is not None and not re.search(strict_end(self.pattern), value))
-        ):
+        if not self._allows(value):
             raise ValueError(f"its own choices, bounds or pattern refuse {show(value)}")
         return value
+
+    def _allows(self, value: Json) -> bool:
+        if self.choices is not None and value not in self.choices:
+            return False
+        if isinstance(value, str):
+            return self.pattern is None or bool(re.search(strict_end(self.pattern), value))
+        if not isinstance(value, int | float):
+            return True
+        if self.minimum is not None and value < self.minimum:
+            return False
+        return self.maximum is None or value <= self.maximum
 
 
 def strict_end(pattern: str) -> str:

@@ -43,7 +43,7 @@ def _read_item(option: Option) -> Schema:
 def _written_item(option: Option) -> Schema:
     item = _read_item(option)
     if option.type is bool and option.choices:
-        return {"enum": [*option.choices, *map(int, option.choices)]}
+        return {"enum": [*option.choices, *(1 if choice else 0 for choice in option.choices)]}
     if option.type is bool:
         return {"type": ["boolean", "integer"], "minimum": 0, "maximum": 1}
     if option.unit and not option.choices:

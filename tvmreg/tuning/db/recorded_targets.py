@@ -111,7 +111,7 @@ def _of_a_plugin(catalog: Catalog, target: Target) -> Finding | None:
 
 def _without_flags(catalog: Catalog, table: Table, found: list[str]) -> Table:
     entry = catalog.kinds.get(str(table.get("kind")))
-    flags = old_flags_in(table, entry.options) if entry else []
+    flags = old_flags_in(catalog, table, entry.options) if entry else []
     found += flags
     table = {key: value for key, value in table.items() if key not in flags}
     host = table.get("host")
