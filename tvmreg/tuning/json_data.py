@@ -2,11 +2,17 @@
 
 import marshal
 import math
+from collections.abc import Callable, Iterable
+from itertools import repeat
 
 from tvmreg.base.data import INT_MAX, INT_MIN, MAX_DEPTH, Json, too_deep
 from tvmreg.base.findings import refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
+
+# Later versions note which objects are shared, so equal data could get different bytes.
+_MARSHAL_VERSION = 2
+_marshal: Callable[..., bytes] = marshal.dumps
 
 
 def is_int64(value: object) -> bool:
@@ -34,6 +40,14 @@ def check_data(value: Json, path: Steps = (), depth: int = 0) -> None:
 def key_of(data: Json) -> bytes:
     """The cheapest key that tells JSON data apart, 1 from true included."""
     try:
-        return marshal.dumps(data, 2)  # type: ignore[arg-type]  # Parsed JSON has lists and dicts.
+        return _marshal(data, _MARSHAL_VERSION)
     except ValueError:
         raise too_deep() from None
+
+
+def keys_of(items: list[Json]) -> Iterable[bytes]:
+    """Quicker than `key_of` for each. An item that is too deep raises only when its turn comes."""
+    try:
+        return list(map(_marshal, items, repeat(_MARSHAL_VERSION)))
+    except ValueError:
+        return map(key_of, items)

@@ -1,6 +1,6 @@
 """Reading whole traces: their variables and their decisions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ from tvmreg.base.findings import ConfigError, Finding, Report, Severity, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, series, show
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.instructions import Instruction, Instructions
-from tvmreg.tuning.json_data import check_data, key_of
+from tvmreg.tuning.json_data import check_data, key_of, keys_of
 
 POSTPROC = "EnterPostproc"
 
@@ -47,9 +48,8 @@ class Reader:
         """This loop is most of the time of `db check`, so it calls little for a sound row."""
         instructions, known = [], self._known
         sorts: dict[str, str] = {}
-        for position, row in enumerate(rows):
-            key = key_of(row)
-            instruction = known.get(key) or self._remember(key, row)
+        for position, key in enumerate(keys_of(rows)):
+            instruction = known.get(key) or self._remember(key, rows[position])
             instructions.append(instruction)
             wrong = instruction.report.findings
             for name, allowed in instruction.needs:
@@ -60,11 +60,11 @@ class Reader:
                 if name in sorts:
                     wrong = [*wrong, _made_again(name)]
                 sorts[name] = sort
-            for index_map in instruction.maps:
-                wrong = [*wrong, *map(_captured, sorted(index_map.bound & sorts.keys()))]
+            if instruction.maps:
+                wrong = [*wrong, *_captured(instruction.maps, sorts.keys())]
             if wrong:
-                path = ("instructions", position)
-                report.findings += placed(dict.fromkeys(wrong), _kind_name(row), path)
+                kind_name, path = _kind_name(rows[position]), ("instructions", position)
+                report.findings += placed(dict.fromkeys(wrong), kind_name, path)
                 _stop_if_hopeless(report)
         return instructions
 
@@ -174,6 +174,12 @@ def _made_again(name: str) -> Finding:
     return Finding("bad-variable", "error", message).at(("outputs",))
 
 
-def _captured(name: str) -> Finding:
-    message = f"its index map has an axis {show(name)}, which TVM takes for the variable so named"
-    return Finding("bad-variable", "warning", message, "tvmreg's replay tells the two apart.")
+def _captured(maps: list[IndexMap], variables: Set[str]) -> Iterator[Finding]:
+    for index_map in maps:
+        for name in sorted(index_map.bound & variables):
+            message = (
+                f"its index map has an axis {show(name)}, which TVM takes for the variable so named"
+            )
+            yield Finding(
+                "bad-variable", "warning", message, "tvmreg's replay tells the two apart."
+            )

@@ -142,6 +142,13 @@ def test_a_last_line_without_its_end_draws_a_warning(tmp_path):
     assert checked(write(tmp_path / "db", GOOD.encode())) == [(RECORDS, 1, "warning", "bad-line")]
 
 
+def test_a_fault_is_told_on_each_line_and_a_remark_only_on_the_first(tmp_path):
+    line = record(trace=[[], []], run_secs=[0.5], target={"kind": "of-a-fork"})
+    found = checked(write(tmp_path / "db", [line, line]))
+    told = [(number, code) for _, number, _, code in found]
+    assert told == [(1, "bad-trace"), (1, "unknown-kind"), (2, "bad-trace")]
+
+
 def module(text):
     return ["1", base64.b64encode(len(text).to_bytes(8, "little") + text).decode()]
 
