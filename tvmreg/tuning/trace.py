@@ -33,7 +33,7 @@ class Trace:
     """A checked list of schedule instructions, with their decisions. `from_json` makes one."""
 
     findings: tuple[Finding, ...]
-    _contents: Contents
+    _steps: Contents
     _catalog: Catalog
 
     @classmethod
@@ -45,12 +45,12 @@ class Trace:
 
     def as_json(self) -> list[Any]:
         """New JSON-ready lists, in the newest release's form."""
-        instructions, decisions = self._contents
+        instructions, decisions = self._steps
         return [thaw([i.row for i in instructions]), thaw(sorted(decisions.items()))]
 
     def as_python(self) -> list[str]:
         """One line for each instruction: a call on a Schedule named `sch`."""
-        return [kind.as_python(i.row, decision) for kind, i, decision in self._steps()]
+        return [kind.as_python(i.row, decision) for kind, i, decision in self._each_step()]
 
     def simplified(self, remove_postproc: bool = False) -> "Trace":
         """Without the pure instructions whose outputs nothing uses, and numbered anew.
@@ -58,7 +58,7 @@ class Trace:
         `remove_postproc` first cuts it at EnterPostproc.
         """
         steps = []
-        for step in self._steps():
+        for step in self._each_step():
             if remove_postproc and step.kind.name == POSTPROC:
                 break
             steps.append(step)
@@ -69,7 +69,7 @@ class Trace:
 
     def apply_to_schedule(self, sch: object) -> None:
         """Replay it on a real Schedule. Raises ConfigError for an instruction that TVM refuses."""
-        instructions = self._contents.instructions
+        instructions = self._steps.instructions
         if any(instruction.maps for instruction in instructions):
             foreign = foreign_maps(enumerate(instructions), installed_release(), "error")
             if foreign:
@@ -82,7 +82,7 @@ class Trace:
                 return index_maps.index_map(value.text, sampled)
             return values[value] if type(value) is Variable else value
 
-        for position, (kind, instruction, decision) in enumerate(self._steps()):
+        for position, (kind, instruction, decision) in enumerate(self._each_step()):
             row = instruction.row
             try:
                 made = _listed(kind.apply(sch, row, decision, real))
@@ -94,8 +94,8 @@ class Trace:
                 raise ConfigError(placed(findings, row.name, ("instructions", position))) from error
             values.update(zip(row.outputs, made, strict=True))
 
-    def _steps(self) -> Iterator[_Step]:
-        instructions, decisions = self._contents
+    def _each_step(self) -> Iterator[_Step]:
+        instructions, decisions = self._steps
         for position, instruction in enumerate(instructions):
             assert instruction.kind
             yield _Step(instruction.kind, instruction, decisions.get(position))
@@ -104,7 +104,7 @@ class Trace:
         return self.as_json() == other.as_json() if isinstance(other, Trace) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(tuple(step.kind.name for step in self._steps()))
+        return hash(tuple(step.kind.name for step in self._each_step()))
 
     def __deepcopy__(self, _: object = None) -> "Trace":
         return self
