@@ -38,6 +38,7 @@ MADE_BY_TVMREG = (
     "MemoryPool",
     "Runtime",
     "Target",
+    "Trace",
 )
 
 
