@@ -213,6 +213,7 @@ parts = st.recursive(
 )
 
 
+@pytest.mark.heavy
 @settings(max_examples=1500)
 @given(st.dictionaries(st.sampled_from(KEYS.split()), parts, max_size=3))
 def test_any_table_gives_a_build_or_a_config_error(table):

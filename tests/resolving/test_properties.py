@@ -1,6 +1,7 @@
 import json
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -34,6 +35,7 @@ def assert_canonical(target, **choices):
     assert {(finding.code, finding.path) for finding in again.findings} <= had
 
 
+@pytest.mark.heavy
 @settings(max_examples=2000)
 @given(any_json | near_targets | option_strings, st.booleans())
 def test_any_json_gives_a_target_or_a_config_error(spec, checks):
