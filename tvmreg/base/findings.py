@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tvmreg.base.paths import Steps, parse_path, path_text
@@ -31,7 +31,8 @@ class Finding:
     steps: Steps = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if self.path != path_text(self.steps):  # A plugin gives only the text.
+        # A plugin gives only the text.
+        if (self.path or self.steps) and self.path != path_text(self.steps):
             object.__setattr__(self, "steps", parse_path(str(self.path or "")))
 
     @property
@@ -40,7 +41,9 @@ class Finding:
 
     def at(self, steps: Steps) -> "Finding":
         """The same remark, on the value that these steps lead to."""
-        return replace(self, path=path_text(steps), steps=steps)
+        moved = object.__new__(type(self))  # `replace` is slow, and every finding comes here.
+        vars(moved).update(vars(self), path=path_text(steps), steps=steps)
+        return moved
 
     def __str__(self) -> str:
         file = self.file and printable(self.file, 4096)

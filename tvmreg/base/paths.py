@@ -1,6 +1,7 @@
 """Places inside a config. They travel as steps, and become text only to be shown."""
 
 import re
+from functools import lru_cache
 
 from tvmreg.base.wording import printable
 
@@ -21,6 +22,7 @@ def path_text(steps: Steps) -> str:
     return text
 
 
+@lru_cache(256)  # Rules name the same few paths again and again.
 def parse_path(text: str) -> Steps:
     """The steps of a path that a plugin wrote as text. What has no such form is one key."""
     found = re.findall(r"\[([0-9]{1,9})\]|([^.\[]+)", text)

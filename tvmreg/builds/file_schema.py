@@ -28,7 +28,8 @@ def build_document(catalog: Catalog, release: int | None) -> Schema:
             "properties": properties,
             "additionalProperties": True,
         }
-    _allow_json_signature(definitions["function"]["properties"])
+    for name in attributes.signature_names(catalog):
+        _allow_json_signature(definitions["function"]["properties"], name)
     definitions["pool"] = _pool(release)
     definitions["build"] = _as_written(keys.build_schema(ref))
     return {
@@ -62,9 +63,9 @@ def _nullable(schema: Schema) -> Schema:
     return _with_doc_of(schema, or_null(rules))
 
 
-def _allow_json_signature(attributes: Schema) -> None:
-    attributes["signature"] = {**attributes["signature"], "type": ["string", "object"]}
-    attributes["signature"]["additionalProperties"] = True
+def _allow_json_signature(properties: Schema, name: str) -> None:
+    either = {"type": ["string", "object"], "additionalProperties": True}
+    properties[name] = {**properties[name], **either}
 
 
 def _pool(release: int | None) -> Schema:

@@ -146,10 +146,10 @@ class Draft:
             value = without_curly_quotes(value, path, repairs)
         value = read_value(option, value, repairs)
         _refuse_long_list(option, value)
-        if mends_text and isinstance(value, list):
-            value = without_curly_quotes(value, path, repairs)  # It may have been parted just now.
+        if mends_text and repairs.findings:  # It may have been parted into items just now.
+            value = without_curly_quotes(value, path, repairs)
         if mends_text and option.holds_words and isinstance(value, list):
-            value = repaired(option, value, split_words(value, self._own_keys(layer)), repairs)
+            value = self._parted(option, value, layer, repairs)
         if option.respell and self.context.checks:
             what = f"respelling {option.name}"
             meant = guard.call(self.entry.owner_of(option.name), what, option.respell, thaw(value))
@@ -158,12 +158,14 @@ class Draft:
         _refuse_long_list(option, value)
         return value
 
-    def _own_keys(self, layer: Layer) -> list[object]:
-        """What resolving itself puts among the keys of an export, spaces and all."""
+    def _parted(self, option: Option, items: list[object], layer: Layer, repairs: Report) -> object:
+        """Items of several words are parted, but for those that resolving itself makes keys."""
+        if split_words(items) == items:
+            return items
         keys = [layer.table.get("device")]
         if isinstance(owner := self.entry.definition, TargetKindDef):
             keys += in_force(owner.default_keys, self.context.release) or ()
-        return keys
+        return repaired(option, items, split_words(items, keys), repairs)
 
     def add_defaults(self) -> None:
         for option in self.shape.with_default:

@@ -78,7 +78,7 @@ class _Resolver:
                 self._judge_lone_host(layers[-1], depth, report)
                 raise
             target = apply_rules(draft, lambda report: self._finish(draft, depth, report))
-            if self.context.checks:
+            if self.context.checks and target.tag:
                 warn_of_idle_tag(draft, layers, target, resolve_target)
         return replace(target, findings=tuple(report.findings)) if report.findings else target
 

@@ -72,7 +72,7 @@ def _until_a_repair(
     view = CheckContext(target, draft.refused, values, hardware(draft.context.catalog), remarks)
     for check in checks:
         wanted = check.definition.options
-        if wanted and wanted.isdisjoint(values):
+        if wanted and values.keys().isdisjoint(wanted):
             continue
         run_check(check, view, remarks, involved)
         if remarks.changes:

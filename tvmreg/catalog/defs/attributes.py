@@ -37,8 +37,8 @@ class AttributeDef(Definition):
             raise ValueError(f"attribute {name}: the scope must be function, module or kind")
         if traits.get("default_factory") or traits.get("required"):
             raise ValueError(f"attribute {name}: it can have no default, nor be required")
-        if is_signature and (type, scope) != (str, "function"):
-            raise ValueError(f"attribute {name}: a signature is a str on a function")
+        if is_signature and (type, scope, refused) != (str, "function", ""):
+            raise ValueError(f"attribute {name}: a signature is a str on a function, never refused")
         self.type = type
         self.scope = scope
         self.is_signature = is_signature
