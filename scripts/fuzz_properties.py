@@ -13,9 +13,7 @@ from tvmreg.base.data import thaw
 from tvmreg.base.findings import first_error
 from tvmreg.builds import loading
 from tvmreg.builds.assembling import Choices
-from tvmreg.builtin import (
-    toolchains,  # noqa: F401  For atheris to instrument.
-)
+from tvmreg.builtin.cpu import clang, cmake, gcc  # noqa: F401  For atheris to instrument.
 from tvmreg.files import (
     yaml_text,  # noqa: F401
 )

@@ -4,7 +4,7 @@ from importlib import metadata
 
 import tvmreg
 from tvmreg.base.releases import NEWEST, minor
-from tvmreg.llvm import tables
+from tvmreg.llvm import STOCK
 
 # The release of the installed TVM, since the parity tests also run beside older ones.
 RELEASE = next((minor(d.version) for d in metadata.distributions(name="apache-tvm")), NEWEST)
@@ -12,7 +12,7 @@ CATALOG = tvmreg.Registry(plugins=[]).catalog
 KINDS = {n: e for n, e in CATALOG.kinds.items() if e.releases.has(RELEASE)}
 TAGS = {name: tag.definition.config for name, tag in CATALOG.tags.items()}
 
-_ARM_WORDS = ["arm", "armeb", *(f"arm{v}" for v in tables.arm_versions())]
+_ARM_WORDS = ["arm", "armeb", *(f"arm{v}" for v in STOCK.arm_versions())]
 _ARM_WORDS += ["armv7eb", "armebv8a", "armv99", "thumbv7em", "thumbv8m.main"]
 _AARCH64_WORDS = ["aarch64"] * 4 + ["aarch64_be", "arm64", "arm64e", "arm64_32", "arm64v8"]
 _SYSTEMS = ["linux-gnu", "unknown-linux-gnueabihf", "none-eabi", "apple-darwin", "pc-windows-msvc"]
@@ -33,17 +33,16 @@ _WORDS = ["cpu", "gpu", "arm_cpu", "mali", "cuda", "", "two words", "café"]
 
 def cpu_options(rng):
     name = rng.choice(["aarch64", "aarch64", "arm", "arm", "x86", "riscv"])
-    family = tables.family(name)
     words = {"aarch64": _AARCH64_WORDS, "arm": _ARM_WORDS, "x86": ["x86_64"], "riscv": ["riscv64"]}
     odd_cpus = ["", "nosuch", "cortex-m55+nomve", "cortex-m7+nodsp", "cortex-m23", "cortex-a72"]
-    features = [*rng.sample(list(family.features), 8), *_TELLING, "nosuch", "nodsp", "nomve"]
+    features = [*rng.sample(list(STOCK.features(name)), 8), *_TELLING, "nosuch", "nodsp", "nomve"]
 
     def flag():
         return rng.choice(["+", "+", "+", "-", "-", ""]) + rng.choice(features)
 
     return {
         "mtriple": f"{rng.choice(words[name])}-{rng.choice(_SYSTEMS)}",
-        "mcpu": rng.choice(list(family.cpus) if rng.random() < 0.85 else odd_cpus),
+        "mcpu": rng.choice(list(STOCK.cpus(name)) if rng.random() < 0.85 else odd_cpus),
         "mattr": [rng.choice([flag(), f"{flag()},{flag()}"]) for _ in range(rng.randrange(4))],
     }
 

@@ -1,7 +1,7 @@
 """Checked, canonical hardware targets for Apache TVM, without importing TVM.
 
-The names below are the public API. Submodules are private, but for `tvmreg.signatures`,
-`tvmreg.tuning` and `tvmreg.testing`.
+The names below are the public API. Submodules are private, but for `tvmreg.llvm`,
+`tvmreg.signatures`, `tvmreg.testing`, `tvmreg.tuning` and `tvmreg.wording`.
 """
 
 from importlib import import_module as _import_module
@@ -13,11 +13,18 @@ from tvmreg.catalog.defs.attributes import AttributeDef
 from tvmreg.catalog.defs.checks import BuildContext, CheckContext, CheckDef
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.functions import FunctionDef
-from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.catalog.defs.hardware import (
+    ArchitectureDef,
+    CpuDef,
+    CpuFeatureDef,
+    DetectorDef,
+    ToolchainDef,
+)
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TagDef, TargetKindDef
 from tvmreg.catalog.hookspecs import hookimpl
 from tvmreg.model.build_config import BuildConfig, MemoryPool
+from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
 from tvmreg.registry import (
@@ -27,14 +34,17 @@ from tvmreg.registry import (
     check_module,
     executor,
     flags,
+    kinds,
     load,
     register_tags,
     runtime,
     signature,
+    tags,
     target,
 )
 
 __all__ = [
+    "ArchitectureDef",
     "AttributeDef",
     "BuildConfig",
     "BuildContext",
@@ -58,6 +68,7 @@ __all__ = [
     "RuntimeDef",
     "TagDef",
     "Target",
+    "TargetKind",
     "TargetKindDef",
     "ToolchainDef",
     "__version__",
@@ -67,10 +78,12 @@ __all__ = [
     "executor",
     "flags",
     "hookimpl",
+    "kinds",
     "load",
     "register_tags",
     "runtime",
     "signature",
+    "tags",
     "target",
 ]
 
@@ -79,6 +92,6 @@ if not TYPE_CHECKING:  # To a type checker, it would make every misspelt name ex
 
     def __getattr__(name: str) -> object:
         """The public submodules, which cost nothing until they are used."""
-        if name not in ("signatures", "testing", "tuning"):
+        if name not in ("llvm", "signatures", "testing", "tuning", "wording"):
             raise AttributeError(f"module 'tvmreg' has no attribute {name!r}")
         return _import_module(f"tvmreg.{name}")

@@ -12,13 +12,16 @@ from tvmreg import builtin
 from tvmreg._version import __version__
 from tvmreg.base.data import FrozenMap
 from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
+from tvmreg.base.releases import choose
 from tvmreg.base.wording import one_of, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.kinds import Spec
 from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect
 from tvmreg.catalog.plugins import load as load_plugin
 from tvmreg.catalog.unknown_names import unknown_name
+from tvmreg.llvm import Llvm
 from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
 from tvmreg.resolving import toolchains
@@ -47,6 +50,20 @@ class Registry:
     def plugins(self) -> tuple[Plugin, ...]:
         """Each one's `name`, `version`, `entry_point`, `status` and `error`, built-ins first."""
         return tuple(self.catalog.plugins)
+
+    @property
+    def llvm(self) -> Llvm:
+        """LLVM's architectures, CPUs and features, with those that the plugins add."""
+        return self.catalog.llvm
+
+    def kinds(self, *, tvm: str | None = None) -> Mapping[str, TargetKind]:
+        """The kinds that a release has, by name. By default it is the newest."""
+        release, entries = choose(tvm), sorted(self.catalog.kinds.items())
+        return {name: entry.kind(release) for name, entry in entries if entry.releases.has(release)}
+
+    def tags(self) -> list[str]:
+        """The names of all tags, sorted."""
+        return sorted(self.catalog.tags)
 
     def target(
         self,
@@ -266,6 +283,8 @@ def _on_default(method: Callable[Concatenate[Registry, P], R]) -> Callable[P, R]
 
 
 target = _on_default(Registry.target)
+kinds = _on_default(Registry.kinds)
+tags = _on_default(Registry.tags)
 check = _on_default(Registry.check)
 runtime = _on_default(Registry.runtime)
 executor = _on_default(Registry.executor)

@@ -4,7 +4,7 @@ import random
 import re
 
 import tvmreg
-from tvmreg.llvm import tables
+from tvmreg.llvm import STOCK
 
 from forked import ask_each
 from helpers import errors
@@ -25,16 +25,17 @@ TRIPLES = [
 def combination(rng):
     def family():
         own = rng.random() < 0.92
-        return tables.family(tables.architecture(triple if own else rng.choice(TRIPLES)).family)
+        return STOCK.triple(triple if own else rng.choice(TRIPLES)).architecture.family
 
     triple = rng.choice(TRIPLES)
     mattr = [
-        rng.choice("++-") + rng.choice(list(family().features)) for _ in range(rng.randrange(4))
+        rng.choice("++-") + rng.choice(list(STOCK.features(family())))
+        for _ in range(rng.randrange(4))
     ]
     return {
         "kind": "llvm",
         "mtriple": triple,
-        "mcpu": rng.choice(list(family().cpus)),
+        "mcpu": rng.choice(list(STOCK.cpus(family()))),
         "mattr": mattr,
     }
 

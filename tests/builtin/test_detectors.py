@@ -4,7 +4,8 @@ import archspec.cpu
 import pytest
 
 import tvmreg
-from tvmreg.builtin import machine
+from tvmreg.builtin import programs
+from tvmreg.builtin.cpu import detector
 
 from helpers import errors, refused, run, run_json
 
@@ -48,7 +49,7 @@ def test_detect_finds_the_cpu_and_the_gpus(fake):
 )
 @pytest.mark.parametrize(("tool", "kind"), [("nvidia-smi", "cuda"), ("rocminfo", "rocm")])
 def test_a_bad_tool_gives_a_clear_message(fake, monkeypatch, tool, kind, script, said):
-    monkeypatch.setattr(machine, "TIMEOUT_SECONDS", 0.2 if said == "did not answer" else 30)
+    monkeypatch.setattr(programs, "TIMEOUT_SECONDS", 0.2 if said == "did not answer" else 30)
     if script:
         fake(tool, script)
     result = run("detect")
@@ -103,7 +104,7 @@ def test_each_cpu_that_archspec_knows_gives_a_valid_target():
     found = {}
     for name, cpu in archspec.cpu.TARGETS.items():
         if system := systems.get(cpu.family.name):
-            found[name] = machine.llvm_options(cpu, system)
+            found[name] = detector.llvm_options(cpu, system)
             assert not errors(tvmreg.check({"kind": "llvm", "mtriple": system, **found[name]})), (
                 name
             )
@@ -118,6 +119,6 @@ def test_each_cpu_that_archspec_knows_gives_a_valid_target():
 @pytest.mark.parametrize(("quota", "cores"), [("150000 100000", 2), ("max 100000", 8)])
 def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch, quota, cores):
     (tmp_path / "cpu.max").write_text(quota)
-    monkeypatch.setattr(machine, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(detector, "CPU_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
-    assert machine.cores() == cores
+    assert detector.cores() == cores

@@ -4,7 +4,7 @@ import pytest
 
 import tvmreg
 from tvmreg import CpuDef, CpuFeatureDef
-from tvmreg.llvm import tables
+from tvmreg.llvm import STOCK
 
 from forked import ask_each
 from helpers import A100, PI, errors, registry_with, rows, run, run_json, summary
@@ -32,7 +32,7 @@ X86 = "llvm -mtriple=x86_64-linux-gnu"
 ARM = "llvm -mtriple=armv7a-linux-gnueabihf"
 ARM64 = "llvm -mtriple=aarch64-linux-gnu"
 RV = "llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-u74"
-HEXAGON = "hexagon -mtriple=hexagon"
+HEXAGON = "hexagon -mtriple=hexagon -vtcm-capacity=0"
 
 
 @pytest.mark.parametrize(
@@ -110,14 +110,14 @@ def test_further_mistakes(spec, severity, code, said):
         (f"{X86} -mattr=+AVX512_VNNI,+sse4_2", f"{X86} -mattr=+avx512vnni,+sse4.2"),
         ("llvm -mtriple=AArch64-Linux-GNU", ARM64),
         (
-            "llvm -mtriple=thumb-none-eabi -mcpu=cortex-m55+nomve",
-            "llvm -mtriple=thumb-none-eabi -mcpu=cortex-m55 -mattr=+nomve,-mve",
+            "llvm -mtriple=thumb-unknown-none-eabi -mcpu=cortex-m55+nomve",
+            "llvm -mtriple=thumb-unknown-none-eabi -mcpu=cortex-m55 -mattr=+nomve,-mve",
         ),
         (f"{HEXAGON} -mcpu=v73", f"{HEXAGON} -mcpu=hexagonv73"),
         ("rocm -mcpu=gfx90a:sramecc+:xnack-", "rocm -mcpu=gfx90a -mattr=+sramecc,-xnack"),
         (
-            "llvm -mtriple=thumbv7em-none-eabihf -mcpu=cortex-m4",
-            "llvm -mtriple=thumbv7em-none-eabihf -mcpu=cortex-m4 -mfloat-abi=hard",
+            "llvm -mtriple=thumbv7em-unknown-none-eabihf -mcpu=cortex-m4",
+            "llvm -mtriple=thumbv7em-unknown-none-eabihf -mcpu=cortex-m4 -mfloat-abi=hard",
         ),
     ],
 )
@@ -168,7 +168,9 @@ def test_a_correct_target_draws_no_warning(spec):
 def test_tvms_tags_warn_only_of_real_faults():
     warned = {name: f.code for name in TAGS for f in loud(tvmreg.check(name))}
     boards = ("nvidia/jetson-nano", "nvidia/jetson-tx1", "nvidia/jetson-tx2", "nvidia/tegra-x1")
-    expected = {**dict.fromkeys(boards, "board-without-host"), "riscv/spacemit-k3": "unknown-cpu"}
+    phones = [name for name in TAGS if name.startswith("qcom/adreno")]
+    expected = dict.fromkeys([*boards, *phones], "board-without-host")
+    expected["riscv/spacemit-k3"] = "newer-cpu"
     assert warned == expected
     assert all(tvmreg.target(name).kind for name in warned)
 
@@ -187,10 +189,11 @@ def test_tvms_tags_warn_only_of_real_faults():
     ],
 )
 def test_no_cpu_draws_a_warning_on_its_own_triple(triple):
-    arch = tables.architecture(triple)
-    cpus = tables.family(arch.family).cpus
+    arch = STOCK.triple(triple).architecture
+    cpus = STOCK.cpus(arch.family)
     if arch.family == "riscv" or triple.startswith("x86_64"):
-        cpus = [cpu for cpu in cpus if f"{arch.bits}bit" in tables.features(arch, cpu)]
+        cpus = [cpu for cpu in cpus if f"{arch.bits}bit" in STOCK.cpu(triple, cpu).features]
+    cpus = [cpu for cpu in cpus if cpu != "lakemont"]  # It has no float unit.
     assert len(cpus) > 3
     assert [
         c for c in cpus if loud(tvmreg.check({"kind": "llvm", "mtriple": triple, "mcpu": c}))
@@ -198,10 +201,8 @@ def test_no_cpu_draws_a_warning_on_its_own_triple(triple):
 
 
 def test_no_gpu_draws_a_warning():
-    specs = [f"rocm -mcpu={name}" for name in tables.family("amdgcn").cpus if name[:3] == "gfx"]
-    specs += [
-        f"{kind}={n}" for kind in ("cuda -arch", "nvptx -mcpu") for n in tables.family("nvptx").cpus
-    ]
+    specs = [f"rocm -mcpu={name}" for name in STOCK.cpus("amdgcn") if name[:3] == "gfx"]
+    specs += [f"{kind}={n}" for kind in ("cuda -arch", "nvptx -mcpu") for n in STOCK.cpus("nvptx")]
     assert [spec for spec in specs if loud(tvmreg.check(spec))] == []
 
 

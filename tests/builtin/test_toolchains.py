@@ -6,8 +6,7 @@ import pytest
 
 import tvmreg
 from tvmreg import ToolchainDef
-from tvmreg.builtin.llvm.view import features_of
-from tvmreg.llvm import tables
+from tvmreg.llvm import STOCK
 
 from forked import ask_each
 from helpers import A100, PI, ROOT, npu, process, refused, registry_with, run, succeeded
@@ -55,7 +54,7 @@ def exp_under_qemu(tvm, tool, folder, target, compiler, flags):
 
     assert ask_each(compile_kernel, [None])[0].error is None
     (folder / "main.c").write_text(MAIN)
-    system, qemu = SYSTEMS[tables.architecture(target.attrs["mtriple"]).family]
+    system, qemu = SYSTEMS[STOCK.triple(target.attrs["mtriple"]).architecture.family]
     command = [tool(f"{system}-gcc")]
     if compiler == "clang":
         libraries = succeeded(process(*command, "-print-libgcc-file-name")).rpartition("/")[0]
@@ -141,7 +140,7 @@ def cpu_targets():
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_the_compilers_macros_agree_with_the_features(tool, target, compiler):
     triple = target.attrs.get("mtriple", "x86_64")
-    family = tables.architecture(triple).family
+    family = STOCK.triple(triple).architecture.family
     if compiler == "gcc" and (family not in SYSTEMS or "apple" in triple or "android" in triple):
         assert refused(tvmreg.flags, target, "gcc")[0].code == "not-expressible"
         return
@@ -156,9 +155,9 @@ def test_the_compilers_macros_agree_with_the_features(tool, target, compiler):
     # GCC 12 has no macro for these.
     untold = {"riscv": "v", "arm": "aes"}.get(family) if compiler == "gcc" else None
     known = {name: macro for name, macro in MACROS[family].items() if name != untold}
-    assert {n for n, macro in known.items() if macro in defined} == features_of(
-        target
-    ) & known.keys()
+    assert {
+        n for n, macro in known.items() if macro in defined
+    } == target.cpu.features & known.keys()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tvmreg.llvm import tables
+from tvmreg.llvm import STOCK
 
 from forked import ask_each
 from helpers import ROOT
@@ -15,15 +15,15 @@ def generator(tvm):
     return generate_llvm_tables
 
 
-@pytest.mark.parametrize("name", ["index", *tables.families()])
+@pytest.mark.parametrize("name", ["index", *STOCK.families()])
 def test_the_tables_are_fresh(generator, name):
     table = generator.index() if name == "index" else generator.family(name)
     assert generator.render(table) == (ROOT / f"tvmreg/llvm/data/{name}.json").read_text()
 
 
 def test_every_backend_is_covered(tvm):
-    assert all(map(tables.architecture, tvm.target.codegen.llvm_get_targets()))
-    assert tables.index()["llvm"].startswith(f"{tvm.target.codegen.llvm_version_major()}.")
+    assert all(STOCK.triple(word).architecture for word in tvm.target.codegen.llvm_get_targets())
+    assert STOCK.version.startswith(f"{tvm.target.codegen.llvm_version_major()}.")
 
 
 @pytest.mark.parametrize(
@@ -37,12 +37,11 @@ def test_every_backend_is_covered(tvm):
 )
 def test_whole_feature_sets_are_llvms(generator, name, words):
     rng = random.Random(name)
-    family = tables.family(name)
-    features = [f for f in family.features if f not in ("32bit", "64bit")]
+    features = [f for f in STOCK.features(name) if f not in ("32bit", "64bit")]
     queries = [
         (
             rng.choice(words.split()),
-            rng.choice([*family.cpus, *["generic"] * 20]),
+            rng.choice([*STOCK.cpus(name), *["generic"] * 20]),
             [rng.choice("++-") + rng.choice(features) for _ in range(rng.randrange(5))],
         )
         for _ in range(400)
@@ -51,7 +50,7 @@ def test_whole_feature_sets_are_llvms(generator, name, words):
     for (word, cpu, mattr), answer in zip(queries, generator.ask(queries), strict=True):
         if not answer.error:
             compared += 1
-            ours = tables.features(tables.architecture(word), cpu, tuple(mattr))
+            ours = STOCK.cpu(word, cpu, mattr).features
             assert ours == answer.value, (word, cpu, mattr)
     assert compared > 350
 
@@ -63,6 +62,6 @@ def test_architectures_are_read_as_llvm_reads_them(tvm):
     words = [head + tail for head in heads for tail in tails]
     is_cpu = tvm.get_global_func("target.llvm_is_valid_cpu")
     answers = ask_each(lambda word: bool(is_cpu("generic", f"{word}--")), words)
-    assert {w for w in words if tables.architecture(w)} == {
+    assert {w for w in words if STOCK.triple(w).architecture} == {
         word for word, answer in zip(words, answers, strict=True) if answer.value
     }

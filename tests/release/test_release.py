@@ -14,7 +14,33 @@ from helpers import plugin, run
 
 # Fingerprints that changed because the old config gave a wrong result. Each row is the spec as
 # fingerprints.json has it, the new fingerprint, and the reason. A failure prints the first two.
-CORRECTED = []
+SHORT_TRIPLE = "LLVM overlooked the system, and used another calling convention"
+NEWER_CPU = "LLVM lacks the CPU, and built code without floats"
+CORRECTED = [
+    ("android/arm64-v8a --tvm 0.27", "915ce1bdf1c5ac04", SHORT_TRIPLE),
+    ("arm/beagleai --tvm 0.27", "9f59588b6aea2872", SHORT_TRIPLE),
+    ("arm/mate10 --tvm 0.27", "219cecf0f8f84919", SHORT_TRIPLE),
+    ("arm/pixel2 --tvm 0.27", "cd637ca8e965760a", SHORT_TRIPLE),
+    ("arm/pynq --tvm 0.27", "9a7fa3a2c3d07d90", SHORT_TRIPLE),
+    ("arm/rasp3b --tvm 0.27", "a81f1b689fe72b7f", SHORT_TRIPLE),
+    ("arm/rasp4b --tvm 0.27", "42bbe786161bad45", SHORT_TRIPLE),
+    ("arm/stm32mp1 --tvm 0.27", "d8affb3dd263f4a8", SHORT_TRIPLE),
+    ("google/tensor-g3 --tvm 0.27", "28f19453943d456b", SHORT_TRIPLE),
+    ("qcom/snapdragon-8-elite --tvm 0.27", "bc71f71f3c382d68", SHORT_TRIPLE),
+    ("qcom/snapdragon-8-elite-opencl --tvm 0.27", "5ce75fb92b35f37a", SHORT_TRIPLE),
+    ("qcom/snapdragon-8-gen-2 --tvm 0.27", "42ea91c711f59f55", SHORT_TRIPLE),
+    ("qcom/snapdragon-8-gen-2-opencl --tvm 0.27", "e856decb47394c83", SHORT_TRIPLE),
+    ("qcom/snapdragon-8-gen-3 --tvm 0.27", "e5a6b2771deb313b", SHORT_TRIPLE),
+    ("qcom/snapdragon-8-gen-3-opencl --tvm 0.27", "f18a4e77ef7004ac", SHORT_TRIPLE),
+    ("raspberry-pi/zero-2-w-armhf --tvm 0.27", "9542dd508e0db6d6", SHORT_TRIPLE),
+    ("riscv/spacemit-k3 --tvm 0.27", "107daec52e9a5612", NEWER_CPU),
+    ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.10", "a4fe17e4569d730b", SHORT_TRIPLE),
+    ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.14", "a4fe17e4569d730b", SHORT_TRIPLE),
+    ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.19", "a4fe17e4569d730b", SHORT_TRIPLE),
+    ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.22", "a4fe17e4569d730b", SHORT_TRIPLE),
+    ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.25", "a4fe17e4569d730b", SHORT_TRIPLE),
+    ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.27", "a4fe17e4569d730b", SHORT_TRIPLE),
+]
 
 RELEASES = sorted(path.parent for path in record_release.FOLDER.glob("*/python.json"))
 POSITIONAL = ("positional_only", "positional_or_keyword")

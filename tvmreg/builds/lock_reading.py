@@ -105,7 +105,8 @@ class _Reader:
         if not isinstance(replacement, Target | None):
             raise TypeError("a lowering is not listed")
         lowering = Deferred(replacement) if replacement else None
-        return Target(kind, tag, keys, host, FrozenMap(attrs), (), self.release, origins, lowering)
+        options, llvm = FrozenMap(attrs), self.catalog.llvm
+        return Target(kind, tag, keys, host, options, (), self.release, origins, lowering, llvm)
 
     def _kind(self, name: str) -> TargetKind:
         facts = self.entry["kinds"][name]

@@ -59,8 +59,7 @@ def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Lock:
 
 def _entry(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     config = build.export()
-    parts = {key: getattr(build, "targets" if key == "target" else key) for key in config}
-    targets = dict(_targets_in(parts, ""))
+    targets = _targets_of(build)
     needed = _plugins(catalog, build, list(targets.values()))
     versions = {plugin.name: plugin.version for plugin in catalog.plugins}
     return {
@@ -71,6 +70,21 @@ def _entry(catalog: Catalog, build: BuildConfig) -> LockedBuild:
         "lowered": [_lowered(target) for target in build.targets],
         "kinds": {target.kind.name: _kind(target.kind) for target in targets.values()},
         "targets": {path: _unexported(target) for path, target in targets.items()},
+    }
+
+
+def _targets_of(build: BuildConfig) -> dict[str, Target]:
+    parts = {key: getattr(build, "targets" if key == "target" else key) for key in build.export()}
+    return dict(_targets_in(parts, ""))
+
+
+def repairs_in(build: BuildConfig) -> dict[str, str]:
+    """The code of the rule that set a value, by the value's path in the build's export."""
+    return {
+        inner_path(path, option): origin.name
+        for path, target in _targets_of(build).items()
+        for option, origin in target.origins.items()
+        if origin.source == "repair"
     }
 
 

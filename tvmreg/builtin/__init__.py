@@ -1,23 +1,28 @@
-"""What TVM itself has, declared through the same hooks as any plugin's. One file a family."""
+"""What TVM itself has, declared like any plugin's: through the hooks, with public names only.
+
+Each hardware family has one file or folder, with all that tvmreg knows of it.
+"""
 
 from importlib import import_module
 from types import ModuleType
 
-# The first kind is the default host.
+# The first kind is the default host, and rules run in this order.
 _AT_ONCE = (
-    "cpu detectors llvm.triples llvm.names llvm.abi cuda rocm graphics gpus accelerators general "
-    "hosts metaschedule signposts runtimes builds"
+    "cpu.kinds general cpu.native cpu.triples cpu.names cpu.conflicts cpu.abi cpu.arm cpu.riscv "
+    "cpu.llvm_options cpu.hosts nvidia.kinds nvidia.rules amd.kinds amd.rules opencl metal vulkan "
+    "webgpu hexagon trainium metaschedule signposts runtimes build_rules"
 )
-# Each of these alone declares one sort of definition, so it can wait until that is asked for.
+# These modules alone declare their sort of definition, so they can wait until it is asked for.
 LATE = {
     "tag": "tags",
     "attribute": "attributes",
-    "toolchain": "toolchains",
+    "detector": "cpu.detector nvidia.detector amd.detector",
+    "toolchain": "cpu.clang cpu.gcc cpu.cmake nvidia.nvcc amd.hipcc",
     "instruction": "instructions",
 }
 
 
 def modules(role: str | None = None) -> list[ModuleType]:
-    """The module of a late role, or with None all that are not late."""
+    """The modules of a late role, or with None all that are not late."""
     names = LATE[role] if role else _AT_ONCE
     return [import_module(f"{__name__}.{name}") for name in names.split()]

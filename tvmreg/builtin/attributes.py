@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from tvmreg.catalog.defs.attributes import AttributeDef
-from tvmreg.catalog.hookspecs import hookimpl
-from tvmreg.model.target import Target
+from tvmreg import AttributeDef, Target, hookimpl
 
 _NOALIAS = "A promise that the function's buffers don't overlap."
 _OWN_KEY = {

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-from tvmreg.base.wording import show, typo_of
-from tvmreg.builtin.common import stock_kind
-from tvmreg.catalog.defs.checks import CheckContext, CheckDef
-from tvmreg.catalog.defs.kinds import DeviceType, TargetKindDef
-from tvmreg.catalog.hookspecs import hookimpl
-from tvmreg.model.target import Target
+from tvmreg import CheckContext, CheckDef, ConfigError, DeviceType, Target, TargetKindDef, hookimpl
+from tvmreg.builtin.options import Options, stock_kind
+from tvmreg.wording import show, typo_of
 
 # The names that TVM's operators look for in libs, and real libraries that are spelt much like them.
 _LIBRARIES = ["cblas", "cublas", "cudnn", "dnnl", "miopen", "mkl", "nnpack", "rocblas", "thrust"]
@@ -38,6 +35,7 @@ def tvmreg_target_kinds() -> Iterator[TargetKindDef]:
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
+    yield CheckDef("from-device", _from_device, options=["from_device"])
     yield CheckDef("library-spelling", _library_spelling, options=["libs"])
 
 
@@ -46,4 +44,32 @@ def _library_spelling(context: CheckContext) -> None:
     for index, name in enumerate(context.get("libs", ())):
         if name not in _LIBRARIES and (meant := typo_of(name, _LIBRARIES)):
             hint = f"Did you mean {show(meant)}?"
-            context.warning(f"TVM knows no library {show(name)}", path=f"libs[{index}]", hint=hint)
+            context.warning(f"TVM knows no library {show(name)}", path=("libs", index), hint=hint)
+
+
+def local_device(context: CheckContext, number: int, path: str) -> Options | None:
+    """The options of a device of this machine. If there is none, the context is told why."""
+    kind = context.target.kind.name
+    try:
+        devices = context.devices()
+    except ConfigError as error:
+        context.error(error.findings[0].message, path=path, hint="Write the options out instead.")
+        return None
+    if devices is None:
+        hint = "Write the device's options out, or pass a tvm.target.Target made with it."
+        context.warning(
+            f"no plugin can read a {kind} device, so the defaults stand", path=path, hint=hint
+        )
+    elif number >= len(devices):
+        context.error(f"this machine has {len(devices)} {kind} devices, counted from 0", path=path)
+    else:
+        return devices[number]
+    return None
+
+
+def _from_device(context: CheckContext) -> None:
+    """from_device takes the options that you left unset from a device of this machine."""
+    number = context.get("from_device")
+    if number >= 0 and (device := local_device(context, number, "from_device")) is not None:
+        changes = {k: v for k, v in device.items() if context.origin(k) in (None, "default")}
+        context.repair({"from_device": None, **changes}, f"read {show(changes)}", note=True)

@@ -1,11 +1,14 @@
 """The instructions of TVM's schedules, and how each has changed since TVM 0.8."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from tvmreg.base.wording import counted
-from tvmreg.catalog.defs.instructions import InstructionKindDef, OfInstruction, Upgrade
-from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg import InstructionKindDef, hookimpl
+
+# From the inputs and attrs to their newer form.
+Upgrade = Callable[[list[Any], Any], tuple[list[Any], Any]]
+# Takes the inputs, the attrs, the decision or None, and the outputs' names.
+OfInstruction = Callable[[list[Any], Any, Any, list[str]], None]
 
 _KEEP = "@preserve_unit_iters: bool"
 _FACTORS = f"loop: loop, factors: *expr|int|None, {_KEEP}"
@@ -105,7 +108,9 @@ def _require(holds: object, message: str) -> None:
 
 def _loops(least: int) -> OfInstruction:
     def check(inputs: list[Any], *_: Any) -> None:
-        _require(len(inputs) >= least, f"it needs {counted(least, 'loop')} or more")
+        _require(
+            len(inputs) >= least, f"it needs {least} {'loop' if least == 1 else 'loops'} or more"
+        )
         _require(len(set(inputs)) == len(inputs), "it names a loop twice")
 
     return check

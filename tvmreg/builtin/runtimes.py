@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
-from tvmreg.catalog.defs.options import Traits
-from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg import ExecutorDef, RuntimeDef, hookimpl
+from tvmreg.builtin.options import Options
 
 _SYSTEM_LIB = "Register the functions when the program starts, for static linking."
 _LINK_PARAMS = "Put the model's weights into the compiled code."
 
 
-def _alignment(of: str) -> Traits:
+def _alignment(of: str) -> Options:
     return {"minimum": 1, "doc": f"Alignment of {of}, in bytes. Unset, it is 16."}
 
 

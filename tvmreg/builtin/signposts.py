@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from tvmreg.catalog.defs.kinds import HintDef
-from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg import HintDef, hookimpl
 
 _NAMES = {
     "tvmreg-boards": """

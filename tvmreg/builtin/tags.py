@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from tvmreg.base.data import packaged
-from tvmreg.catalog.defs.kinds import TagDef
-from tvmreg.catalog.hookspecs import hookimpl
+from tvmreg import TagDef, hookimpl
+from tvmreg.builtin.tables import table_beside
 
 
 @hookimpl
 def tvmreg_tags() -> Iterator[TagDef]:
-    tags = packaged(__file__, "data", "tags.json")["tags"]
+    tags = table_beside(__file__, "tags")["tags"]
     return (TagDef(name, config) for name, config in tags.items())

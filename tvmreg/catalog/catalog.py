@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import TypeGuard, TypeVar, cast
 
 from tvmreg.base.codes import CODES
 from tvmreg.catalog.defs.attributes import AttributeDef
@@ -12,11 +12,18 @@ from tvmreg.catalog.defs.checks import CheckDef
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.definition import Definition, OptionsDef
 from tvmreg.catalog.defs.functions import FunctionDef
-from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.catalog.defs.hardware import (
+    ArchitectureDef,
+    CpuDef,
+    CpuFeatureDef,
+    DetectorDef,
+    ToolchainDef,
+)
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
 from tvmreg.catalog.entries import Declared as Declared
 from tvmreg.catalog.entries import Entry, refuse_overreach
+from tvmreg.catalog.llvm_additions import BadAddition, llvm_with
 from tvmreg.catalog.plugins import Plugin, PluginError, failed
 
 D = TypeVar("D", bound=Definition)
@@ -77,8 +84,18 @@ class Catalog:
         """The table of a role that is known only at run time."""
         if role in self._waiting and role not in self._tables:
             own = self.plugins[0].name
-            self._tables.setdefault(role, {d.name: Declared(own, d) for d in self._late(role)})
+            owned = (d for d in self._late(role) if not _extends_a_tool(d))
+            self._tables.setdefault(role, {d.name: Declared(own, d) for d in owned})
         return self._tables[role]
+
+    @cached_property
+    def toolchain_extensions(self) -> list[Declared[ToolchainDef]]:
+        """The built-in ones first, and then by plugin."""
+        own = self.plugins[0].name
+        late = self._late(ToolchainDef.role) if ToolchainDef.role in self._waiting else ()
+        declared = [(own, definition) for definition in late]
+        declared += [(self.plugins[index].name, d) for index, d in self._definitions()]
+        return [Declared(plugin, d) for plugin, d in declared if _extends_a_tool(d)]
 
     def entries(self, role: str) -> Mapping[str, Entry[OptionsDef]]:
         """The table of one of `ROLES_WITH_OPTIONS`."""
@@ -97,7 +114,7 @@ class Catalog:
         self.clashes: dict[tuple[str, str], list[str]] = {}
         self.orphans: dict[tuple[str, str], str] = {}
         self.checks: list[Declared[CheckDef]] = []
-        self.hints: list[HintDef] = []
+        self.hints: list[Declared[HintDef]] = []
         index = 0
         try:
             for index, definition in self._definitions():
@@ -107,8 +124,8 @@ class Catalog:
                 elif isinstance(definition, CheckDef):
                     self._add_check(index, definition)
                 elif isinstance(definition, HintDef):
-                    self.hints.append(definition)
-                else:
+                    self.hints.append(Declared(self.plugins[index].name, definition))
+                elif not _extends_a_tool(definition):
                     rivals = claims[_key(definition.role, definition.name)]
                     _refuse_claim(index, definition, rivals)
                     rivals.append((index, definition))
@@ -119,9 +136,21 @@ class Catalog:
                     entry.extend(name, extension)
                 else:
                     self.orphans[extension.role, extension.name] = name
+            self.llvm = llvm_with(
+                self._so_far(ArchitectureDef), self._so_far(CpuDef), self._so_far(CpuFeatureDef)
+            )
+        except BadAddition as error:
+            return self._index_of(error.plugin), error
         except PluginError as error:
             return index, error
         return None
+
+    def _so_far(self, sort: type[D]) -> dict[str, Declared[D]]:
+        """A table during merging, when it must not be cached."""
+        return cast("dict[str, Declared[D]]", self._tables[sort.role])
+
+    def _index_of(self, name: str) -> int:
+        return next(i for i, p in enumerate(self.plugins) if p.name == name and p.definitions)
 
     def _definitions(self) -> Iterator[tuple[int, Definition]]:
         for index, plugin in enumerate(self.plugins):
@@ -156,6 +185,10 @@ class Catalog:
     def codes(self) -> dict[str, str]:
         """Each finding code with its explanation."""
         return {**CODES, **{code: c.definition.doc for code, c in self.checks_by_code.items()}}
+
+
+def _extends_a_tool(definition: Definition) -> TypeGuard[ToolchainDef]:
+    return isinstance(definition, ToolchainDef) and definition.extends
 
 
 def _key(role: str, name: str) -> tuple[str, str]:

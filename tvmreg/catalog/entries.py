@@ -103,6 +103,7 @@ class Entry(Declared[WithOptions]):
                 self.plugin,
                 FrozenMap(self.attrs),
                 frozenset(self.options.keys() - self.added_by.keys()) if owner.stock else None,
+                tuple(self.shape(release).options),
             )
         return self._kinds[release]
 

@@ -9,7 +9,13 @@ from tvmreg.catalog.defs.checks import CheckDef
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.definition import Definition
 from tvmreg.catalog.defs.functions import FunctionDef
-from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef, DetectorDef, ToolchainDef
+from tvmreg.catalog.defs.hardware import (
+    ArchitectureDef,
+    CpuDef,
+    CpuFeatureDef,
+    DetectorDef,
+    ToolchainDef,
+)
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
 
@@ -66,6 +72,12 @@ def tvmreg_instruction_kinds() -> Iterable[InstructionKindDef]:
 
 
 @_hookspec
+def tvmreg_architectures() -> Iterable[ArchitectureDef]:
+    """Architectures that a fork of LLVM has."""
+    return ()
+
+
+@_hookspec
 def tvmreg_cpus() -> Iterable[CpuDef]:
     """CPUs that a fork of LLVM has."""
     return ()
@@ -91,7 +103,7 @@ def tvmreg_toolchains() -> Iterable[ToolchainDef]:
 
 @_hookspec
 def tvmreg_hints() -> Iterable[HintDef]:
-    """Advice for names that users try, and that don't exist."""
+    """Advice for names that users try, and for values that are refused."""
     return ()
 
 

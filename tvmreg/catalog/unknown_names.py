@@ -1,15 +1,20 @@
 """Errors for names that the catalog lacks, with all it knows of what was meant."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base import guard
+from tvmreg.base.data import plain
+from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE, Span
-from tvmreg.base.wording import did_you_mean, fold, only_match, sentences, series, show
+from tvmreg.base.wording import did_you_mean, fold, only_match, printable, sentences, series, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.definition import OptionsDef
-from tvmreg.catalog.entries import Entry
+from tvmreg.catalog.defs.kinds import HintDef
+from tvmreg.catalog.entries import Declared, Entry
 from tvmreg.model.target import FEATURE
 
 _ROLES = ("kind", "tag", "runtime", "executor")
@@ -107,10 +112,27 @@ def _holders(catalog: Catalog, entry: Entry[OptionsDef], key: str) -> str:
     return f"It is an option of {series(holders[:4], 'and')}." if holders else ""
 
 
+def _hints_for(catalog: Catalog, name: str, kind: str | None) -> list[Declared[HintDef]]:
+    of_kind = (hint for hint in catalog.hints if hint.definition.kind == kind)
+    return [hint for hint in of_kind if fnmatchcase(name, hint.definition.name)]
+
+
 def _declared_hints(catalog: Catalog, name: str, kind: str | None) -> str:
-    return sentences(
-        *(h.doc for h in catalog.hints if h.kind == kind and fnmatchcase(name, h.name))
-    )
+    return sentences(*(hint.definition.doc for hint in _hints_for(catalog, name, kind)))
+
+
+def with_advice(
+    catalog: Catalog, kind: str, option: str, written: object, finding: Finding
+) -> Finding:
+    """The finding on an option, with what plugins advise for the written value as its hint."""
+    advice = []
+    for hint in _hints_for(catalog, fold(option), kind):
+        if hint.definition.advise:
+            with suppress(ConfigError):  # Without its advice, the finding still stands.
+                what = f"the hint for {option}"
+                advice.append(guard.call(hint.plugin, what, hint.definition.advise, plain(written)))
+    text = sentences(*(printable(said, 1000) for said in advice if isinstance(said, str)))
+    return replace(finding, hint=text) if text else finding
 
 
 def absent_plugins(catalog: Catalog) -> str:

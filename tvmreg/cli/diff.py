@@ -1,11 +1,11 @@
 """The diff command."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from tvmreg.base.data import differences
-from tvmreg.builtin.llvm.view import feature_changes
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, json_option
 from tvmreg.cli.specs import (
@@ -14,6 +14,7 @@ from tvmreg.cli.specs import (
     read_target,
     resolving_options,
 )
+from tvmreg.model.target import Target
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -37,15 +38,31 @@ def diff(
     else:
         old, new = (read_target((spec,), **choices) for spec in (a, b))
     changes = [change.as_json() for change in differences(old.export(), new.export())]
-    features = list(feature_changes(old, new))
+    features = list(_feature_changes(old, new))
     if as_json:
-        output.as_json({"same": old == new, "changes": changes, "cpu_features": features})
+        rows = [row._asdict() for row in features]
+        output.as_json({"same": old == new, "changes": changes, "cpu_features": rows})
     elif changes:
         output.changes(changes, "a", "b")
         for row in features:
-            for way in ("gained", "lost"):
-                if row[way]:
-                    whose = "The host's" if row["of"] == "host" else "CPU"
-                    output.paragraph(f"{whose} features {way}: {' '.join(row[way])}")
+            whose = "The host's" if row.of == "host" else "CPU"
+            for way, names in ("gained", row.gained), ("lost", row.lost):
+                if names:
+                    output.paragraph(f"{whose} features {way}: {' '.join(names)}")
     else:
         output.echo("The targets are the same.")
+
+
+class _FeatureChange(NamedTuple):
+    of: str
+    gained: list[str]
+    lost: list[str]
+
+
+def _feature_changes(old: Target, new: Target) -> Iterator[_FeatureChange]:
+    """For the target and for its host, where both sides are known."""
+    for of, pair in {"target": (old, new), "host": (old.host, new.host)}.items():
+        before, after = (target.cpu if target else None for target in pair)
+        if before and after and before.features != after.features:
+            gained, lost = after.features - before.features, before.features - after.features
+            yield _FeatureChange(of, sorted(gained), sorted(lost))

@@ -5,17 +5,18 @@ import os
 
 import click
 
-from tvmreg.base.wording import counted
+from tvmreg.base.wording import counted, series
 from tvmreg.builds.assembling import Choices
 from tvmreg.builds.file_forms import nearest_file
 from tvmreg.builds.loading import load
 from tvmreg.builds.lock_drift import drift
 from tvmreg.builds.lock_reading import as_lock, read_lock
-from tvmreg.builds.lock_writing import FILE_NAME, Lock, lock_of
+from tvmreg.builds.lock_writing import FILE_NAME, lock_of
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files import documents
 from tvmreg.files.writing import replace_file
+from tvmreg.model.build_config import BuildConfig
 
 
 @click.command(cls=Command)
@@ -34,10 +35,10 @@ def lock(source: str | None, file: str | None, check: bool, as_json: bool) -> No
     builds, findings = load(Choices.of(catalog()), source)
     output.findings(findings)
     path = os.path.join(os.path.dirname(source), FILE_NAME)
-    fresh = lock_of(catalog(), builds)
     if check:
-        _check(path, fresh, as_json)
+        _check(path, builds, as_json)
         return
+    fresh = lock_of(catalog(), builds)
     replace_file(path, json.dumps(fresh, indent=2, sort_keys=True, ensure_ascii=False) + "\n")
     if as_json:
         output.as_json({"file": path, "builds": {n: b.fingerprint for n, b in builds.items()}})
@@ -45,16 +46,21 @@ def lock(source: str | None, file: str | None, check: bool, as_json: bool) -> No
         output.say(f"Locked {counted(len(builds), 'build')} in {path}.")
 
 
-def _check(path: str, fresh: Lock, as_json: bool) -> None:
+def _check(path: str, builds: dict[str, BuildConfig], as_json: bool) -> None:
     if not os.path.exists(path):
         raise click.ClickException(f"There is no {path}. Run `tvmreg lock` to write it.")
     document = documents.read(path)
     read_lock(catalog(), document)
-    changes = [change.as_json() for change in drift(as_lock(document), fresh)]
+    drifts = drift(catalog(), as_lock(document), builds)
+    changes = [change.as_json() for change in drifts]
     if as_json:
         output.as_json({"file": path, "changes": changes})
     elif changes:
         output.changes(changes, "locked", "now")
+        for code in dict.fromkeys(filter(None, (each.repaired_by for each in drifts))):
+            keys = {str(each.difference.steps[-1]) for each in drifts if each.repaired_by == code}
+            cause = catalog().codes()[code]
+            output.paragraph(f"The rule {code} now sets {series(sorted(keys), 'and')}. {cause}")
         output.say(f"{path} is out of date. If these are meant, run `tvmreg lock`.", err=True)
     else:
         output.say(f"{path} is up to date.")

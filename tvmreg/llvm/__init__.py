@@ -1,1 +1,9 @@
-"""Facts about hardware, and pure logic over them. Tables are read on first use."""
+"""What LLVM makes of a triple, a CPU and its features. docs/hooks.md describes these names.
+
+A registry has one `Llvm`, which includes what its plugins add. `STOCK` has no additions.
+"""
+
+from tvmreg.llvm.triples import Architecture, Triple
+from tvmreg.llvm.view import STOCK, Cpu, Llvm, flags_in
+
+__all__ = ["STOCK", "Architecture", "Cpu", "Llvm", "Triple", "flags_in"]

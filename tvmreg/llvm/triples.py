@@ -1,20 +1,18 @@
-"""The words of a triple after its architecture, and the right spelling of wrong triples.
+"""Reading a triple such as `aarch64-unknown-linux-android24`.
 
-The words are those of parseVendor, parseOS and parseEnvironment in LLVM's Triple.cpp.
+The words are those of parseArch, parseVendor, parseOS and parseEnvironment in LLVM's Triple.cpp.
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
-from tvmreg.base.wording import nearest, show
-from tvmreg.llvm import riscv, tables
+from tvmreg.llvm import tables
 
-APPLE = ("darwin", "macos", "macosx", "ios", "tvos", "watchos", "xros", "visionos", "driverkit")
-WINDOWS = ("windows", "win32", "mingw32", "cygwin")
-
+_APPLE = ("darwin", "macos", "macosx", "ios", "tvos", "watchos", "xros", "visionos", "driverkit")
+_WINDOWS = ("windows", "win32", "mingw32", "cygwin")
+_FORMATS = ("elf", "coff", "macho", "wasm", "xcoff")
 _VENDORS = "apple pc scei sie fsl ibm img mti nvidia csr amd mesa suse oe intel w64 unknown none"
-_SYSTEMS = (
+_OTHER_SYSTEMS = (
     "linux freebsd kfreebsd netbsd openbsd dragonfly fuchsia solaris uefi zos haiku rtems aix hurd "
     "wasi wasip emscripten liteos serenity hermit qurt lv2 ps4 ps5 elfiamcu cuda nvcl amdhsa amdpal"
 )
@@ -25,87 +23,112 @@ _ENVIRONMENTS = (
     "uclibc uclibceabi uclibceabihf newlib threads"
 )
 _SORTS = {
-    **dict.fromkeys(["", "elf", "coff", "macho", "wasm", "xcoff", *_VENDORS.split()], "other"),
-    **dict.fromkeys([*_SYSTEMS.split(), *APPLE, *WINDOWS], "system"),
+    **dict.fromkeys(["", *_VENDORS.split()], "vendor"),
+    **dict.fromkeys([*_OTHER_SYSTEMS.split(), *_APPLE, *_WINDOWS], "system"),
     **dict.fromkeys(_ENVIRONMENTS.split(), "environment"),
+    **dict.fromkeys(_FORMATS, "format"),
 }
+SYSTEM_WORDS = tuple(word for word, sort in _SORTS.items() if sort in ("system", "environment"))
 
-# The triples that Android's NDK uses for its ABI names.
-ANDROID_ABIS = {
-    "armeabi": "armv7a-linux-androideabi",
-    "armeabi-v7a": "armv7a-linux-androideabi",
-    "arm64-v8a": "aarch64-linux-android",
-    "x86": "i686-linux-android",
-}
-_OTHER_NAMES = {
-    "x64": "x86_64",
-    "x86": "i686",
-    "armhf": "armv7a",
-    "armel": "arm",
-    "rv64": "riscv64",
-}
+# To TVM these mean the triple of the machine that it runs on.
+_UNSET = ("", "default")
+
+# LLVM reads a version after these, as in armv7a or arm64v8: one character, or "v" and a digit.
+_VERSION = r"(?P<version>.?|v[0-9](?:(?!eb).)*)"
+_ARM_64 = r"(?P<base>arm64_32|arm64e|arm64|aarch64_32|aarch64_be|aarch64)" + _VERSION
+_ARM_32 = rf"(?P<base>arm|thumb)(?P<big>eb)?{_VERSION}(?(big)|(?:eb)?)"
+
+
+class Architecture(NamedTuple):
+    """The first word of a triple. `base` is its spelling without an Arm version."""
+
+    family: str
+    bits: int
+    base: str
+    version: str = ""
 
 
 class Triple(NamedTuple):
-    """`strange` are the words that mean nothing to LLVM, but for a vendor, who may be anyone."""
+    """A triple's words by their meaning, wherever they stand. What it lacks is empty.
 
+    LLVM reads words by their position, and TVM does not put them in order. `ordered` is the
+    spelling in which LLVM sees them all. `unknown_words` mean nothing to LLVM.
+    """
+
+    text: str
+    architecture: Architecture | None
     system: str
+    system_version: str
     environment: str
-    strange: tuple[str, ...]
-    # Where the system stands. TVM does not normalize, so LLVM sees it only as the third word.
-    system_index: int
+    environment_version: str
+    object_format: str
+    unknown_words: tuple[str, ...]
+    ordered: str
+
+    @property
+    def is_apple(self) -> bool:
+        return self.system in _APPLE
+
+    @property
+    def is_windows(self) -> bool:
+        return self.system in _WINDOWS
+
+    @property
+    def is_android(self) -> bool:
+        return self.environment in ("android", "androideabi")
 
 
-@lru_cache(1024)
-def parse(text: str) -> Triple:
-    words = text.split("-", 16)
-    found, strange = {"system": ("", 0), "environment": ("", 0)}, []
-    for index, word in enumerate(words[1:], 1):
-        bare = word if word in _SORTS else _without_version(word)
-        if bare in _SORTS:
-            found[_SORTS[bare]] = bare, index
+def stock_architecture(word: str) -> Architecture | None:
+    """None where TVM's LLVM has no backend for the word."""
+    known = tables.index()["architectures"]
+    if word in known:
+        family, bits = known[word]
+        return Architecture(family, bits, word)
+    if word.startswith(("arm64", "aarch64")):
+        bare = word.removesuffix("eb") if word.startswith("arm64") else word
+        found = None if "eb" in bare else re.fullmatch(_ARM_64, bare)
+        return Architecture("aarch64", 64, found["base"]) if found else None
+    found = re.fullmatch(_ARM_32, word)
+    if not found or (found["base"] == "thumb" and found["version"][:2] in ("v2", "v3")):
+        return None
+    # The smallest cores have only the Thumb instructions, whatever the triple says.
+    base = "thumb" if found["version"] in ("v6m", "v6sm", "m") else found["base"]
+    return Architecture("arm", 32, f"{base}eb" if "eb" in word else base, found["version"])
+
+
+def parse(text: str, architecture: Architecture | None) -> Triple:
+    text = "" if text in _UNSET else text
+    first, *words = text.split("-", 16)
+    found = dict.fromkeys(["system", "environment", "format"], "")
+    others = []
+    for word in words:
+        sort = _SORTS.get(_split_version(word)[0])
+        if sort in found:
+            found[sort] = word
         else:
-            strange.append(word)
-    (system, index), (environment, _) = found["system"], found["environment"]
-    has_vendor = index == 2 or words[2:3] in (["none"], ["unknown"], ["elf"])
+            others.append(word)
+    system, environment, object_format = found.values()
+    unknown = [word for word in others if word not in _SORTS]
+    if len(words) > 1 and words[1] in (system or "none", "none", "unknown", "elf"):
+        unknown = [word for word in unknown if word != words[0]]  # A vendor may be anyone.
+    # On bare metal, "none" or "unknown" stands in the system's place.
+    no_system = others.pop() if not system and others[-1:] in (["none"], ["unknown"]) else "unknown"
+    vendor = others[0] if others else "unknown"
+    last_words = filter(None, [environment, object_format])
+    ordered = "-".join([first, vendor, system or no_system, *last_words])
     return Triple(
-        system, environment, tuple(w for w in strange if not has_vendor or w != words[1]), index
+        text,
+        architecture,
+        *_split_version(system),
+        *_split_version(environment),
+        object_format,
+        tuple(unknown),
+        ordered,
     )
 
 
-def _without_version(word: str) -> str:
-    bare = word.rstrip("0123456789.")
-    return bare if word[len(bare) :][:1].isdigit() else word
-
-
-def word_meant(word: str) -> str | None:
-    return next(iter(nearest(word, (w for w, sort in _SORTS.items() if sort != "other"))), None)
-
-
-def unknown(text: str) -> tuple[str, str]:
-    """The message and the hint for a triple whose architecture LLVM lacks."""
-    return f"LLVM knows no architecture {show(text.partition('-')[0])}", advice(text)
-
-
-def advice(text: str) -> str:
-    """For a triple whose architecture LLVM lacks or reads only in part."""
-    if text in ANDROID_ABIS:
-        return f"That is Android's name for an ABI. Write {show(ANDROID_ABIS[text])}."
-    word, dash, rest = re.sub("^x86-64", "x86_64", text).partition("-")
-    if isa := riscv.flags_of(word):
-        plain = f"riscv{isa[0]}{dash}{rest}"
-        return f"Write {show(plain)}" + (f", with {show(isa[1])} in mattr." if isa[1] else ".")
-    if word.endswith("neon"):
-        return (
-            f'Write {show(word.removesuffix("neon") + "a" + dash + rest)}, with "+neon" in mattr.'
-        )
-    if word == "armhf":  # Debian's name says how floats are passed, and the triple must too.
-        rest = re.sub("(gnu|musl|uclibc)(eabi)?$", r"\1eabihf", rest)
-    versions = (
-        f"{base}{v}" for base in ("arm", "thumb") for v in tables.arm_versions() if v[0] == "v"
-    )
-    near = [_OTHER_NAMES[word]] if word in _OTHER_NAMES else None
-    near = near or nearest(word, [*tables.index()["architectures"], *versions])
-    if not near:
-        return 'A triple looks like "aarch64-linux-gnu" or "x86_64-pc-windows-msvc".'
-    return f"Did you mean {show(near[0] + dash + rest)}?"
+def _split_version(word: str) -> tuple[str, str]:
+    """`android` and `24` for android24."""
+    name = word.rstrip("0123456789.")
+    version = word[len(name) :]
+    return (name, version) if word not in _SORTS and version[:1].isdigit() else (word, "")

@@ -32,6 +32,19 @@ class TargetKind:
     attrs: Mapping[str, Any] = field(compare=False)
     # The options that TVM itself has for this kind; None if it lacks the kind.
     stock_options: frozenset[str] | None = field(compare=False, repr=False)
+    # The names of its options in the target's release. A lock file does not keep them.
+    options: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    # The kinds that it is like, the nearest first.
+    ancestors: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether TVM itself has the kind."""
+        return self.stock_options is not None
+
+    def is_like(self, name: str) -> bool:
+        """Whether this is that kind, or starts from it."""
+        return name == self.name or name in self.ancestors
 
     @property
     def is_external_codegen(self) -> bool:

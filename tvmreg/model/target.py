@@ -10,6 +10,7 @@ from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
 from tvmreg.bridge import tvm_targets as bridge
+from tvmreg.llvm import STOCK, Cpu, Llvm
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.value import Origin, Value
 
@@ -76,11 +77,22 @@ class Target(Value):
     release: int
     origins: Mapping[str, Origin]
     lowering: Deferred | None = None
+    llvm: Llvm = STOCK
 
     @property
     def device_type(self) -> int:
         """The DLPack device number: `target_device_type`, or else the kind's."""
         return int(self.attrs.get("target_device_type", self.kind.default_device_type))
+
+    @property
+    def cpu(self) -> Cpu | None:
+        """What LLVM makes of mtriple, mcpu and mattr; None if they name no architecture."""
+        triple, name = (self.attrs.get(option, "") for option in ("mtriple", "mcpu"))
+        mattr = self.attrs.get("mattr", ())
+        # A plugin's kind may have options of these names with other types.
+        if isinstance(mattr, tuple) and all(type(text) is str for text in (triple, name, *mattr)):
+            return self.llvm.cpu(triple, name, mattr)
+        return None
 
     @cached_property
     def features(self) -> Features:

@@ -29,9 +29,12 @@ def devices(detector: Declared[DetectorDef]) -> list[Table]:
 
 @lru_cache(8)
 def hardware(catalog: Catalog) -> Hardware:
-    detectors = catalog.detectors
+    def devices_of(kind: str) -> list[Table] | None:
+        detector = catalog.detectors.get(kind)
+        return devices(detector) if detector else None
+
     return Hardware(
         FrozenMap({name: cpu.definition for name, cpu in catalog.cpus.items()}),
         FrozenMap({name: feature.definition for name, feature in catalog.cpu_features.items()}),
-        lambda kind: devices(detectors[kind]) if kind in detectors else None,
+        devices_of,
     )

@@ -12,7 +12,7 @@ from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
-from tvmreg.catalog.unknown_names import unknown_option
+from tvmreg.catalog.unknown_names import unknown_option, with_advice
 from tvmreg.model.target import FEATURE, Target
 from tvmreg.model.value import Origin
 from tvmreg.resolving.coercion import exact, read_value, repaired, split_words, without_curly_quotes
@@ -118,7 +118,13 @@ class Draft:
             self.report.add("note", "tag-option-dropped", (key,), message)
             return
         self.refused.update(nearest(key, self.shape.options)[:1])
-        raise unknown_option(catalog, self.entry, key, context.release)
+        error = unknown_option(catalog, self.entry, key, context.release)
+        raise ConfigError([self._advised(key, layer.table[key], error.findings[0])])
+
+    def _advised(self, key: str, written: object, finding: Finding) -> Finding:
+        if self.entry.role != "kind":
+            return finding
+        return with_advice(self.context.catalog, self.entry.name, key, written, finding)
 
     def _set(self, option: Option, written: object, layer: Layer) -> None:
         name = option.name
@@ -196,7 +202,7 @@ class Draft:
         for finding in self.objections(self.config):
             key = key_of(finding)
             if finding.code != "missing-option" or key not in self.refused:
-                self.refuse(key, [finding])
+                self.refuse(key, [self._advised(key, self.config.get(key), finding)])
 
     def objections(self, config: Mapping[str, object]) -> list[Finding]:
         found = self.shape.validator.errors(thaw(config) if self.stacks else config)

@@ -202,6 +202,7 @@ class _Resolver:
             self.context.release,
             origins,
             lowering and Deferred(lambda: self._lower(target, lowering)),
+            self.context.catalog.llvm,
         )
         return target
 

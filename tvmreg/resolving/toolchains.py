@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from tvmreg.base import guard
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import printable, show
-from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.catalog import Catalog, Declared
+from tvmreg.catalog.defs.hardware import ToolchainDef
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.model.target import Target
 
@@ -14,11 +15,29 @@ def flags(catalog: Catalog, target: Target, tool: str) -> list[str]:
     toolchains = catalog.toolchains
     if not isinstance(tool, str) or tool not in toolchains:
         raise unknown_name(catalog, {"toolchain": toolchains}, tool, ())
-    plugin, toolchain = toolchains[tool].plugin, toolchains[tool].definition
+    found = _flags_from(toolchains[tool], target)
+    options = _options_in(target)
+    for extension in catalog.toolchain_extensions:
+        wanted = extension.definition.options
+        if extension.definition.name == tool and (not wanted or wanted & options):
+            found = _flags_from(extension, target, found)
+    if toolchains[tool].definition.file and not found:
+        message = f"{tool} has nothing to say of the kind {target.kind.name}; give it a host"
+        raise refusal("not-expressible", message)
+    return found
+
+
+def _options_in(target: Target) -> set[str]:
+    return {*target.attrs, *(target.host.attrs if target.host else ())}
+
+
+def _flags_from(declared: Declared[ToolchainDef], *arguments: Target | list[str]) -> list[str]:
+    plugin, toolchain = declared.plugin, declared.definition
+    tool = toolchain.name
 
     def express() -> object:
         try:
-            found = toolchain.flags(target)
+            found = toolchain.flags(*arguments)
             return list(found) if isinstance(found, Iterable) and type(found) is not str else found
         except ConfigError:
             raise

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tvmreg import (
+    ArchitectureDef,
     AttributeDef,
     BuildContext,
     CheckContext,
@@ -191,6 +192,11 @@ def tvmreg_instruction_kinds() -> Iterator[InstructionKindDef]:
 @hookimpl
 def tvmreg_hints() -> Iterator[HintDef]:
     yield HintDef("memory", "On-chip memory is sram_kib, in KiB.", kind=KIND)
+
+
+@hookimpl
+def tvmreg_architectures() -> Iterator[ArchitectureDef]:
+    yield ArchitectureDef("example32", 32, doc="The small core that steers the NPU.")
 
 
 @hookimpl

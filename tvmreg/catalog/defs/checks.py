@@ -47,6 +47,10 @@ class Reporter:
         """Mention something that needs no action."""
         self._add("note", message, path, hint)
 
+    def reported(self, code: str) -> bool:
+        """Whether an earlier rule has said something under this code, so that you need not."""
+        return any(finding.code == code for finding in self._remarks.findings)
+
     def _add(
         self, severity: Severity, message: str, path: str | Steps, hint: str, repaired: bool = False
     ) -> None:
@@ -77,6 +81,7 @@ class CheckContext(Reporter):
     ) -> None:
         super().__init__(target.release, remarks)
         self.target = target
+        self.llvm = target.llvm
         self.cpus = hardware.cpus
         self.cpu_features = hardware.cpu_features
         self._refused = refused

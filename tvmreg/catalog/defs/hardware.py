@@ -1,26 +1,30 @@
-"""Declarations of further CPUs and features, of detectors and of toolchains."""
+"""Declarations of what a fork of LLVM adds, of detectors and of toolchains."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tvmreg.catalog.defs.definition import Definition, function
-from tvmreg.llvm import tables
 from tvmreg.model.target import Target
 
 
-class _LlvmName(Definition):
-    def __init__(self, name: str, architecture: str, flags: Iterable[str], doc: str) -> None:
+class ArchitectureDef(Definition):
+    """Declares the first word of a triple that a fork of LLVM has.
+
+    It shares the CPUs and features of `family`, which by default is a new one of its own name.
+    """
+
+    role = "architecture"
+
+    def __init__(self, name: str, bits: int, *, family: str | None = None, doc: str = "") -> None:
         super().__init__(name, doc)
-        known = tables.architecture(architecture)
-        if known is None:
-            raise ValueError(f"{name}: {architecture!r} is no architecture of LLVM")
-        self.architecture = architecture
-        self.family = known.family
-        self.flags = tuple(f"+{flag.lstrip('+')}" for flag in flags)
+        if "-" in name or bits not in (8, 16, 32, 64) or not isinstance(family, str | None):
+            raise ValueError(f"architecture {name}: it needs one word, and 8, 16, 32 or 64 bits")
+        self.bits = bits
+        self.family = family or name
 
 
-class CpuDef(_LlvmName):
-    """Declares a CPU that a fork of LLVM has: one of stock LLVM's, `like`, and more `features`."""
+class CpuDef(Definition):
+    """Declares a CPU that a fork of LLVM has: `like` LLVM's or a plugin's, with more `features`."""
 
     role = "CPU"
 
@@ -33,14 +37,13 @@ class CpuDef(_LlvmName):
         features: Iterable[str] = (),
         doc: str = "",
     ) -> None:
-        self.features = tuple(features)
-        super().__init__(name, architecture, self.features, doc)
-        if like is not None and like not in tables.family(self.family).cpus:
-            raise ValueError(f"{name}: LLVM has no {architecture} CPU {like!r}")
-        self.like = like
+        super().__init__(name, doc)
+        self.architecture = str(architecture)
+        self.like = like and str(like)
+        self.features = _feature_names(features)
 
 
-class CpuFeatureDef(_LlvmName):
+class CpuFeatureDef(Definition):
     """Declares a feature that a fork of LLVM has, and the features that it switches on."""
 
     role = "CPU feature"
@@ -48,8 +51,13 @@ class CpuFeatureDef(_LlvmName):
     def __init__(
         self, name: str, architecture: str, *, implies: Iterable[str] = (), doc: str = ""
     ) -> None:
-        self.implies = tuple(implies)
-        super().__init__(name, architecture, self.implies, doc)
+        super().__init__(name, doc)
+        self.architecture = str(architecture)
+        self.implies = _feature_names(implies)
+
+
+def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.lstrip("+") for name in ([given] if isinstance(given, str) else given))
 
 
 class DetectorDef(Definition):
@@ -71,7 +79,9 @@ class DetectorDef(Definition):
 class ToolchainDef(Definition):
     """Declares a tool for `flags`. The function raises ValueError for a target it can't express.
 
-    It returns the tool's arguments, unquoted; or with `file=True`, the lines of a file.
+    It returns the tool's arguments, unquoted; or with `file=True`, the lines of a file. With
+    `extends=True` it changes another plugin's tool: it gets the target and the arguments so far,
+    and with `options` only for a target that sets one of them.
     """
 
     role = "toolchain"
@@ -79,11 +89,17 @@ class ToolchainDef(Definition):
     def __init__(
         self,
         name: str,
-        flags: Callable[[Target], Iterable[str]],
+        flags: Callable[[Target], Iterable[str]] | Callable[[Target, list[str]], Iterable[str]],
         *,
         file: bool = False,
         doc: str = "",
+        extends: bool = False,
+        options: Iterable[str] = (),
     ) -> None:
         super().__init__(name, doc)
         self.flags = function(flags, "a toolchain")
         self.file = file
+        self.extends = extends
+        self.options = frozenset([options] if isinstance(options, str) else options)
+        if self.options and not extends:
+            raise ValueError(f"toolchain {name}: options are for one with extends=True")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from tvmreg.base.data import Config
 from tvmreg.base.releases import Span
@@ -143,12 +143,16 @@ class TagDef(Definition):
 class HintDef(Definition):
     """Advice for an unknown name: a kind or tag, or with `kind` an option of that kind.
 
-    The name may hold `*`.
+    The name may hold `*`. For an option, `text` may be a function from the written value to the
+    advice, or to nothing. That is also asked about a value that a known option refuses.
     """
 
     role = "hint"
     name_pattern = re.compile(r"\S+")
 
-    def __init__(self, name: str, text: str, *, kind: str | None = None) -> None:
-        super().__init__(name, text)
+    def __init__(
+        self, name: str, text: str | Callable[[Any], str | None], *, kind: str | None = None
+    ) -> None:
+        self.advise = text if callable(text) and kind else None
+        super().__init__(name, "" if self.advise else cast(str, text))
         self.kind = kind

@@ -1,0 +1,1 @@
+"""AMD GPUs: the kind `rocm`, its rules, its detector and hipcc."""

@@ -1,0 +1,1 @@
+"""CPUs: the kinds `llvm` and `c`, their rules, their detector and their compilers."""

@@ -1,1 +1,0 @@
-"""Rules on what TVM hands to LLVM: triples, CPUs, features and ABIs."""

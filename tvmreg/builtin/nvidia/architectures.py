@@ -1,0 +1,106 @@
+"""NVIDIA's GPU architectures.
+
+Limits: cuda/__device/arch_traits.h of NVIDIA's CCCL, as in CUDA 13.3. It starts at sm_50, and
+lacks sm_72 and sm_101. Toolkits up to 12.0: clang/lib/Basic/Cuda.cpp in LLVM. Later ones: the
+help text of ptxas 12.6, 12.8 and 12.9, and of nvcc 13.0.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from tvmreg.wording import show
+
+WARP_SIZE = 32
+MAX_THREADS = 1024
+# What a kernel may declare. The rest of `shared_kib` it must ask for when it is launched.
+STATIC_SHARED_BYTES = 48 * 1024
+
+
+class Architecture(NamedTuple):
+    """`first` and `last` are the toolkits that build it. None stands for unknown, or for still."""
+
+    first: str | None
+    last: str | None = None
+    shared_kib: int | None = None
+    registers: int | None = 65536
+    variants: str = ""
+
+
+ARCHITECTURES = {
+    20: Architecture("7.0", "8.0", registers=None),
+    21: Architecture("7.0", "8.0", registers=None),
+    30: Architecture("7.0", "10.2", registers=None),
+    32: Architecture("7.0", "10.2", registers=None),
+    35: Architecture("7.0", "11.8", registers=None),
+    37: Architecture("7.0", "11.8", registers=None),
+    50: Architecture("7.0", "12.9", 48),
+    52: Architecture("7.0", "12.9", 48),
+    53: Architecture("7.0", "12.9", 48, 32768),
+    60: Architecture("8.0", "12.9", 48),
+    61: Architecture("8.0", "12.9", 48),
+    62: Architecture("8.0", "12.9", 48, 32768),
+    70: Architecture("9.0", "12.9", 96),
+    72: Architecture("9.1", "12.9", registers=None),
+    75: Architecture("10.0", None, 64),
+    80: Architecture("11.0", None, 163),
+    86: Architecture("11.1", None, 99),
+    87: Architecture("11.4", None, 163),
+    88: Architecture("13.0", None, 99),
+    89: Architecture("11.8", None, 99),
+    90: Architecture("11.8", None, 227, variants="a"),
+    100: Architecture("12.8", None, 227, variants="af"),
+    101: Architecture("12.8", "12.9", registers=None, variants="af"),
+    103: Architecture("12.9", None, 227, variants="af"),
+    107: Architecture(None, None, 227, variants="af"),
+    110: Architecture("13.0", None, 227, variants="af"),
+    120: Architecture("12.8", None, 99, variants="af"),
+    121: Architecture("12.9", None, 99, variants="af"),
+}
+
+# The architectures of TVM's Jetson tags, whose CPU is always an Arm.
+JETSON = (53, 62, 72, 87, 110)
+
+
+@lru_cache(64)
+def split(name: str | None) -> tuple[int, str] | None:
+    """90 and "a" for sm_90a."""
+    found = re.fullmatch(r"sm_([1-9][0-9]{1,2})([a-z]?)", name or "")
+    return (int(found[1]), found[2]) if found else None
+
+
+def limits(number: int) -> dict[str, int]:
+    """The options that follow from an architecture, as TVM's own tags would give them."""
+    found = {
+        "max_threads_per_block": MAX_THREADS,
+        "max_shared_memory_per_block": STATIC_SHARED_BYTES,
+    }
+    if number not in ARCHITECTURES:
+        return {}
+    registers = ARCHITECTURES[number].registers
+    return {**found, "registers_per_block": registers} if registers else found
+
+
+def respell(arch: object) -> str | None:
+    """`sm_86` for 8.6, 86, sm86, SM_8.6 and compute_86. A bare 12 may be 12.0, so it is left."""
+    if not isinstance(arch, str | int | float):
+        return None
+    pattern = r"(?:(?:sm|compute)[-_ ]?)?([2-9]|1[0-9])[._]?([0-9][af]?)"
+    found = re.fullmatch(pattern, str(arch).strip().lower())
+    return f"sm_{found[1]}{found[2]}" if found else None
+
+
+def advice_on_several(written: object) -> str:
+    """For a list of architectures, as CMake and PyTorch take one. Otherwise empty."""
+    if isinstance(written, str):
+        written = re.split(r"[\s,;]+", written.strip())
+    if not isinstance(written, list | tuple):
+        return ""
+    names = [respell(str(item).removesuffix("+PTX")) for item in written[:20]]
+    if not names or None in names:
+        return ""
+    if len(names) == 1:
+        return f"Write {show(names[0])}."
+    return (
+        f"A target has one architecture. Make one build for each, the first with {show(names[0])}."
+    )

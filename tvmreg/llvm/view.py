@@ -1,0 +1,156 @@
+"""LLVM as one registry knows it: the stock tables, and what plugins add for a fork."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from tvmreg.llvm import tables, triples
+from tvmreg.llvm.triples import Architecture, Triple
+
+
+class Cpu(NamedTuple):
+    """What LLVM builds for. `own_features` are those before mattr, and `features` those after.
+
+    `name` is empty for a generic CPU. LLVM takes a name that it lacks as generic too, and then
+    `is_known` is false. `stock_name` is the name, or for a plugin's CPU the one that it is like.
+    """
+
+    triple: Triple
+    architecture: Architecture
+    name: str
+    stock_name: str
+    is_known: bool
+    own_features: frozenset[str]
+    features: frozenset[str]
+
+
+class AddedCpu(NamedTuple):
+    """`like` is a stock CPU, or empty for the generic one."""
+
+    family: str
+    like: str
+    features: tuple[str, ...]
+
+
+class AddedFeature(NamedTuple):
+    family: str
+    implies: tuple[str, ...]
+
+
+class Additions(NamedTuple):
+    """What a fork has beyond stock LLVM, each by its name."""
+
+    architectures: Mapping[str, Architecture]
+    cpus: Mapping[str, AddedCpu]
+    features: Mapping[str, AddedFeature]
+
+
+def flags_in(mattr: Iterable[str]) -> list[str]:
+    """The flags of an mattr, one by one. LLVM joins its items and splits them at commas."""
+    return [flag for item in mattr for flag in item.split(",") if flag]
+
+
+class Llvm:
+    """A family is one backend, such as `x86`, `aarch64`, `arm`, `riscv` or `amdgcn`."""
+
+    def __init__(self, additions: Additions) -> None:
+        self._additions = additions
+        self._families: dict[str, tables.Family] = {}
+        self._triples = lru_cache(1024)(self._parse)
+        self._cpus = lru_cache(4096)(self._work_out)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Llvm, (self._additions,)
+
+    @property
+    def version(self) -> str:
+        return tables.index()["llvm"]
+
+    def families(self) -> list[str]:
+        """The names of all families, the common ones first."""
+        added = (architecture.family for architecture in self._additions.architectures.values())
+        return list(dict.fromkeys([*tables.stock_families(), *added]))
+
+    def architectures(self) -> list[str]:
+        """The words that a triple can start with."""
+        versions = [version for version in self.arm_versions() if version[0] == "v"]
+        arm = (base + version for base in ("arm", "thumb") for version in versions)
+        return [*tables.index()["architectures"], *arm, *self._additions.architectures]
+
+    def arm_versions(self) -> Collection[str]:
+        """What may follow "arm" or "thumb" in a triple, and mean something."""
+        return self._family("arm").versions.keys()
+
+    def system_words(self) -> tuple[str, ...]:
+        """The systems and environments that a triple can name."""
+        return triples.SYSTEM_WORDS
+
+    def cpus(self, family: str) -> Collection[str]:
+        """The names of a family's CPUs."""
+        stock = self._family(family).stock_cpus.keys()
+        added = [name for name, cpu in self._additions.cpus.items() if cpu.family == family]
+        return [*stock, *added] if added else stock
+
+    def features(self, family: str) -> Collection[str]:
+        """The names of a family's features."""
+        return self._family(family).features.keys()
+
+    def implied(self, family: str, feature: str) -> frozenset[str]:
+        """The feature, and all that it switches on."""
+        return self._family(family).implied(feature)
+
+    def triple(self, text: str) -> Triple:
+        """The triple's words. Its `architecture` is None if LLVM has no backend for it."""
+        return self._triples(text)
+
+    def cpu(self, triple: str, name: str = "", mattr: Iterable[str] = ()) -> Cpu | None:
+        """The CPU that these options give; None if they name no architecture that LLVM has.
+
+        Without a triple, TVM builds for the machine that it runs on. If the CPU and the flags are
+        x86's, that machine is taken to be an x86-64.
+        """
+        return self._cpus(triple, name, tuple(mattr))
+
+    def _family(self, name: str) -> tables.Family:
+        if name not in self._families:
+            features = self._additions.features.items()
+            added = {feature: of.implies for feature, of in features if of.family == name}
+            self._families[name] = tables.Family(name, added)
+        return self._families[name]
+
+    def _parse(self, text: str) -> Triple:
+        word = text.partition("-")[0]
+        architecture = self._additions.architectures.get(word) or triples.stock_architecture(word)
+        return triples.parse(text, architecture)
+
+    def _work_out(self, text: str, name: str, mattr: tuple[str, ...]) -> Cpu | None:
+        triple, flags = self.triple(text), flags_in(mattr)
+        name = "" if name == "generic" else name
+        architecture = triple.architecture
+        if not triple.text and self._are_x86s(name, flags):
+            architecture = triples.stock_architecture("x86_64")
+        if architecture is None:
+            return None
+        family = self._family(architecture.family)
+        added = self._additions.cpus.get(name)
+        if added and added.family == architecture.family:
+            stock_name, more, is_known = added.like, added.features, True
+        else:
+            is_known = not name or name in family.stock_cpus
+            stock_name, more = name if is_known else "", ()
+        start = family.starts.get(architecture.base, {"generic": [], "flags": []})
+        if stock_name:
+            listed = family.stock_cpus[stock_name]
+        else:
+            listed = start["generic"] + family.versions.get(architecture.version, [])
+        own = family.switched([*listed, *more], start["flags"])
+        on = family.switched(own, flags) if flags else own
+        return Cpu(triple, architecture, name, stock_name, is_known, own, on)
+
+    def _are_x86s(self, name: str, flags: list[str]) -> bool:
+        if name:
+            return name in self.cpus("x86")
+        return bool(flags) and all(flag[1:] in self.features("x86") for flag in flags)
+
+
+STOCK = Llvm(Additions({}, {}, {}))
