@@ -22,8 +22,10 @@ _MAX_REPAIRS = 200
 def apply_rules(draft: Draft, finish: Callable[[Report], Target]) -> Target:
     """Run the rules. One that makes a faulty repair is blamed, and all starts over without it."""
     checks = draft.context.checks_for(draft.entry.name)
-    added_by = draft.entry.added_by
-    involved = {draft.entry.plugin, *(added_by[name] for name in added_by if name in draft.config)}
+    involved = {draft.entry.plugin}
+    for name, plugin in draft.entry.added_by.items():
+        if name in draft.config:
+            involved.add(plugin)
     written = draft.config, draft.origins
     while True:
         try:

@@ -76,6 +76,8 @@ def _respell_key(table: Unread, key: str, report: Report) -> None:
 
 
 def _read_text(context: Context, text: str, report: Report, role: str) -> object:
+    if role == "kind" and text in context.catalog.kinds and text not in context.tags:
+        return {"kind": text}  # The commonest text of all needs no parsing.
     if (clean := uncurled(text)) != text and report.respelt("repaired-value", (), text, clean):
         text = clean
     is_json = text.lstrip("\ufeff \t\r\n").startswith("{")
@@ -143,7 +145,10 @@ def _known(
 def find_entry(
     context: Context, role: str, name: object, path: Steps, report: Report
 ) -> Entry[OptionsDef]:
-    entry = context.catalog.entries(role)[_known(context, (role,), name, path, report)]
+    entries = context.catalog.entries(role)
+    if type(name) is not str or name not in entries:
+        name = _known(context, (role,), name, path, report)
+    entry = entries[name]
     if not entry.releases.has(context.release):
         raise not_in_release(f"{role} {entry.name}", entry.releases, context.release, path)
     return entry
