@@ -112,10 +112,15 @@ def verdicts(tvm, module, target, folder):
         subprocess.run([f"{system}-objcopy", "-R", ".riscv.attributes", code], capture_output=True)
     subprocess.run(link, check=True)
     libraries = [] if "x86_64" in system else ["-L", f"/usr/{system}"]
+    return verdicts_of([*qemu, *libraries, program])
+
+
+def verdicts_of(command):
+    """`command` runs the program that MAIN and the kernels were linked into."""
     found = {}
     for number, (name, right) in enumerate(expected().items()):
-        command = [*qemu, *libraries, program, str(number)]
-        result = subprocess.run(command, input=INPUT.tobytes(), capture_output=True, timeout=60)
+        words = [*command, str(number)]
+        result = subprocess.run(words, input=INPUT.tobytes(), capture_output=True, timeout=60)
         # qemu 7.2 fails an assertion of its own on RISC-V's vector casts.
         if result.returncode == -signal.SIGILL or b"decode_save_opc" in result.stderr:
             found[name] = "not-run"

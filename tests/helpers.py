@@ -94,3 +94,11 @@ def python(*args, **kwargs):
 def succeeded(result):
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def with_boards():
+    """A registry with this repository's tvmreg-boards, whether or not that is installed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "plugins/tvmreg-boards")
+        import tvmreg_boards
+    return tvmreg.Registry(plugins=[tvmreg_boards])

@@ -145,3 +145,19 @@ def test_a_lock_keeps_its_mode_and_survives_a_bad_build_file(locked):
     locked.with_suffix(".toml").write_text('[builds.a]\ntarget = "cdua"')
     assert run("lock").exit_code == 1
     assert (locked.stat().st_mode & 0o777, locked.read_text()) == (0o640, before)
+
+
+def test_drift_from_a_new_repair_is_explained(folder):
+    """The lock is as a release without the repair wrote it."""
+    build = '[builds.pi]\ntarget = "arm/rasp4b"\n'
+    (folder / "tvmreg.toml").write_text(build + 'ignore = ["short-triple"]')
+    run("lock")
+    (folder / "tvmreg.toml").write_text(build)
+    assert tvmreg.load("tvmreg.lock")["pi"].target.attrs["mtriple"] == "armv8l-linux-gnueabihf"
+    result = run("lock", "--check")
+    assert (result.exit_code, "The rule short-triple now sets mtriple." in result.stdout) == (
+        1,
+        True,
+    )
+    changes = json.loads(run("lock", "--check", "--json").stdout)["changes"]
+    assert {change["repaired_by"] for change in changes} == {"short-triple"}

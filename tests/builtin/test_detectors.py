@@ -122,3 +122,43 @@ def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch, quota, cores):
     monkeypatch.setattr(detector, "CPU_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
     assert detector.cores() == cores
+
+
+def native(monkeypatch, tmp_path, triple, cpuinfo):
+    (tmp_path / "cpuinfo").write_text(cpuinfo)
+    monkeypatch.setattr(detector, "CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(detector, "triple", lambda: triple)
+    target = tvmreg.target("llvm -mcpu=native")
+    return target.cpu.features, [f.code for f in target.findings if f.severity != "note"]
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "has", "lacks"),
+    [
+        ("", "m a f d c", "v"),
+        ("isa : rv64imafdc_zicntr_zba_zbb_sstc\nmvendorid : 0x489\n", "d c zba zbb", "v sstc"),
+        ("isa\t: rv64imafdcv_zicbom\nmvendorid\t: 0x710\n", "d v", "zba"),
+        ("isa : rv64imafdcv\nmvendorid : 0x5b7\n", "d", "v"),
+        ("isa : rv64imafdcvsu\n", "d", "v"),
+        ("isa : rv64imafdc_zba_zbb\nisa : rv64imafdc_zbb\n", "d zbb", "zba"),
+    ],
+)
+def test_native_risc_v_has_the_extensions_of_all_cores(monkeypatch, tmp_path, cpuinfo, has, lacks):
+    features, loud = native(monkeypatch, tmp_path, "riscv64-linux-gnu", cpuinfo)
+    assert (set(has.split()) - features, set(lacks.split()) & features, loud) == (set(), set(), [])
+
+
+@pytest.mark.parametrize(
+    ("first", "words", "has", "lacks"),
+    [
+        ("armv7l", "swp half thumb vfp edsp vfpv3 vfpv3d16", "vfp3d16", "neon d32"),
+        ("armv7l", "half vfp neon vfpv3 vfpv4 idiva idivt vfpd32", "neon vfp4d16 hwdiv-arm", "crc"),
+        ("armv7l", None, "vfp3d16", "neon d32"),
+        ("armv6l", "half thumb fastmult vfp edsp", "vfp2", "neon vfp3d16"),
+        ("armv8l", "fp asimd evtstrm crc32 cpuid", "neon crc", "aes sha2"),
+    ],
+)
+def test_native_arm_gains_no_feature(monkeypatch, tmp_path, first, words, has, lacks):
+    cpuinfo = f"Features\t: {words} \n" if words else ""
+    features, loud = native(monkeypatch, tmp_path, f"{first}-linux-gnueabihf", cpuinfo)
+    assert (set(has.split()) - features, set(lacks.split()) & features, loud) == (set(), set(), [])

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -7,7 +8,7 @@ from tvmreg import CpuDef, CpuFeatureDef
 from tvmreg.llvm import STOCK
 
 from forked import ask_each
-from helpers import A100, PI, errors, registry_with, rows, run, run_json, summary
+from helpers import A100, PI, errors, process, registry_with, rows, run, run_json, summary
 from random_targets import TAGS
 
 
@@ -51,6 +52,18 @@ HEXAGON = "hexagon -mtriple=hexagon -vtcm-capacity=0"
         ("llvm -mtriple=x86_64-windows-msvc", "warning", "odd-triple", "x86_64-pc-windows-msvc"),
         ("llvm -mtriple=x86_64-w64-mingw32", "warning", "odd-triple", "x86_64-pc-windows-gnu"),
         (f"{ARM64}eabihf", "warning", "odd-triple", 'Write "aarch64-linux-gnu"'),
+        ("llvm -mtriple=s390x-ibm-zos", "error", "impossible-triple", "zos"),
+        ("llvm -mtriple=powerpc64-apple-darwin", "error", "impossible-triple", "apple-darwin"),
+        ("llvm -mtriple=wasm32-unknown-unknown-elf", "error", "impossible-triple", "elf"),
+        ("llvm -mtriple=i686-unknown-uefi", "error", "impossible-triple", "uefi"),
+        ("llvm -mattr=-sse", "error", "feature-conflict", "SSE"),
+        ("llvm -mabi=lp64d", "warning", "unset-triple", "lp64d"),
+        (f"{X86} -mattr=+soft-float", "warning", "no-float-unit", "+soft-float"),
+        ("llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-s21", "warning", "no-float-unit", '"+d"'),
+        ("rocm -mcpu=gfx1100 -mattr=+xnack", "warning", "gfx-mode", "xnack"),
+        ("rocm -mcpu=gfx1250 -mattr=+wavefrontsize64", "error", "wavefront-size", "64"),
+        ("rocm -mcpu=gfx90a -mattr=+wavefrontsize32", "error", "wavefront-size", "32"),
+        ("cuda -arch=sm_80 -host=qcom/hexagon-v68", "warning", "foreign-host", "Hexagon"),
         ("llvm -mattr=+neon", "warning", "unset-triple", "+neon"),
         (f"{ARM64} -mcpu=cortex-a7", "error", "unknown-cpu", "for arm"),
         (f"{ARM64} -mcpu=armv8.2-a+dotprod", "error", "unknown-cpu", '"+v8.2a"'),
@@ -292,3 +305,47 @@ def test_hints_keep_what_was_meant(spec, said):
 def test_any_number_of_misspelt_features_is_repaired():
     target = tvmreg.target({"kind": "llvm", "mtriple": "aarch64-linux", "mattr": ["+NEON"] * 300})
     assert (target.attrs["mattr"], len(target.findings)) == (("+neon",) * 300, 300)
+
+
+def test_an_unknown_cpu_hides_no_abi():
+    spec = "llvm -mtriple=riscv64-linux-gnu -mcpu=nosuch -mabi=lp64d"
+    assert summary(tvmreg.check(spec, ignore=["unknown-cpu"])) == [("warning", "wrong-abi", "mabi")]
+    arm = "llvm -mtriple=arm-unknown-linux-gnueabihf -mcpu=nosuch -mfloat-abi=hard"
+    assert [f.code for f in tvmreg.check(arm, ignore=["unknown-cpu"])] == ["no-float-unit"]
+
+
+def test_risc_v_vectors_note_their_length_until_it_is_given():
+    (note,) = tvmreg.check(f"{RV} -mattr=+v")
+    assert (note.severity, "128 bits" in note.message) == ("note", True)
+    for spec in (f"{RV} -mattr=+v,+zvl128b", f"{RV} -mattr=+v,+zvl512b", "riscv/licheepi3a"):
+        assert tvmreg.check(spec) == []
+
+
+@pytest.mark.parametrize("gpu", ["gfx906", "gfx90a", "gfx1030", "gfx1100", "gfx1201", "gfx1250"])
+def test_the_warp_size_is_the_one_that_llvm_builds_for(tool, gpu):
+    for mattr in ("", "+64", "+32", "+64,-64", "-64,+64", "-32", "+32,+64"):
+        flags = re.sub("(32|64)", r"wavefrontsize\1", mattr)
+        command = [tool("llc-22"), "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={gpu}", f"-mattr={flags}"]
+        built = process(*command, input="define amdgpu_kernel void @f() { ret void }")
+        sizes = re.findall(r"\.wavefront_size: *([0-9]+)", built.stdout)
+        spec = {"kind": "rocm", "mcpu": gpu, "mattr": flags.split(",") if flags else []}
+        if built.returncode or not sizes:
+            assert errors(tvmreg.check(spec)), mattr
+        else:
+            assert tvmreg.target(spec).attrs["thread_warp_size"] == int(sizes[0]), mattr
+
+
+def test_tvm_builds_for_a_hexagon_only_after_the_repair(tvm):
+    a = tvm.te.placeholder((4,), name="a")
+    kernel = tvm.te.create_prim_func([a, tvm.te.compute((4,), lambda i: a[i] + 1)])
+
+    def build(checks):
+        target = tvmreg.target("hexagon -mtriple=hexagon -mcpu=hexagonv73", checks=checks).to_tvm()
+        tvm.tirx.build(kernel, target=target.with_host(target))
+
+    assert [bool(answer.error) for answer in ask_each(build, [False, True])] == [True, False]
+
+
+def test_tuning_asks_for_no_option_that_the_release_lacks(folder):
+    assert for_tuning(folder, "opencl", "--tvm", "0.12") == ["kind"]
+    assert for_tuning(folder, "opencl", "--tvm", "0.13") == []

@@ -8,52 +8,37 @@ import tvmreg
 from tvmreg import ToolchainDef
 from tvmreg.llvm import STOCK
 
+import emulated
 from forked import ask_each
-from helpers import A100, PI, ROOT, npu, process, refused, registry_with, run, succeeded
+from helpers import (
+    A100,
+    PI,
+    npu,
+    process,
+    refused,
+    registry_with,
+    run,
+    succeeded,
+    with_boards,
+)
 from random_targets import TAGS
 
-# Calls a TVM kernel through TVM's C ABI, with nothing of TVM's runtime.
-MAIN = r"""
-#include <stdint.h>
-#include <stdio.h>
-typedef struct { void *data; int32_t device[2], ndim; uint8_t code, bits; uint16_t lanes;
-                 int64_t *shape, *strides; uint64_t offset; } Tensor;
-typedef struct { int32_t type, zero; union { int64_t all; void *pointer; }; } Any;
-int __tvm_ffi_main(void *, Any *, int32_t, Any *);
-void TVMFFIErrorSetRaisedFromCStrParts(const char *kind, const char **parts, int32_t count) {
-  for (int i = 0; i < count; i++) fputs(parts[i], stderr);
-}
-int main(void) {
-  static float data[2][16] __attribute__((aligned(64))) = {{0, 1, 2, 3}};
-  int64_t shape = 4, stride = 1;
-  Tensor tensors[2];
-  Any args[2] = {{7}, {7}}, result = {0};
-  for (int i = 0; i < 2; i++) {
-    tensors[i] = (Tensor){data[i], {1, 0}, 1, 2, 32, 1, &shape, &stride, 0};
-    args[i].pointer = &tensors[i];
-  }
-  if (__tvm_ffi_main(0, args, 2, &result)) return 1;
-  for (int i = 0; i < 4; i++) printf("%.3f ", data[1][i]);
-}
-"""
-RIGHT = "1.000 2.718 7.389 20.086 "
 SYSTEMS = {
     "x86": ("x86_64-linux-gnu", "qemu-x86_64"),
     "aarch64": ("aarch64-linux-gnu", "qemu-aarch64"),
     "arm": ("arm-linux-gnueabihf", "qemu-arm"),
     "riscv": ("riscv64-linux-gnu", "qemu-riscv64"),
 }
+PI_4_TAGS = ["arm/rasp4b", "arm/rasp4b64", "raspberry-pi/4b-aarch64"]
 BROKEN_TAGS = ["arm/rasp3b", "arm/rasp4b", "arm/beagleai", "arm/stm32mp1"]
 
 
-def exp_under_qemu(tvm, tool, folder, target, compiler, flags):
-    def compile_kernel(_):
-        a = tvm.te.placeholder((4,), name="a")
-        kernel = tvm.te.create_prim_func([a, tvm.te.compute((4,), lambda i: tvm.te.exp(a[i]))])
-        tvm.tirx.build(kernel, target=target.to_tvm()).write_to_file(str(folder / "kernel.o"))
+def libm_under_qemu(tvm, tool, folder, target, compiler, flags):
+    def compile_kernels(_):
+        tvm.tirx.build(emulated.kernels(tvm), target=target.to_tvm()).write_to_file("kernel.o")
 
-    assert ask_each(compile_kernel, [None])[0].error is None
-    (folder / "main.c").write_text(MAIN)
+    assert ask_each(compile_kernels, [None])[0].error is None
+    (folder / "main.c").write_text(emulated.MAIN)
     system, qemu = SYSTEMS[STOCK.triple(target.attrs["mtriple"]).architecture.family]
     command = [tool(f"{system}-gcc")]
     if compiler == "clang":
@@ -66,7 +51,8 @@ def exp_under_qemu(tvm, tool, folder, target, compiler, flags):
                 f"-L/usr/{system}/lib",
             ]
     succeeded(process(*command, *flags, "-static", "main.c", "kernel.o", "-lm", "-o", "run"))
-    return succeeded(process(tool(qemu), *["-cpu", "max"] * ("riscv" not in qemu), "run"))
+    command = [tool(qemu), *([] if "riscv" in qemu else ["-cpu", "max"]), "run"]
+    return emulated.verdicts_of(command)["libm"]
 
 
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
@@ -83,13 +69,13 @@ def exp_under_qemu(tvm, tool, folder, target, compiler, flags):
 def test_a_kernel_that_calls_libm_links_and_runs(tvm, tool, folder, spec, compiler):
     target = tvmreg.target(spec)
     flags = tvmreg.flags(target, compiler)
-    assert exp_under_qemu(tvm, tool, folder, target, compiler, flags) == RIGHT
+    assert libm_under_qemu(tvm, tool, folder, target, compiler, flags) == "right"
 
 
 def test_without_the_repair_tvms_tag_computes_garbage(tvm, tool, folder):
     flags = [*tvmreg.flags("arm/rasp4b", "gcc"), "-Wl,--no-warn-mismatch"]
     target = tvmreg.target("arm/rasp4b", checks=False)
-    assert exp_under_qemu(tvm, tool, folder, target, "gcc", flags) != RIGHT
+    assert libm_under_qemu(tvm, tool, folder, target, "gcc", flags) != "right"
 
 
 X86 = ["avx", "avx2", "fma", "avx512f", "avx512vnni", "avxvnni", "bmi2"]
@@ -113,10 +99,7 @@ MACROS = {
 
 
 def cpu_targets():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(ROOT / "plugins/tvmreg-boards")
-        import tvmreg_boards
-    registry = tvmreg.Registry(plugins=[tvmreg_boards])
+    registry = with_boards()
     specs = [
         *registry.catalog.tags,
         "llvm -mtriple=x86_64-linux-gnu -mcpu=skylake-avx512 -mattr=-avx2",
@@ -132,13 +115,15 @@ def cpu_targets():
     targets = ((spec, registry.target(spec)) for spec in specs)
     unique = {target.host or target: spec for spec, target in targets}
     return [
-        pytest.param(t, id=spec) for t, spec in unique.items() if t.kind.name in ("llvm", "hexagon")
+        pytest.param(spec, t, id=spec)
+        for t, spec in unique.items()
+        if t.kind.name in ("llvm", "hexagon")
     ]
 
 
-@pytest.mark.parametrize("target", cpu_targets())
+@pytest.mark.parametrize(("spec", "target"), cpu_targets())
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
-def test_the_compilers_macros_agree_with_the_features(tool, target, compiler):
+def test_the_compilers_macros_agree_with_the_features(tool, spec, target, compiler):
     triple = target.attrs.get("mtriple", "x86_64")
     family = STOCK.triple(triple).architecture.family
     if compiler == "gcc" and (family not in SYSTEMS or "apple" in triple or "android" in triple):
@@ -155,6 +140,9 @@ def test_the_compilers_macros_agree_with_the_features(tool, target, compiler):
     # GCC 12 has no macro for these.
     untold = {"riscv": "v", "arm": "aes"}.get(family) if compiler == "gcc" else None
     known = {name: macro for name, macro in MACROS[family].items() if name != untold}
+    if spec in PI_4_TAGS:
+        assert MACROS[family]["aes"] not in defined
+        known.pop("aes", None)
     assert {
         n for n, macro in known.items() if macro in defined
     } == target.cpu.features & known.keys()
@@ -171,6 +159,18 @@ def test_the_compilers_macros_agree_with_the_features(tool, target, compiler):
             "hipcc",
             "--offload-arch=gfx1100 -mwavefrontsize64",
         ),
+        ("rocm -mcpu=gfx1100 -mattr=-xnack", "hipcc", "--offload-arch=gfx1100"),
+        (
+            "rocm -mcpu=gfx1100 -mattr=+wavefrontsize64,-wavefrontsize64",
+            "hipcc",
+            "--offload-arch=gfx1100",
+        ),
+        (
+            "llvm -mtriple=aarch64-linux-android",
+            "clang",
+            "--target=aarch64-unknown-linux-android21",
+        ),
+        ("llvm -mtriple=x86_64-linux-android29", "clang", "--target=x86_64-linux-android29"),
         ("c -mcpu=cortex-m55", "clang", "--target=arm-none-eabi -mcpu=cortex-m55"),
         ("c -mcpu=cortex-m55", "gcc", "-mcpu=cortex-m55"),
         ("llvm", "gcc", ""),
@@ -246,3 +246,43 @@ def test_gcc_keeps_the_x86_64_baseline_for_a_generic_cpu(mattr, more):
     spec = {"kind": "llvm", "mtriple": "x86_64-linux-gnu", "mcpu": "generic", "mattr": mattr}
     result = run("flags", json.dumps(spec), "--for", "gcc")
     assert result.stdout.split() == ["-m64", "-march=x86-64", *more]
+
+
+def test_the_k3_keeps_its_abi():
+    for compiler in ("gcc", "clang"):
+        assert tvmreg.flags("riscv/spacemit-k3", compiler)[-1] == "-mabi=lp64d"
+
+
+@pytest.mark.parametrize(
+    ("triple", "settings"),
+    [
+        (
+            "arm64-linux-android",
+            {
+                "SYSTEM_NAME": "Android",
+                "SYSTEM_VERSION": "21",
+                "ANDROID_ARCH_ABI": "arm64-v8a",
+                "C_COMPILER": "",
+            },
+        ),
+        ("armv7a-linux-androideabi24", {"SYSTEM_VERSION": "24", "ANDROID_ARCH_ABI": "armeabi-v7a"}),
+        (
+            "aarch64-apple-ios14.0-simulator",
+            {"SYSTEM_NAME": "iOS", "OSX_SYSROOT": "iphonesimulator", "OSX_ARCHITECTURES": "arm64"},
+        ),
+        ("arm64-apple-ios14.0", {"OSX_SYSROOT": "iphoneos", "OSX_DEPLOYMENT_TARGET": "14.0"}),
+        ("x86_64-apple-tvos", {"OSX_SYSROOT": "appletvsimulator"}),
+    ],
+)
+def test_cmake_is_told_the_system_and_its_sdk(tool, folder, triple, settings):
+    shown = [f'message("${{CMAKE_{name}}}")' for name in settings]
+    lines = tvmreg.flags({"kind": "llvm", "mtriple": triple}, "cmake")
+    (folder / "a.cmake").write_text("\n".join([*lines, *shown]))
+    assert process(tool("cmake"), "-P", "a.cmake").stderr.splitlines() == list(settings.values())
+
+
+@pytest.mark.parametrize("gpu", ["gfx900", "gfx90a", "gfx1010", "gfx1100"])
+def test_clang_takes_each_offload_name(tool, gpu):
+    (flag,) = tvmreg.flags(f"rocm -mcpu={gpu} -mattr=-xnack,+sramecc", "hipcc")
+    options = ["-xhip", "-nogpuinc", "-nogpulib", "-fsyntax-only", "-"]
+    succeeded(process(tool("clang-22"), flag, *options, input=""))

@@ -8,9 +8,9 @@ from types import ModuleType
 
 # The first kind is the default host, and rules run in this order.
 _AT_ONCE = (
-    "cpu.kinds general cpu.native cpu.triples cpu.names cpu.conflicts cpu.abi cpu.arm cpu.riscv "
-    "cpu.llvm_options cpu.hosts nvidia.kinds nvidia.rules amd.kinds amd.rules opencl metal vulkan "
-    "webgpu hexagon trainium metaschedule signposts runtimes build_rules"
+    "cpu.kinds general cpu.native cpu.triples cpu.names cpu.conflicts cpu.unsafe_features cpu.abi "
+    "cpu.arm cpu.riscv cpu.llvm_options cpu.hosts nvidia.kinds nvidia.rules amd.kinds amd.rules "
+    "opencl metal vulkan webgpu hexagon trainium metaschedule signposts runtimes build_rules"
 )
 # These modules alone declare their sort of definition, so they can wait until it is asked for.
 LATE = {
