@@ -60,7 +60,7 @@ def _arm(cpu: Cpu, added: frozenset[str]) -> Iterator[str]:
     if lowest := next((name for name in _OLD_ARM_VERSIONS if name in dropped), None):
         yield f"without {lowest} the features of the newer versions stay on, and do not fit"
     is_microcontroller = "mclass" in cpu.own_features or not (cpu.name or cpu.architecture.version)
-    foreign = ("neon", "aclass") if "mclass" in cpu.features else ()
+    foreign: tuple[str, ...] = ("neon", "aclass") if "mclass" in cpu.features else ()
     if not is_microcontroller or cpu.triple.system == "linux":
         foreign = _M_PROFILE
     if name := next((name for name in foreign if name in added), None):
