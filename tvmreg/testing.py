@@ -67,6 +67,9 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
     for (_, contested), rivals in catalog.clashes.items():
         if name in rivals:
             yield f"the name {contested} is claimed by {' and '.join(rivals)}"
+    for extension in catalog.toolchain_extensions:
+        if extension.plugin == name and extension.definition.name not in catalog.toolchains:
+            yield f"it extends the toolchain {extension.definition.name}, which nobody owns"
     for attribute in _own(catalog.attributes, name):
         if not attribute.definition.doc.strip():
             yield f"the attribute {attribute.definition.name} has no doc"
@@ -118,7 +121,8 @@ def _entry_problems(
         yield f"the schema of {entry.name} is invalid: {error.message}"
     key = entry.definition.name_key
     bases = [value.export() for value in good if value.export().get(key) == entry.name]
-    bare = {key: entry.name, **{o.name: _samples(catalog, o)[0] for o in own if o.required}}
+    required = [option for option in entry.options.values() if option.required]
+    bare = {key: entry.name, **{o.name: _samples(catalog, o)[0] for o in required}}
     resolved: list[Resolved] = []
     for base in (bare, *bases[:1]):
         changed = (
@@ -132,10 +136,16 @@ def _entry_problems(
 
 def _samples(catalog: Catalog, option: Option) -> list[Json]:
     target = {"kind": Context.of(catalog).default("kind")}
-    by_type: dict[type, list[Json]] = {bool: [True, False], str: ["Sample"], Target: [target]}
+    by_type: dict[type, list[Json]] = {
+        bool: [True, False],
+        str: ["Sample"],
+        dict: [{}, {"sample": 1}],
+        Target: [target],
+    }
     bounds = [bound for bound in (option.minimum, option.maximum) if bound is not None]
     values = option.choices or by_type.get(option.type) or [*bounds, 1, 64]
-    return [[value] for value in values] if option.is_list else list(values)
+    samples: list[Json] = [[value] for value in values] if option.is_list else list(values)
+    return [{"sample": value} for value in samples] if option.is_table else samples
 
 
 def _try(

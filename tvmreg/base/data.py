@@ -219,10 +219,17 @@ def thaw(value: Any) -> Any:
     return value.export() if isinstance(value, Exportable) else value
 
 
+def in_key_order(value: object) -> Json:
+    """A copy of plain data with the keys of each table sorted."""
+    if isinstance(value, dict):
+        return {key: in_key_order(value[key]) for key in sorted(value)}
+    return [in_key_order(item) for item in value] if isinstance(value, list) else thaw(value)
+
+
 def without_tags(value: Json) -> Json:
     if isinstance(value, dict):
-        # A function or an attribute may be named "tag" too.
-        label = "tag" if "kind" in value else None
+        # A function, an attribute or an item of an option's table may be named "tag" too.
+        label = "tag" if "kind" in value and "keys" in value else None
         return {key: without_tags(item) for key, item in value.items() if key != label}
     return [without_tags(item) for item in value] if isinstance(value, list) else value
 

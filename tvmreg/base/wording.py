@@ -41,7 +41,7 @@ def _spell(value: object, depth: int) -> str:
 
 def series(words: Iterable[str], last: str = "or") -> str:
     """`a, b or c`."""
-    *rest, final = words
+    *rest, final = list(words) or [""]
     return f"{', '.join(rest)} {last} {final}" if rest else final
 
 

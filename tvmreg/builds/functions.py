@@ -89,7 +89,9 @@ def check_calls(
 def _report_if_not_provided(definition: FunctionDef, build: BuildConfig, report: Report) -> None:
     if not definition.kinds and not definition.runtimes:
         return
-    kinds = {target.kind.name for target in (*build.targets, build.host)}
+    kinds: set[str] = set()
+    for target in (*build.targets, build.host):
+        kinds.update([target.kind.name, *target.kind.ancestors])
     if kinds.isdisjoint(definition.kinds) and build.runtime.name not in definition.runtimes:
         providers = definition.providers.items()
         who = series(f"the {role} {name}" for role, names in providers for name in names)

@@ -111,7 +111,8 @@ def _implied_host(context: Context, targets: list[Target], report: Report) -> Ta
         if target.host or target.device_type in HOST_DEVICES:
             host = target.host or target
             if target not in targets:  # The findings on those are reported where they stand.
-                report.adopt(host.findings, ("host",))
+                said = {finding.code for written in targets for finding in written.findings}
+                report.adopt((f for f in host.findings if f.code not in said), ("host",))
             return host
     host = resolve_target(context.for_a_part(), context.default("kind"))
     report.adopt(host.findings, ("host",))

@@ -28,6 +28,8 @@ _INSIDE = {
 _SPECS = {"target": "kind", "host": "kind", "runtime": "runtime", "executor": "executor"}
 # The role of a table that is one value, and so is never merged.
 _WHOLE = "whole"
+# The role of an option's table, and of the tables inside it. Their keys are the user's own.
+_DATA = "data"
 
 
 class Sourced(dict[str, object]):
@@ -61,7 +63,7 @@ class Merger:
     ) -> Sourced:
         merged = Sourced(base, dict(base.places))
         # A function's name is no spelling of another's.
-        same = str if role == "functions" else self._identity
+        same = str if role in ("functions", _DATA) else self._identity
         inherited = {same(key): key for key in base}
         for key, value in over.items():
             twin = inherited.pop(same(key), None)
@@ -81,6 +83,8 @@ class Merger:
             return "function"
         if role in ("function", "attrs"):
             return _attribute_roles(self.context.catalog).get(fold(key), "")
+        if role == _DATA or (role in _SPECS and fold(key) in _table_options(self.context.catalog)):
+            return _DATA
         return _INSIDE.get(role, {}).get(fold(key), "")
 
     def _values(self, old: _Written, new: _Written, role: str, path: Steps) -> object:
@@ -128,7 +132,19 @@ def _attribute_roles(catalog: Catalog) -> dict[str, str]:
             roles[fold(name)] = _WHOLE
         elif declared.definition.type is Target:
             roles[fold(name)] = "target"
+        elif declared.definition.option.holds_tables:
+            roles[fold(name)] = _DATA
     return roles
+
+
+@lru_cache(8)
+def _table_options(catalog: Catalog) -> set[str]:
+    names: set[str] = set()
+    for entry in catalog.all_entries():
+        for option in entry.options.values():
+            if option.holds_tables:
+                names.update(map(fold, (option.name, *option.renamed_from)))
+    return names
 
 
 @lru_cache(8)

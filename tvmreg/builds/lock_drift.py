@@ -37,6 +37,9 @@ def _differences(old: LockedBuild | None, new: LockedBuild | None) -> list[Diffe
         return [Difference((), None, "present")]
     if new is None:
         return [Difference((), "present", None)]
+    if "llvm" not in old:  # A lock from before that key is as good as it was.
+        new = new.copy()
+        new.pop("llvm", None)
     return differences(old["config"], new["config"]) or differences(_rest(old), _rest(new))
 
 

@@ -7,6 +7,7 @@ from tvmreg.base.data import FrozenMap, Json, freeze, plain
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.releases import choose
 from tvmreg.base.wording import describe_error, show
+from tvmreg.builds.lock_llvm import llvm_from, names_in
 from tvmreg.builds.lock_writing import VERSION, VERSION_KEY, Lock, LockedBuild, inner_path
 from tvmreg.builds.module_checks import Signatures
 from tvmreg.catalog.catalog import Catalog
@@ -66,6 +67,7 @@ class _Reader:
         self.catalog = catalog
         self.entry = entry
         self.release = choose(entry["tvm"])
+        self.llvm = llvm_from(entry["llvm"]) if "llvm" in entry else catalog.llvm
         # Only comparing locks reads these, and it relies on their being here.
         self.plugins, self.lowered = dict(entry["plugins"]), list(entry["lowered"])
 
@@ -105,7 +107,7 @@ class _Reader:
         if not isinstance(replacement, Target | None):
             raise TypeError("a lowering is not listed")
         lowering = Deferred(replacement) if replacement else None
-        options, llvm = FrozenMap(attrs), self.catalog.llvm
+        options, llvm = FrozenMap(attrs), self.llvm
         return Target(kind, tag, keys, host, options, (), self.release, origins, lowering, llvm)
 
     def _kind(self, name: str) -> TargetKind:
@@ -116,6 +118,7 @@ class _Reader:
         for attr in facts["code_attrs"]:
             attrs[attr] = code.get(attr) or Absent(f"{attr} of {name}", facts["plugin"])
         keys, stock = tuple(facts["default_keys"]), frozenset[str]() if facts["stock"] else None
-        return TargetKind(
+        kind = TargetKind(
             name, facts["device_type"], keys, facts["plugin"], FrozenMap(attrs), stock
         )
+        return replace(kind, ancestors=names_in(facts.get("like", [])))

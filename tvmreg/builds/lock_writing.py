@@ -7,6 +7,7 @@ from typing import TypedDict
 from tvmreg.base.data import Table, plain, thaw
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
+from tvmreg.builds.lock_llvm import LockedLlvm, locked_llvm
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
@@ -21,7 +22,11 @@ VERSION_KEY = "lock_version"
 VERSION = 1
 
 
-class LockedKind(TypedDict):
+class _Likeness(TypedDict, total=False):
+    like: list[str]
+
+
+class LockedKind(_Likeness):
     plugin: str
     stock: bool
     device_type: int
@@ -38,7 +43,11 @@ LockedTarget = TypedDict(
 )
 
 
-class LockedBuild(TypedDict):
+class _Fork(TypedDict, total=False):
+    llvm: LockedLlvm
+
+
+class LockedBuild(_Fork):
     tvm: str
     fingerprint: str
     plugins: dict[str, str]
@@ -62,7 +71,7 @@ def _entry(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     targets = _targets_of(build)
     needed = _plugins(catalog, build, list(targets.values()))
     versions = {plugin.name: plugin.version for plugin in catalog.plugins}
-    return {
+    entry: LockedBuild = {
         "tvm": build.tvm,
         "fingerprint": build.fingerprint,
         "plugins": {name: versions[name] for name in needed},
@@ -71,6 +80,9 @@ def _entry(catalog: Catalog, build: BuildConfig) -> LockedBuild:
         "kinds": {target.kind.name: _kind(target.kind) for target in targets.values()},
         "targets": {path: _unexported(target) for path, target in targets.items()},
     }
+    if llvm := locked_llvm(targets.values()):
+        entry["llvm"] = llvm
+    return entry
 
 
 def _targets_of(build: BuildConfig) -> dict[str, Target]:
@@ -141,7 +153,7 @@ def _kind(kind: TargetKind) -> LockedKind:
     for name, value in kind.attrs.items():
         with suppress(ConfigError):
             attrs[name] = plain(value)
-    return {
+    facts: LockedKind = {
         "plugin": kind.plugin,
         "stock": kind.stock_options is not None,
         "device_type": kind.default_device_type,
@@ -149,6 +161,9 @@ def _kind(kind: TargetKind) -> LockedKind:
         "attrs": attrs,
         "code_attrs": sorted(kind.attrs.keys() - attrs.keys()),
     }
+    if kind.ancestors:
+        facts["like"] = list(kind.ancestors)
+    return facts
 
 
 def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set[str]:
@@ -168,4 +183,5 @@ def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set
 
 
 def _owners(entry: Entry[OptionsDef], options: Iterable[str]) -> set[str]:
-    return {entry.plugin, *map(entry.owner_of, options)}
+    bases = (base.plugin for base in entry.bases)
+    return {entry.plugin, *bases, *map(entry.owner_of, options)}

@@ -50,11 +50,13 @@ def _runtime_executor(context: BuildContext) -> None:
 def _runtime_host(context: BuildContext) -> None:
     """With cpp, aot needs an llvm or c host. With an llvm host, crt needs system-lib."""
     build = context.build
-    host = build.host.kind.name
-    if (build.runtime.name, build.executor.name) == ("cpp", "aot") and host not in ("llvm", "c"):
-        message = f"with the cpp runtime, aot cannot have the host {host}"
+    host = build.host.kind
+    is_cpu = host.is_like("llvm") or host.is_like("c")
+    if (build.runtime.name, build.executor.name) == ("cpp", "aot") and not is_cpu:
+        message = f"with the cpp runtime, aot cannot have the host {host.name}"
         context.error(message, path="executor", hint='Set host to an "llvm" or "c" target.')
-    if (build.runtime.name, host) == ("crt", "llvm") and not build.runtime.attrs.get("system-lib"):
+    is_library = build.runtime.attrs.get("system-lib")
+    if build.runtime.name == "crt" and host.is_like("llvm") and not is_library:
         hint = 'Set system-lib to true, or build for the kind "c".'
         context.error("with an llvm host, crt needs system-lib", path="runtime", hint=hint)
 

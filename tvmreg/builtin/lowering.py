@@ -12,7 +12,9 @@ def as_built(target: Target, *kinds: str) -> Target | None:
     try:
         lowered = target.lower()
     except ConfigError as error:
-        if error.findings[0].code == "no-lowering":
+        code = error.findings[0].code
+        # An old release cannot carry the options that a kind adds to the one that it is like.
+        if code == "no-lowering" or (code == "not-in-release" and target.kind.ancestors):
             return None
         raise
     return lowered if any(map(lowered.kind.is_like, kinds)) else None

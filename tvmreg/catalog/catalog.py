@@ -23,8 +23,9 @@ from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
 from tvmreg.catalog.entries import Declared as Declared
 from tvmreg.catalog.entries import Entry, refuse_overreach
-from tvmreg.catalog.llvm_additions import BadAddition, llvm_with
-from tvmreg.catalog.plugins import Plugin, PluginError, failed
+from tvmreg.catalog.likeness import bases_first
+from tvmreg.catalog.llvm_additions import llvm_with
+from tvmreg.catalog.plugins import BadDeclaration, Plugin, PluginError, failed
 
 D = TypeVar("D", bound=Definition)
 WithOptions = TypeVar("WithOptions", bound=OptionsDef)
@@ -109,7 +110,7 @@ class Catalog:
     def _merge(self) -> tuple[int, PluginError] | None:
         """Fill the tables, or name the first plugin that must go, with all that it declares."""
         claims: dict[tuple[str, str], list[tuple[int, Definition]]] = defaultdict(list)
-        extensions: list[tuple[int, OptionsDef]] = []
+        extensions: list[Declared[OptionsDef]] = []
         self._tables: dict[str, dict[str, Declared[Definition]]] = defaultdict(dict)
         self.clashes: dict[tuple[str, str], list[str]] = {}
         self.orphans: dict[tuple[str, str], str] = {}
@@ -120,7 +121,7 @@ class Catalog:
             for index, definition in self._definitions():
                 if isinstance(definition, OptionsDef) and definition.extends:
                     refuse_overreach(definition)
-                    extensions.append((index, definition))
+                    extensions.append(Declared(self.plugins[index].name, definition))
                 elif isinstance(definition, CheckDef):
                     self._add_check(index, definition)
                 elif isinstance(definition, HintDef):
@@ -130,20 +131,33 @@ class Catalog:
                     _refuse_claim(index, definition, rivals)
                     rivals.append((index, definition))
             self._settle(claims)
-            for index, extension in extensions:
-                name = self.plugins[index].name
-                if entry := self.entries(extension.role).get(extension.name):
-                    entry.extend(name, extension)
-                else:
-                    self.orphans[extension.role, extension.name] = name
+            self._complete_entries(extensions)
             self.llvm = llvm_with(
                 self._so_far(ArchitectureDef), self._so_far(CpuDef), self._so_far(CpuFeatureDef)
             )
-        except BadAddition as error:
+        except BadDeclaration as error:
             return self._index_of(error.plugin), error
         except PluginError as error:
             return index, error
         return None
+
+    def _complete_entries(self, extensions: list[Declared[OptionsDef]]) -> None:
+        """A kind starts from its base as others have extended that, and is then extended itself."""
+        waiting: dict[tuple[str, str], list[Declared[OptionsDef]]] = defaultdict(list)
+        for extension in extensions:
+            waiting[extension.definition.role, extension.definition.name].append(extension)
+        kinds = cast("dict[str, Entry[TargetKindDef]]", self._tables[TargetKindDef.role])
+        for kind in bases_first(kinds):
+            if kind.definition.like:
+                kind.start_from(kinds[kind.definition.like])
+            for extension in waiting.pop((kind.role, kind.name), ()):
+                kind.extend(extension)
+        for (role, name), others in waiting.items():
+            for extension in others:
+                if entry := self.entries(role).get(name):
+                    entry.extend(extension)
+                else:
+                    self.orphans[role, name] = extension.plugin
 
     def _so_far(self, sort: type[D]) -> dict[str, Declared[D]]:
         """A table during merging, when it must not be cached."""
@@ -180,7 +194,8 @@ class Catalog:
         return self.clashes.get(_key(role, name), [])
 
     def checks_for(self, kind: str) -> list[Declared[CheckDef]]:
-        return [check for check in self.checks if check.definition.judges(kind)]
+        lineage = self.kinds[kind].lineage
+        return [check for check in self.checks if any(map(check.definition.judges, lineage))]
 
     def codes(self) -> dict[str, str]:
         """Each finding code with its explanation."""
@@ -204,5 +219,7 @@ def _refuse_claim(index: int, definition: Definition, rivals: list[tuple[int, De
             way = ""
             if isinstance(definition, OptionsDef) and definition.role == rival.role:
                 how = "leave out the device type" if rival.role == "kind" else "pass extends=True"
+                if isinstance(definition, TargetKindDef) and definition.like:
+                    how = "leave out like"
                 way = f". To add options to it, {how}."
             raise PluginError(f"it declares {claim}, which is a built-in {rival.role}{way}")

@@ -9,7 +9,8 @@ from tvmreg.base.wording import fold
 from tvmreg.catalog.defs.components import ComponentDef
 from tvmreg.catalog.defs.definition import Canonicalizer, Definition, OptionsDef
 from tvmreg.catalog.defs.kinds import TargetKindDef
-from tvmreg.catalog.plugins import PluginError
+from tvmreg.catalog.defs.options import Option
+from tvmreg.catalog.plugins import BadDeclaration, PluginError
 from tvmreg.catalog.schema.shape import Shape
 from tvmreg.model.kind import TargetKind
 
@@ -44,6 +45,9 @@ class Entry(Declared[WithOptions]):
         self.options = {**definition.options, **definition.common_options}
         self.added_by: dict[str, str] = {}
         self.attrs = dict(definition.attrs)
+        # For a kind: those that it is like, the nearest first, and who declared what it inherits.
+        self.bases: list[Entry[TargetKindDef]] = []
+        self._inherited_from: dict[str, str] = {}
         self._extensions: list[Declared[OptionsDef]] = []
         self._stages: dict[int, list[Stage]] = {}
         self._shapes: dict[int | None, Shape] = {}
@@ -53,31 +57,72 @@ class Entry(Declared[WithOptions]):
     def extended_by(self) -> list[str]:
         return [extension.plugin for extension in self._extensions]
 
+    @property
+    def lineage(self) -> list[str]:
+        """Its own name, and then those of the kinds that it is like."""
+        return [self.name, *(base.name for base in self.bases)]
+
+    @property
+    def lowers(self: "Entry[TargetKindDef]") -> bool:
+        owner = self.definition
+        return owner.lowering is not None or (owner.like is not None and not owner.stock)
+
     def owner_of(self, option: str) -> str:
         """The plugin that declared an option."""
-        return self.added_by.get(option, self.plugin)
+        return self.added_by.get(option) or self._inherited_from.get(option, self.plugin)
 
-    def extend(self, plugin: str, extension: OptionsDef) -> None:
-        taken = {fold(n): o.name for o in self.options.values() for n in (o.name, *o.renamed_from)}
-        for option in extension.options.values():
-            for name in (option.name, *option.renamed_from):
-                if holder := taken.get(fold(name)):
-                    owner = self.owner_of(holder)
-                    raise PluginError(
-                        f"{self.role} {self.name} has an option {holder} from {owner}"
-                    )
-            self.options[option.name] = option
+    def start_from(self: "Entry[TargetKindDef]", base: "Entry[TargetKindDef]") -> None:
+        """Take over what a kind has, and put the owner's own declarations on top."""
+        self.bases = [base, *base.bases]
+        self.releases = self.releases.within(base.releases)
+        if self.releases.since > self.releases.until:
+            message = f"the kind {self.name} is like {base.name}, which is only in TVM"
+            raise BadDeclaration(self.plugin, f"{message} {base.releases}")
+        self.attrs = {**base.attrs, **self.attrs}
+        self.options = dict(base.options)
+        self.added_by = dict(base.added_by)
+        self._inherited_from = {name: base.owner_of(name) for name in base.options}
+        taken = self._spellings()
+        for name, option in self.definition.options.items():
+            if name in base.options:
+                self._declare_again(option)
+            else:
+                self._add_option(self.plugin, option, taken)
+
+    def _declare_again(self, option: Option) -> None:
+        try:
+            self.options[option.name] = self.options[option.name].changed_by(option)
+        except ValueError as error:
+            raise BadDeclaration(self.plugin, f"kind {self.name}: {error}") from None
+        self.added_by.pop(option.name, None)
+        del self._inherited_from[option.name]
+
+    def _spellings(self) -> dict[str, str]:
+        return {fold(n): o.name for o in self.options.values() for n in (o.name, *o.renamed_from)}
+
+    def _add_option(self, plugin: str, option: Option, taken: dict[str, str]) -> None:
+        for name in (option.name, *option.renamed_from):
+            if holder := taken.get(fold(name)):
+                message = f"{self.role} {self.name} has an option {holder}"
+                raise BadDeclaration(plugin, f"{message} from {self.owner_of(holder)}")
+        self.options[option.name] = option
+
+    def extend(self, extension: Declared[OptionsDef]) -> None:
+        plugin, taken = extension.plugin, self._spellings()
+        for option in extension.definition.options.values():
+            self._add_option(plugin, option, taken)
             self.added_by[option.name] = plugin
-        for name, value in extension.attrs.items():
+        for name, value in extension.definition.attrs.items():
             if name in self.attrs:
-                raise PluginError(f"{self.role} {self.name} has the attribute {name} already")
+                message = f"{self.role} {self.name} has the attribute {name} already"
+                raise BadDeclaration(plugin, message)
             self.attrs[name] = value
-        self._extensions.append(Declared(plugin, extension))
+        self._extensions.append(extension)
 
     def canonicalizers(self, release: int) -> list[Stage]:
-        """The owner's, and then each extension's."""
+        """Those of the kind that it is like, then the owner's, and then each extension's."""
         if release not in self._stages:
-            stages = []
+            stages = list(self.bases[0].canonicalizers(release)) if self.bases else []
             declarers: list[Declared[OptionsDef]] = [self, *self._extensions]
             for declared in declarers:
                 definition = declared.definition
@@ -96,14 +141,20 @@ class Entry(Declared[WithOptions]):
     def kind(self: "Entry[TargetKindDef]", release: int) -> TargetKind:
         if release not in self._kinds:
             owner = self.definition
+            device_type, keys = owner.device_type, in_force(owner.default_keys, release)
+            if self.bases:
+                base = self.bases[0].kind(release)
+                device_type = device_type or base.default_device_type
+                keys = base.default_keys if keys is None else keys
             self._kinds[release] = TargetKind(
                 self.name,
-                owner.device_type or 0,
-                in_force(owner.default_keys, release) or (),
+                device_type or 0,
+                keys or (),
                 self.plugin,
                 FrozenMap(self.attrs),
                 frozenset(self.options.keys() - self.added_by.keys()) if owner.stock else None,
                 tuple(self.shape(release).options),
+                tuple(self.lineage[1:]),
             )
         return self._kinds[release]
 

@@ -5,15 +5,9 @@ from collections.abc import Mapping
 from tvmreg.base.wording import did_you_mean, sentences
 from tvmreg.catalog.defs.hardware import ArchitectureDef, CpuDef, CpuFeatureDef
 from tvmreg.catalog.entries import Declared
-from tvmreg.catalog.plugins import PluginError
+from tvmreg.catalog.plugins import BadDeclaration
 from tvmreg.llvm.triples import Architecture
 from tvmreg.llvm.view import STOCK, AddedCpu, AddedFeature, Additions, Llvm
-
-
-class BadAddition(PluginError):
-    def __init__(self, plugin: str, message: str) -> None:
-        super().__init__(message)
-        self.plugin = plugin
 
 
 def llvm_with(
@@ -21,7 +15,7 @@ def llvm_with(
     cpus: Mapping[str, Declared[CpuDef]],
     features: Mapping[str, Declared[CpuFeatureDef]],
 ) -> Llvm:
-    """Raises BadAddition for a declaration that builds on a name which nobody has."""
+    """Raises BadDeclaration for a declaration that builds on a name which nobody has."""
     if not (architectures or cpus or features):
         return STOCK
     added = {name: _architecture(declared) for name, declared in architectures.items()}
@@ -41,7 +35,9 @@ def llvm_with(
 def _architecture(declared: Declared[ArchitectureDef]) -> Architecture:
     definition = declared.definition
     if STOCK.triple(definition.name).architecture:
-        raise BadAddition(declared.plugin, f"LLVM has the architecture {definition.name} already")
+        raise BadDeclaration(
+            declared.plugin, f"LLVM has the architecture {definition.name} already"
+        )
     return Architecture(definition.family, definition.bits, definition.name)
 
 
@@ -51,7 +47,7 @@ def _family(llvm: Llvm, declared: Declared[CpuDef | CpuFeatureDef]) -> str:
     if architecture is None:
         near = did_you_mean(written, llvm.architectures())
         message = f"{name}: {written!r} is no architecture of LLVM, nor of a plugin."
-        raise BadAddition(declared.plugin, sentences(message, near))
+        raise BadDeclaration(declared.plugin, sentences(message, near))
     return architecture.family
 
 
@@ -72,8 +68,9 @@ def _cpu(llvm: Llvm, declared: Declared[CpuDef], cpus: Mapping[str, Declared[Cpu
             return AddedCpu(family, "" if like == "generic" else like, tuple(features))
         elif like in passed:
             circle = " -> ".join([*passed, like])
-            raise BadAddition(declared.plugin, f"CPUs are like each other in a circle: {circle}")
+            raise BadDeclaration(declared.plugin, f"CPUs are like each other in a circle: {circle}")
         else:
             message = f"{definition.name}: LLVM has no {definition.architecture} CPU {like!r}."
-            near = did_you_mean(like, [*llvm.cpus(family), *cpus])
-            raise BadAddition(declared.plugin, sentences(message, near))
+            added = (name for name, cpu in cpus.items() if _family(llvm, cpu) == family)
+            near = did_you_mean(like, {*llvm.cpus(family), *added} - set(passed))
+            raise BadDeclaration(declared.plugin, sentences(message, near))

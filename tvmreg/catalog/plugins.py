@@ -24,6 +24,14 @@ class PluginError(Exception):
     """A plugin broke a rule. The message says which."""
 
 
+class BadDeclaration(PluginError):
+    """A rule that shows as broken only beside what others declare. `plugin` broke it."""
+
+    def __init__(self, plugin: str, message: str) -> None:
+        super().__init__(message)
+        self.plugin = plugin
+
+
 @dataclass(frozen=True)
 class Plugin:
     """A plugin as the registry found it. `name` is its distribution's."""

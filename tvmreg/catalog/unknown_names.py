@@ -113,7 +113,8 @@ def _holders(catalog: Catalog, entry: Entry[OptionsDef], key: str) -> str:
 
 
 def _hints_for(catalog: Catalog, name: str, kind: str | None) -> list[Declared[HintDef]]:
-    of_kind = (hint for hint in catalog.hints if hint.definition.kind == kind)
+    kinds: Collection[str | None] = catalog.kinds[kind].lineage if kind else [None]
+    of_kind = (hint for hint in catalog.hints if hint.definition.kind in kinds)
     return [hint for hint in of_kind if fnmatchcase(name, hint.definition.name)]
 
 

@@ -146,6 +146,8 @@ def _entry(entry: Entry[OptionsDef], release: int | None) -> _Description:
 
 
 def _show_kind(kind: KindFacts, checks: list[Declared[CheckDef]]) -> None:
+    if kind["like"]:
+        output.paragraph(f"Like: {kind['like']}")
     output.paragraph(f"Device type: {kind['device_type']} {kind['device']}".strip())
     output.paragraph(f"Default keys: {output.value_text(kind['default_keys'])}")
     for name, value in kind["attrs"].items():
@@ -157,7 +159,7 @@ def _show_kind(kind: KindFacts, checks: list[Declared[CheckDef]]) -> None:
 
 def _functions(entry: Entry[OptionsDef]) -> Iterator[_Function]:
     for declared in catalog().functions.values():
-        if entry.name not in declared.definition.providers.get(entry.role, ()):
+        if set(entry.lineage).isdisjoint(declared.definition.providers.get(entry.role, ())):
             continue
         from tvmreg.builds.functions import signature_of
 
@@ -196,5 +198,5 @@ def _option_sentences(option: OptionFacts, owner: EntryFacts) -> Iterator[str]:
         yield f"Formerly {series(option['renamed_from'])}."
     if releases_text(option) != releases_text(owner):
         yield f"In TVM {releases_text(option)}."
-    if option["plugin"] != owner["plugin"]:
+    if option["plugin"] not in (owner["plugin"], BUILTIN):
         yield f"Added by {option['plugin']}."

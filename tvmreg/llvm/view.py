@@ -47,20 +47,21 @@ class Additions(NamedTuple):
 
 def flags_in(mattr: Iterable[str]) -> list[str]:
     """The flags of an mattr, one by one. LLVM joins its items and splits them at commas."""
-    return [flag for item in mattr for flag in item.split(",") if flag]
+    items = [mattr] if isinstance(mattr, str) else mattr
+    return [flag for item in items for flag in item.split(",") if flag]
 
 
 class Llvm:
     """A family is one backend, such as `x86`, `aarch64`, `arm`, `riscv` or `amdgcn`."""
 
     def __init__(self, additions: Additions) -> None:
-        self._additions = additions
+        self.additions = additions
         self._families: dict[str, tables.Family] = {}
         self._triples = lru_cache(1024)(self._parse)
         self._cpus = lru_cache(4096)(self._work_out)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Llvm, (self._additions,)
+        return Llvm, (self.additions,)
 
     @property
     def version(self) -> str:
@@ -68,14 +69,14 @@ class Llvm:
 
     def families(self) -> list[str]:
         """The names of all families, the common ones first."""
-        added = (architecture.family for architecture in self._additions.architectures.values())
+        added = (architecture.family for architecture in self.additions.architectures.values())
         return list(dict.fromkeys([*tables.stock_families(), *added]))
 
     def architectures(self) -> list[str]:
         """The words that a triple can start with."""
         versions = [version for version in self.arm_versions() if version[0] == "v"]
         arm = (base + version for base in ("arm", "thumb") for version in versions)
-        return [*tables.index()["architectures"], *arm, *self._additions.architectures]
+        return [*tables.index()["architectures"], *arm, *self.additions.architectures]
 
     def arm_versions(self) -> Collection[str]:
         """What may follow "arm" or "thumb" in a triple, and mean something."""
@@ -88,7 +89,7 @@ class Llvm:
     def cpus(self, family: str) -> Collection[str]:
         """The names of a family's CPUs."""
         stock = self._family(family).stock_cpus.keys()
-        added = [name for name, cpu in self._additions.cpus.items() if cpu.family == family]
+        added = [name for name, cpu in self.additions.cpus.items() if cpu.family == family]
         return [*stock, *added] if added else stock
 
     def features(self, family: str) -> Collection[str]:
@@ -109,18 +110,18 @@ class Llvm:
         Without a triple, TVM builds for the machine that it runs on. If the CPU and the flags are
         x86's, that machine is taken to be an x86-64.
         """
-        return self._cpus(triple, name, tuple(mattr))
+        return self._cpus(triple, name, (mattr,) if isinstance(mattr, str) else tuple(mattr))
 
     def _family(self, name: str) -> tables.Family:
         if name not in self._families:
-            features = self._additions.features.items()
+            features = self.additions.features.items()
             added = {feature: of.implies for feature, of in features if of.family == name}
             self._families[name] = tables.Family(name, added)
         return self._families[name]
 
     def _parse(self, text: str) -> Triple:
         word = text.partition("-")[0]
-        architecture = self._additions.architectures.get(word) or triples.stock_architecture(word)
+        architecture = self.additions.architectures.get(word) or triples.stock_architecture(word)
         return triples.parse(text, architecture)
 
     def _work_out(self, text: str, name: str, mattr: tuple[str, ...]) -> Cpu | None:
@@ -132,7 +133,7 @@ class Llvm:
         if architecture is None:
             return None
         family = self._family(architecture.family)
-        added = self._additions.cpus.get(name)
+        added = self.additions.cpus.get(name)
         if added and added.family == architecture.family:
             stock_name, more, is_known = added.like, added.features, True
         else:

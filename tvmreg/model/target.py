@@ -161,8 +161,9 @@ def _lower(target: Target, known: Known) -> Target:
 
     options = known(target.kind)
     if options is None and target.kind.stock_options is None:
-        base = _lower(_replacement(target), known)
-        attrs, moved = _carried_over(target, base)
+        replacement = _replacement(target)
+        base = _lower(replacement, known)
+        attrs, moved = _carried_over(target, replacement, base)
     else:
         base = target
         attrs, moved = _parted(target, {*(options or ()), *(target.kind.stock_options or ())})
@@ -188,14 +189,19 @@ class _Sorted(NamedTuple):
     moved: dict[str, object]
 
 
-def _carried_over(target: Target, base: Target) -> _Sorted:
-    """For a plugin's kind, which `base` replaces."""
+def _carried_over(target: Target, replacement: Target, base: Target) -> _Sorted:
+    """For a plugin's kind. `base` is its replacement, lowered in turn."""
     kept, moved = dict(base.attrs), {}
+    is_like = target.kind.is_like(replacement.kind.name)
     for name, value in target.attrs.items():
         if name == "libs":
             kept[name] = tuple(dict.fromkeys((*value, *base.attrs.get(name, ()))))
         elif name in _PORTABLE:
             kept[name] = value
+        elif name in replacement.attrs and replacement.attrs[name] == value:
+            continue  # The replacement carries it, if need be as a feature.
+        elif is_like and name.startswith(FEATURE) and name in replacement.attrs:
+            kept[name] = value  # Both kinds derive it, and this one has the last word.
         elif name not in kept or kept[name] != value:
             moved[name] = value
     return _Sorted(kept, moved)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
-from tvmreg.base.data import MAX_ITEMS, plain
-from tvmreg.base.findings import Report, refusal
+from tvmreg.base.data import MAX_ITEMS, Json, in_key_order, plain, refuse_wide
+from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.quotes import uncurled
 from tvmreg.base.wording import only_match, show
@@ -21,6 +22,8 @@ _SIZE = re.compile(r"([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)", r
 
 def read_value(option: Option, value: object, report: Report) -> object:
     """The value in its option's type, with a finding if that took a repair."""
+    if option.is_table or option.type is dict:
+        return _read_tables(option, value, report)
     if type(value) is option.type and not option.is_list and option.choices is None:
         return plain(value, (option.name,))
     if isinstance(value, Word):
@@ -29,24 +32,64 @@ def read_value(option: Option, value: object, report: Report) -> object:
         return value
     if option.type is Target and isinstance(value, list | tuple):
         return list(value)
-    written = plain(value, (option.name,))
+    return _read_items(option, plain(value, (option.name,)), report)
+
+
+def _read_items(option: Option, written: Json, report: Report, under: Steps = ()) -> object:
+    """One item, or a list of them. `under` is its key in a table."""
     if not option.is_list:
-        given = _accepted(option, written)
-        return repaired(option, given, _meant(option, given), report)
+        given = _accepted(option, written, under)
+        return repaired(option, given, _meant(option, given), report, under)
     if isinstance(written, list):
-        items = [_accepted(option, item) for item in written]
-        return repaired(option, items, [_meant(option, item) for item in items], report)
-    meant = [_meant(option, _accepted(option, item)) for item in _as_list(option, written)]
+        items = [_accepted(option, item, under) for item in written]
+        return repaired(option, items, [_meant(option, item) for item in items], report, under)
+    meant = [_meant(option, _accepted(option, item, under)) for item in _as_list(option, written)]
     if all(type(item) in option.written_types for item in meant):
-        return repaired(option, written, meant, report)
+        return repaired(option, written, meant, report, under)
     return written
 
 
-def repaired(option: Option, given: object, meant: object, report: Report) -> object:
+def _read_tables(option: Option, value: object, report: Report) -> object:
+    """An option string has no form for a table but JSON. Elsewhere that is a table quoted whole."""
+    path = (option.name,)
+    if isinstance(value, Word):
+        value = _json_in_word(option, value)
+    elif isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            value = repaired(option, value, _json(value), report)
+    written = in_key_order(plain(value, path))
+    if not option.is_table:
+        return _read_items(option, written, report)
+    if not isinstance(written, dict):
+        return written
+    refuse_wide(written, "items", path)
+    return {key: _read_items(option, item, report, (key,)) for key, item in written.items()}
+
+
+def _json_in_word(option: Option, word: Word) -> Json:
+    try:
+        return _json(word.text())
+    except ValueError as error:
+        cause = error.findings[0].message if isinstance(error, ConfigError) else str(error)
+        example = "[{...}]" if option.is_list and not option.is_table else "{...}"
+        hint = f"Write JSON in single quotes: -{option.name}='{example}'."
+        message = f"-{option.name} needs JSON: {cause}"
+        raise refusal("bad-syntax", message, hint, (option.name,)) from None
+
+
+def _json(text: str) -> Json:
+    from tvmreg.files.json_text import loads
+
+    return plain(loads(text))
+
+
+def repaired(
+    option: Option, given: object, meant: object, report: Report, under: Steps = ()
+) -> object:
     # Comparing the spelling tells 8 from 8.0.
     if meant is given or repr(meant) == repr(given):
         return given
-    if report.respelt("repaired-value", (option.name,), given, meant):
+    if report.respelt("repaired-value", (option.name, *under), given, meant):
         return meant
     return exact(option, given)
 
@@ -80,6 +123,10 @@ def exact(option: Option, value: object) -> object:
     """One spelling for numbers that JSON Schema holds equal, such as 8 and 8.0."""
     if isinstance(value, list):
         return [exact(option, item) for item in value]
+    if isinstance(value, dict) and option.type is dict:
+        return in_key_order(value)
+    if isinstance(value, dict) and option.is_table:
+        return {key: exact(option, value[key]) for key in sorted(value)}
     if option.type is int and type(value) is float and value.is_integer():
         return int(value)
     return float(value) if option.type is float and type(value) is int else value
@@ -98,16 +145,14 @@ def _as_list(option: Option, written: object) -> Sequence[object]:
 
 def _json_list(text: str) -> Sequence[object]:
     """A list that was quoted whole. If it is no JSON, None keeps it from being repaired."""
-    from tvmreg.files.json_text import loads
-
     try:
-        items = plain(loads(text))
+        items = _json(text)
     except ValueError:
         return [None]
     return items if isinstance(items, list) else [None]
 
 
-def _accepted(option: Option, value: object) -> object:
+def _accepted(option: Option, value: object, under: Steps = ()) -> object:
     """Other forms that need no remark."""
     if option.type is bool and type(value) is int and value in (0, 1):
         return bool(value)
@@ -121,7 +166,7 @@ def _accepted(option: Option, value: object) -> object:
         count, rest = divmod(scaled, 10 ** len(fraction))
         if rest:
             message = f"{show(value)} is no whole number of bytes"
-            raise refusal("bad-value", message, path=(option.name,))
+            raise refusal("bad-value", message, path=(option.name, *under))
         return count
     return value
 

@@ -43,6 +43,7 @@ class KindFacts(EntryFacts):
     attrs: Table
     is_external_codegen: bool
     has_lowering: bool
+    like: str | None
 
 
 class OptionTraits(TypedDict, total=False):
@@ -102,7 +103,8 @@ def of_kind(entry: Entry[TargetKindDef], release: int) -> KindFacts:
         "default_keys": list(kind.default_keys),
         "attrs": {name: _attribute(value) for name, value in kind.attrs.items()},
         "is_external_codegen": kind.is_external_codegen,
-        "has_lowering": entry.definition.lowering is not None,
+        "has_lowering": entry.lowers,
+        "like": entry.definition.like,
     }
 
 

@@ -30,8 +30,10 @@ def devices(detector: Declared[DetectorDef]) -> list[Table]:
 @lru_cache(8)
 def hardware(catalog: Catalog) -> Hardware:
     def devices_of(kind: str) -> list[Table] | None:
-        detector = catalog.detectors.get(kind)
-        return devices(detector) if detector else None
+        for name in catalog.kinds[kind].lineage:
+            if detector := catalog.detectors.get(name):
+                return devices(detector)
+        return None
 
     return Hardware(
         FrozenMap({name: cpu.definition for name, cpu in catalog.cpus.items()}),

@@ -6,10 +6,8 @@ from dataclasses import replace
 from tvmreg.base import guard
 from tvmreg.base.data import Json, Unread, is_plain_scalar, plain, refuse_wide, thaw, undotted
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
-from tvmreg.base.releases import in_force
 from tvmreg.base.wording import fold, nearest, printable, sentences, show
 from tvmreg.catalog.defs.definition import OptionsDef
-from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.unknown_names import unknown_option, with_advice
@@ -169,8 +167,9 @@ class Draft:
         if split_words(items) == items:
             return items
         keys = [layer.table.get("device")]
-        if isinstance(owner := self.entry.definition, TargetKindDef):
-            keys += in_force(owner.default_keys, self.context.release) or ()
+        if self.entry.role == "kind":
+            kind = self.context.catalog.kinds[self.entry.name].kind(self.context.release)
+            keys += kind.default_keys
         return repaired(option, items, split_words(items, keys), repairs)
 
     def add_defaults(self) -> None:
@@ -224,7 +223,7 @@ class Draft:
 
 
 def _refuse_long_list(option: Option, value: object) -> None:
-    if type(value) is list and option.type is not Target:
+    if isinstance(value, list | dict) and option.type is not Target:
         refuse_wide(value, "items", (option.name,))
 
 

@@ -1,10 +1,10 @@
 """The way of a spec: read, validate, defaults, canonicalize, check."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from tvmreg.base import guard
 from tvmreg.base.data import MAX_DEPTH, Config, Unread, freeze, text_key, thaw, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.paths import Steps
@@ -18,6 +18,7 @@ from tvmreg.resolving.canonical import canonicalize
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.draft import Draft
 from tvmreg.resolving.idle_tags import warn_of_idle_tag
+from tvmreg.resolving.lowering import ORIGIN, Lowering
 from tvmreg.resolving.rules import apply_rules
 from tvmreg.resolving.specs import Given, Layer, as_table, expand, find_entry, is_target_spec
 
@@ -61,7 +62,9 @@ class _Resolver:
         self.lowered = lowered
         self.parts = 0
 
-    def target(self, given: list[Given], depth: int, host: object = None) -> Target:
+    def target(
+        self, given: list[Given], depth: int, host: object = None, *, with_rules: bool = True
+    ) -> Target:
         self.parts += 1
         if depth > MAX_DEPTH:
             raise too_deep()
@@ -77,10 +80,57 @@ class _Resolver:
             except ConfigError:
                 self._judge_lone_host(layers[-1], depth, report)
                 raise
-            target = apply_rules(draft, lambda report: self._finish(draft, depth, report))
+            known = len(report.findings)
+            target = self._settled(draft, depth, with_rules)
+            if target.lowering and self._checks_lowering(target, report):
+                target = self._checked_as_lowered(draft, target, depth, known)
             if self.context.checks and target.tag:
                 warn_of_idle_tag(draft, layers, target, resolve_target)
         return replace(target, findings=tuple(report.findings)) if report.findings else target
+
+    def _settled(self, draft: Draft, depth: int, with_rules: bool = True) -> Target:
+        if with_rules:
+            return apply_rules(draft, lambda report: self._finish(draft, depth, report))
+        return self._finish(draft, depth, draft.report)
+
+    def _checks_lowering(self, target: Target, report: Report) -> bool:
+        """A lowering gets only sound configs. A circle of them is told when one is asked for."""
+        if not self.context.checks or report.failed:
+            return False
+        return not target.kind.is_stock and target.kind.name not in self.lowered
+
+    def _checked_as_lowered(self, draft: Draft, target: Target, depth: int, known: int) -> Target:
+        """Report the lowering's findings, and make its repairs on the user's own options.
+
+        The findings from `known` on are those of the kind's own rules.
+        """
+        report, lowering = draft.report, self._lowering(target)
+        target = replace(target, lowering=Deferred(lowering))
+        findings = lowering.findings(report.findings)
+        repair = next((finding for finding in findings if finding.repaired), None)
+        if repair and (changes := lowering.repairs()):
+            again = Draft(draft.context, draft.entry, self.context.report())
+            again.config, again.origins = dict(draft.config), dict(draft.origins)
+            for name, value in changes.items():
+                again.config[name], again.origins[name] = value, Origin("repair", repair.code)
+                if value is None:
+                    del again.config[name], again.origins[name]
+            if mended := self._if_lowered_alike(again, lowering(), depth):
+                earlier = [finding for finding in report.findings[known:] if finding.repaired]
+                report.findings[known:] = earlier + again.report.findings
+                target = mended
+        report.findings += findings
+        return target
+
+    def _if_lowered_alike(self, draft: Draft, lowered: Target, depth: int) -> Target | None:
+        """The draft's target, if its own kind takes it and it is built as `lowered` too."""
+        with suppress(ConfigError):
+            draft.add_defaults()
+            draft.validate()
+            target = self._settled(draft, depth)
+            if not draft.report.failed and target.lowering and target.lowering() == lowered:
+                return target
+        return None
 
     def _judge_lone_host(self, layer: Layer, depth: int, report: Report) -> None:
         """A host with a kind of its own can be judged although the target's kind is refused."""
@@ -191,7 +241,6 @@ class _Resolver:
         for field in ("kind", "keys", "from_device"):
             config.pop(field, None)
         tag, host = config.pop("tag", ""), config.pop("host", None)
-        lowering = entry.definition.lowering
         target: Target = Target(
             kind,
             tag,
@@ -201,24 +250,16 @@ class _Resolver:
             (),
             self.context.release,
             origins,
-            lowering and Deferred(lambda: self._lower(target, lowering)),
+            Deferred(lambda: self._lowering(target)()) if entry.lowers else None,
             self.context.catalog.llvm,
         )
         return target
 
-    def _lower(self, target: Target, lowering: Callable[[Config], object]) -> Target:
-        kind = target.kind
-        what = f"the lowering of {kind.name}"
-        if kind.name in self.lowered:
-            circle = " -> ".join([*self.lowered, kind.name])
-            raise refusal("cycle", f"the lowerings of {kind.plugin} go in a circle: {circle}")
-        spec = guard.call(kind.plugin, what, lowering, target.export(), may_refuse=True)
-        resolver = _Resolver(self.context, (*self.lowered, kind.name))
-        try:
-            return resolver.target([(spec, Origin("default", "lowering"))], 0)
-        except ConfigError as error:
-            fault = guard.fault(kind.plugin, f"{what} gave a target that does not resolve")
-            raise ConfigError(fault.findings + error.findings) from None
+    def _lowering(self, target: Target) -> Lowering:
+        return Lowering(self.context, target, self.lowered, self._for_a_lowering)
+
+    def _for_a_lowering(self, spec: object, passed: tuple[str, ...], *, with_rules: bool) -> Target:
+        return _Resolver(self.context, passed).target([(spec, ORIGIN)], 0, with_rules=with_rules)
 
 
 def _options(options: object, name: object) -> Unread:

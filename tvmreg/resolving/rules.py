@@ -22,7 +22,7 @@ _MAX_REPAIRS = 200
 def apply_rules(draft: Draft, finish: Callable[[Report], Target]) -> Target:
     """Run the rules. One that makes a faulty repair is blamed, and all starts over without it."""
     checks = draft.context.checks_for(draft.entry.name)
-    involved = {draft.entry.plugin}
+    involved = {draft.entry.plugin, *(base.plugin for base in draft.entry.bases)}
     for name, plugin in draft.entry.added_by.items():
         if name in draft.config:
             involved.add(plugin)

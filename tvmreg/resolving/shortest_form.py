@@ -1,5 +1,6 @@
 """Writing a Target as briefly as it can be said: as a table, or as an option string."""
 
+import json
 import re
 
 from tvmreg.base.data import Json, Table, differences
@@ -38,7 +39,7 @@ def shortest(context: Context, target: Target, from_tag: bool = False) -> Table:
 
 def option_string(context: Context, target: Target) -> str:
     """Raises ConfigError, with the cause, if no string reads back to the same config."""
-    text = _string(shortest(context, target))
+    text = _string(context, shortest(context, target))
     again = _reads_as(context, text) if text.isprintable() else None
     lost = differences(target.export(), again) if again else []
     if again is None or lost:
@@ -49,16 +50,24 @@ def option_string(context: Context, target: Target) -> str:
     return text
 
 
-def _string(table: Table) -> str:
-    options = (f"-{key}={_word(value)}" for key, value in table.items() if key != "kind")
-    return " ".join([str(table["kind"]), *options])
+def _string(context: Context, table: Table) -> str:
+    kind = str(table["kind"])
+    entry = context.catalog.kinds.get(kind)
+    words = [kind]
+    for key, value in table.items():
+        option = entry.options.get(key) if entry else None
+        if option and option.holds_tables:
+            words.append(f"-{key}={quoted(json.dumps(value, separators=(',', ':')))}")
+        elif key != "kind":
+            words.append(f"-{key}={_word(context, value)}")
+    return " ".join(words)
 
 
-def _word(value: Json) -> str:
+def _word(context: Context, value: Json) -> str:
     if isinstance(value, list):
-        joined = ",".join(map(_word, value)) or ","
+        joined = ",".join(_word(context, item) for item in value) or ","
         return quoted(joined) if "'" in joined else joined
     if isinstance(value, dict) and "kind" in value:
-        value = _string(value)
+        value = _string(context, value)
     text = str(int(value) if isinstance(value, bool) else value)
     return text if re.fullmatch(r"""[^\s'"\\,]+""", text) else quoted(text)

@@ -24,6 +24,15 @@ def _may_be_built_as_a_cpu(host: Target) -> bool:
         return True
 
 
+def _has_no_codegen(target: Target) -> bool:
+    return any(map(target.kind.is_like, _NO_CODEGEN))
+
+
+def _first_kind(target: Target) -> str:
+    """Its kind, or the one that this starts from."""
+    return (target.kind.name, *target.kind.ancestors)[-1]
+
+
 def _host_not_cpu(context: CheckContext) -> None:
     """The host runs the code that launches kernels, so it must be a CPU or a Hexagon."""
     host, hint = context.get("host"), 'Use the kind "llvm" or "c".'
@@ -31,7 +40,7 @@ def _host_not_cpu(context: CheckContext) -> None:
         return
     if host.device_type not in (DeviceType.CPU, DeviceType.HEXAGON):
         context.error(f"{host.kind.name} is no CPU, and cannot be a host", path="host", hint=hint)
-    elif host.kind.name in _NO_CODEGEN and context.target.kind.name not in _NO_CODEGEN:
+    elif _has_no_codegen(host) and not _has_no_codegen(context.target):
         message = f"TVM generates no code for {host.kind.name}, so it cannot be a host"
         context.error(message, path="host", hint=hint)
 
@@ -43,7 +52,7 @@ def _code_of(target: Target) -> dict[str, object]:
     arch = triple.architecture
     base = arch and arch.base.replace("arm64", "aarch64").replace("amd64", "x86_64")
     return {
-        "kind": target.kind.name,
+        "kind": _first_kind(target),
         "mtriple": (base, arch and arch.version, triple.system, triple.environment),
         "mcpu": attrs.get("mcpu") or "generic",
         "mattr": cpu.features ^ cpu.own_features if cpu and arch else set(attrs.get("mattr", ())),
@@ -55,7 +64,7 @@ def _host_differs(context: CheckContext) -> None:
     """TVM builds a CPU target's code for its host. Make the two agree, or remove the host."""
     host = context.get("host")
     are_cpus = host.device_type == context.target.device_type == DeviceType.CPU
-    if not are_cpus or _may_be_built_as_a_cpu(host):
+    if not are_cpus or (_first_kind(host) not in ("llvm", "c") and _may_be_built_as_a_cpu(host)):
         return
     for option in ("mtriple", "mcpu", "mattr"):
         context.get(option)  # If one was refused, a difference is no news.

@@ -68,6 +68,7 @@ class TargetKindDef(OptionsDef):
     """Declares a target kind. The definition that sets the device type owns it; others extend it.
 
     `stock=True` says that TVM itself has the kind in these releases, so it needs no lowering.
+    With `like`, it owns its name, and starts from all that the other kind has.
     """
 
     role = "kind"
@@ -82,8 +83,12 @@ class TargetKindDef(OptionsDef):
         since: str | None = None,
         until: str | None = None,
         stock: bool = False,
+        like: str | None = None,
     ) -> None:
         super().__init__(name, doc, since, until)
+        if like is not None and not (isinstance(like, str) and like):
+            raise ValueError(f"kind {name}: like must be the name of a kind, but is {like!r}")
+        self.like = like
         self.stock = stock
         self.device_type: int | None = None
         self.default_keys: dict[int, tuple[str, ...]] = {}
@@ -91,7 +96,7 @@ class TargetKindDef(OptionsDef):
 
     @property
     def extends(self) -> bool:
-        return self.device_type is None
+        return self.device_type is None and self.like is None
 
     def set_default_device_type(self, device_type: int) -> "Self":
         """Set the DLPack device number, and so own the kind."""
@@ -153,6 +158,8 @@ class HintDef(Definition):
     def __init__(
         self, name: str, text: str | Callable[[Any], str | None], *, kind: str | None = None
     ) -> None:
-        self.advise = text if callable(text) and kind else None
+        if callable(text) and not kind:
+            raise ValueError(f"hint {name}: only a hint with a kind can be a function")
+        self.advise = text if callable(text) else None
         super().__init__(name, "" if self.advise else cast(str, text))
         self.kind = kind

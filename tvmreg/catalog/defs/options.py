@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from types import GenericAlias
 from typing import Any, TypedDict, get_args, get_origin
 
-from tvmreg.base.data import Json, plain
+from tvmreg.base.data import Json, in_key_order, plain
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import Span
 from tvmreg.base.wording import series, show
@@ -12,7 +13,7 @@ from tvmreg.model.target import FEATURE, Target
 
 UNSET: Any = object()
 
-_TYPE_NAMES = {bool: "bool", int: "int", float: "float", str: "str", Target: "target"}
+_TYPE_NAMES = {bool: "bool", int: "int", float: "float", str: "str", dict: "dict", Target: "target"}
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
@@ -36,14 +37,23 @@ class Traits(TypedDict, total=False):
 
 
 class Option:
-    """A declared option. On a list, choices, bounds and pattern hold for each item."""
+    """A declared option. On a list or a table, choices, bounds and pattern hold for each item.
+
+    `type` is that of an item. `is_table` is for `dict[str, T]`, where T may itself be a list.
+    """
 
     def __init__(self, name: str, type_: Any, default: Any, traits: Traits) -> None:
         if not isinstance(name, str) or not _NAME.fullmatch(name) or name.startswith(FEATURE):
             raise ValueError(f"{name!r} is no name for an option")
         self.name = name
+        self._traits = traits
+        self.is_table = False
+        if get_origin(type_) is dict and get_args(type_)[:-1] == (str,):
+            self.is_table = not _is_any_table(type_)
+            type_ = get_args(type_)[1] if self.is_table else dict
         self.is_list = get_origin(type_) is list and len(get_args(type_)) == 1
         self.type = get_args(type_)[0] if self.is_list else type_
+        self.type = dict if _is_any_table(self.type) else self.type
         self.default_factory = traits.get("default_factory")
         self.required = traits.get("required", False)
         self.minimum = traits.get("minimum")
@@ -79,7 +89,35 @@ class Option:
     @property
     def type_name(self) -> str:
         name = _TYPE_NAMES[self.type]
-        return f"list[{name}]" if self.is_list else name
+        name = f"list[{name}]" if self.is_list else name
+        return f"dict[str, {name}]" if self.is_table else name
+
+    @property
+    def holds_tables(self) -> bool:
+        return self.is_table or self.type is dict
+
+    def changed_by(self, other: "Option") -> "Option":
+        """This option with the default and the traits that `other` gives. Raises ValueError."""
+        if other.type_name != self.type_name:
+            message = f"option {self.name} has the type {self.type_name}, not {other.type_name}"
+            raise ValueError(message)
+        traits, default = self.traits(), self.default
+        if other.has_default or other.required:
+            traits.pop("default_factory", None)
+            traits.pop("required", None)
+            default = other.default
+        type_ = GenericAlias(list, (self.type,)) if self.is_list else self.type
+        type_ = GenericAlias(dict, (str, type_)) if self.is_table else type_
+        return Option(self.name, type_, default, traits | other.traits())
+
+    def traits(self) -> Traits:
+        """Those that were given. What was given as an iterator is spent, and comes as read."""
+        traits = self._traits.copy()
+        if self.choices is not None:
+            traits["choices"] = self.names or self.choices
+        if self.renamed_from:
+            traits["renamed_from"] = self.renamed_from
+        return traits
 
     @property
     def written_types(self) -> tuple[type, ...]:
@@ -103,7 +141,12 @@ class Option:
         if unknown := traits.keys() - Traits.__optional_keys__:
             raise TypeError(f"option {self.name}: unknown trait {series(sorted(unknown))}")
         if not any(self.type is known for known in _TYPE_NAMES):
-            raise ValueError("the type must be bool, int, float, str, Target or a list[] of one")
+            raise ValueError(
+                "the type must be bool, int, float, str, dict, Target, a list[] of one, "
+                "or dict[str, T] of any of those"
+            )
+        if self.is_table and self.type is Target:
+            raise ValueError("a table cannot hold targets")
         ways = [self.default is not UNSET, bool(self.default_factory), bool(self.required)]
         if ways.count(True) > 1:
             raise ValueError("give only one of default, default_factory and required")
@@ -115,7 +158,8 @@ class Option:
         if self.unit is not None and (self.unit, self.type) != ("bytes", int):
             raise ValueError('the only unit is "bytes", on an int')
         choices = traits.get("choices")
-        if choices is not None and (not choices or isinstance(choices, str) or self.type is Target):
+        is_plain = self.type not in (Target, dict)
+        if choices is not None and (not choices or isinstance(choices, str) or not is_plain):
             raise ValueError("choices must be a list of plain values")
         if self.names and (self.type is not int or not all(type(n) is str for n in self.names)):
             raise ValueError("choices with names go from text to numbers, on an int")
@@ -135,15 +179,24 @@ class Option:
 
     def checked(self, value: Json) -> Json:
         """A default in its canonical form, or a ValueError."""
-        if not self.is_list:
-            value = self._item(value)
-        elif isinstance(value, list):
-            value = [self._item(item) for item in value]
+        if not self.is_table:
+            value = self._items(value)
+        elif isinstance(value, dict):
+            value = {key: self._items(item) for key, item in value.items()}
         else:
-            raise ValueError(f"the default {show(value)} is no list")
+            raise ValueError(f"the default {show(value)} is no table")
+        if self.holds_tables:
+            value = in_key_order(value)
         if self.type is not Target and (objection := self.objection(value)):
             raise ValueError(f"its validator refuses the default: {objection}")
         return value
+
+    def _items(self, value: Json) -> Json:
+        if not self.is_list:
+            return self._item(value)
+        if not isinstance(value, list):
+            raise ValueError(f"the default {show(value)} is no list")
+        return [self._item(item) for item in value]
 
     def _item(self, value: Json) -> Json:
         """Judge a default or a choice. Users' values go to the schema, which costs a compile."""
@@ -165,6 +218,10 @@ class Option:
         if self.minimum is not None and value < self.minimum:
             return False
         return self.maximum is None or value <= self.maximum
+
+
+def _is_any_table(type_: object) -> bool:
+    return get_origin(type_) is dict and get_args(type_) in ((str, Any), (str, object))
 
 
 def strict_end(pattern: str) -> str:

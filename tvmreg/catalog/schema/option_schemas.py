@@ -24,6 +24,8 @@ def option_schema(option: Option, target: Schema, added_by: str = "") -> Schema:
 
 
 def _read_item(option: Option) -> Schema:
+    if option.type is dict:  # Tombi takes a table as closed unless it is told otherwise.
+        return {"type": "object", "additionalProperties": True}
     if option.names:
         return {"enum": [*option.names, *(option.choices or ())]}
     low, high = (INT_MIN, INT_MAX) if option.type is int else (None, None)
@@ -57,7 +59,8 @@ def _written_item(option: Option) -> Schema:
 
 
 def _whole(option: Option, item: Schema) -> Schema:
-    return {"type": "array", "items": item} if option.is_list else item
+    value = {"type": "array", "items": item} if option.is_list else item
+    return {"type": "object", "additionalProperties": value} if option.is_table else value
 
 
 def _described(option: Option, schema: Schema, added_by: str) -> Schema:

@@ -42,7 +42,7 @@ class Shape:
         self.as_written = {
             name: o.type
             for name, o in self.options.items()
-            if not (o.is_list or o.choices or o.respell)
+            if not (o.is_list or o.is_table or o.choices or o.respell)
         }
         self.nested = [o for o in self.options.values() if o.type is Target]
 

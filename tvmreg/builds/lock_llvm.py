@@ -1,0 +1,82 @@
+"""What a lock file keeps of the plugins' additions to LLVM, so that flags need no plugin."""
+
+from collections.abc import Iterable
+from typing import TypedDict
+
+from tvmreg.llvm.triples import Architecture
+from tvmreg.llvm.view import STOCK, AddedCpu, AddedFeature, Additions, Llvm, flags_in
+from tvmreg.model.target import Target
+
+
+class _Architecture(TypedDict):
+    family: str
+    bits: int
+
+
+class _Cpu(TypedDict):
+    family: str
+    like: str
+    features: list[str]
+
+
+class _Feature(TypedDict):
+    family: str
+    implies: list[str]
+
+
+class LockedLlvm(TypedDict):
+    architectures: dict[str, _Architecture]
+    cpus: dict[str, _Cpu]
+    features: dict[str, _Feature]
+
+
+def locked_llvm(targets: Iterable[Target]) -> LockedLlvm | None:
+    """Only what the targets use, so that installing another plugin is no drift."""
+    locked: LockedLlvm = {"architectures": {}, "cpus": {}, "features": {}}
+    for target in targets:
+        if target.llvm is not STOCK:
+            _add_used(target, locked)
+    return locked if any(locked.values()) else None
+
+
+def _add_used(target: Target, locked: LockedLlvm) -> None:
+    added, cpu = target.llvm.additions, target.cpu
+    name, mattr = target.attrs.get("mcpu"), target.attrs.get("mattr", ())
+    if isinstance(name, str) and name in added.cpus:
+        family, like, features = added.cpus[name]
+        locked["cpus"][name] = {"family": family, "like": like, "features": list(features)}
+    used = set(added.cpus[name].features) if name in locked["cpus"] else set()
+    if cpu:
+        family, bits, word, _ = cpu.architecture
+        if word in added.architectures:
+            locked["architectures"][word] = {"family": family, "bits": bits}
+        used |= cpu.own_features
+        # A feature that is switched off again still leaves on what it implies.
+        for flag in flags_in(mattr):
+            used |= target.llvm.implied(family, flag[1:])
+    for feature in used & added.features.keys():
+        family, implies = added.features[feature]
+        locked["features"][feature] = {"family": family, "implies": list(implies)}
+
+
+def llvm_from(locked: LockedLlvm) -> Llvm:
+    """Raises LookupError, TypeError or AttributeError for a damaged one."""
+    architectures, cpus, features = {}, {}, {}
+    for name, architecture in locked["architectures"].items():
+        (family,) = names_in([architecture["family"]])
+        architectures[name] = Architecture(family, int(architecture["bits"]), name)
+    for name, cpu in locked["cpus"].items():
+        family, like = names_in([cpu["family"], cpu["like"]])
+        if like and like not in STOCK.cpus(family):
+            raise LookupError(f"LLVM has no CPU {like}")
+        cpus[name] = AddedCpu(family, like, names_in(cpu["features"]))
+    for name, feature in locked["features"].items():
+        (family,) = names_in([feature["family"]])
+        features[name] = AddedFeature(family, names_in(feature["implies"]))
+    return Llvm(Additions(architectures, cpus, features))
+
+
+def names_in(names: object) -> tuple[str, ...]:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise TypeError("a name is no text")
+    return tuple(names)

@@ -1,0 +1,121 @@
+"""Running a kind's lowering, and checking a target as what it lowers to."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Protocol
+
+from tvmreg.base import guard
+from tvmreg.base.data import Config, Table
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.model.target import FEATURE, Target
+from tvmreg.model.value import Origin
+from tvmreg.resolving.context import Context
+from tvmreg.resolving.lowering_findings import Attempt, Tracer, chosen_values
+from tvmreg.resolving.specs import as_table
+
+ORIGIN = Origin("default", "lowering")
+
+
+class Resolve(Protocol):
+    """Resolves a spec on behalf of the lowerings of the kinds that are `passed`."""
+
+    def __call__(self, spec: object, passed: tuple[str, ...], *, with_rules: bool) -> Target: ...
+
+
+class Lowering:
+    """The lowering of one target. Calling it gives what is built in the target's place."""
+
+    def __init__(
+        self, context: Context, target: Target, passed: tuple[str, ...], resolve: Resolve
+    ) -> None:
+        self._context = context
+        self._target = target
+        self._passed = passed
+        self._resolve = resolve
+        self._entry = context.catalog.kinds[target.kind.name]
+        self._options = self._entry.shape(context.release).options
+        self._what = f"the lowering of {target.kind.name}"
+
+    def __call__(self) -> Target:
+        if isinstance(self._outcome, ConfigError):
+            raise self._outcome
+        if self._outcome.target:
+            return self._outcome.target
+        if any(finding.severity == "error" for finding in self._users_findings.values()):
+            raise ConfigError(self._users_findings.values())
+        what = f"{self._what} gave a target that does not resolve"
+        raise ConfigError(guard.fault(self._entry.plugin, what).findings + self._outcome.findings)
+
+    def findings(self, known: Iterable[Finding]) -> list[Finding]:
+        """What the lowering draws because of the user's values, beyond what is known already."""
+        if not self._target.host and not chosen_values(self._target, self._options):
+            return []
+        said = {(finding.code, finding.steps) for finding in known}
+        found = dict.fromkeys(self._users_findings.values())
+        return [finding for finding in found if (finding.code, finding.steps) not in said]
+
+    def repairs(self) -> Table:
+        """New values for the user's options, from the repairs among `findings`."""
+        return self._tracer.repairs(list(self._users_findings))
+
+    @cached_property
+    def _outcome(self) -> Attempt | ConfigError:
+        """An error is that of the plugin's function itself."""
+        try:
+            return self._attempt(self._target.export())
+        except ConfigError as error:
+            return error
+
+    @cached_property
+    def _first_attempt(self) -> Attempt:
+        if isinstance(self._outcome, ConfigError):  # It may have resolved the user's values itself.
+            return Attempt(self._target.export(), None, self._outcome.findings)
+        return self._outcome
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self._target, self._options, self._first_attempt, self._retry)
+
+    @cached_property
+    def _users_findings(self) -> dict[Finding, Finding]:
+        """Each as the lowering drew it, and as it stands on the user's option."""
+        found = {}
+        for finding in self._first_attempt.findings:
+            if traced := self._tracer.traced(finding):
+                found[finding] = traced
+        return found
+
+    def _retry(self, config: Config) -> Attempt | None:
+        """The plugin's function is promised a canonical config, so this one is resolved first."""
+        with suppress(ConfigError):
+            passed = (*self._passed, self._entry.name)  # This keeps it from being lowered in turn.
+            return self._attempt(self._resolve(config, passed, with_rules=False).export())
+        return None
+
+    def _attempt(self, config: Config) -> Attempt:
+        entry, passed = self._entry, (*self._passed, self._entry.name)
+        if entry.name in self._passed:
+            message = f"the lowerings of {entry.plugin} go in a circle: {' -> '.join(passed)}"
+            raise refusal("cycle", message)
+        own: Callable[[Config], object] | None = entry.definition.lowering
+        spec = guard.call(entry.plugin, self._what, own or self._as_base, config, may_refuse=True)
+        try:
+            # The rules of the kind that it is like have judged these values already.
+            target = self._resolve(spec, passed, with_rules=own is not None)
+        except ConfigError as error:
+            return Attempt(self._table_of(spec), None, error.findings)
+        return Attempt(self._table_of(spec), target, list(target.findings))
+
+    def _table_of(self, spec: object) -> Config:
+        try:
+            return as_table(self._context, spec, Report())
+        except ConfigError:
+            return {}
+
+    def _as_base(self, config: Config) -> Config:
+        """The lowering of a kind that is like another, and has none of its own."""
+        base = self._entry.bases[0]
+        options = base.shape(self._context.release).options
+        kept = {k: v for k, v in config.items() if k in options or k.startswith(FEATURE)}
+        return {"kind": base.name, **kept}
