@@ -1,3 +1,5 @@
+import ast
+import inspect
 import os
 import re
 import shutil
@@ -6,12 +8,13 @@ import sys
 import pytest
 
 import tvmreg
-from tvmreg import signatures
+from tvmreg import llvm, signatures, testing, tuning, wording
+from tvmreg.catalog.defs.options import Traits
 from tvmreg.catalog.hookspecs import YIELDS
 
 from databases import RECORDED
 from generate_reference import FOLDER, pages
-from helpers import ROOT, process, python, run, succeeded
+from helpers import PI, ROOT, process, python, registry_with, run, succeeded
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -80,11 +83,91 @@ def test_links_lead_somewhere(page):
         assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+def marked(page):
+    """What stands in code marks, outside the examples."""
+    return re.findall(r"`([^`]+)`", re.sub(r"(?ms)^```.*?^```", "", page.read_text()))
+
+
+def named_in(*pages):
+    return {word for page in pages for text in marked(page) for word in re.findall(r"\w+", text)}
+
+
 def test_every_hook_and_public_name_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    assert [
-        name for name in (*YIELDS, *tvmreg.__all__, *signatures.__all__) if name not in manual
-    ] == []
+    names = {*YIELDS, *Traits.__optional_keys__}
+    for module in (tvmreg, llvm, signatures, testing, tuning, wording):
+        names.update(module.__all__)
+    assert names - named_in(*PAGES) == set()
+
+
+def members_of(*classes):
+    return {name for sort in classes for name in dir(sort) if not name.startswith("_")}
+
+
+def test_every_member_that_the_built_ins_use_is_documented():
+    contexts = []
+    rules = [
+        tvmreg.CheckDef("a", contexts.append),
+        tvmreg.CheckDef("b", contexts.append, scope="build"),
+    ]
+    build = registry_with(checks=rules).build_config(PI)
+    target = build.target
+    values = [*contexts, build, build.runtime, target, target.kind, target.llvm, target.cpu]
+    values += [target.cpu.triple, target.cpu.architecture, target.origins["mcpu"]]
+    used = set()
+    for path in (ROOT / "tvmreg/builtin").rglob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text()))
+        used.update(node.attr for node in nodes if isinstance(node, ast.Attribute))
+    used &= members_of(*values) - members_of(tuple)
+    assert {"is_like", "reported", "own_features"} <= used
+    assert used - named_in(*PAGES) == set()
+
+
+# The pages that give signatures, each with the holders of the functions that it describes.
+HOLDERS = {
+    "hooks.md": [
+        tvmreg,
+        wording,
+        tvmreg.CheckContext,
+        tvmreg.BuildContext,
+        tvmreg.InstructionKindDef,
+    ],
+    "declaring-kinds.md": [tvmreg.TargetKindDef, tvmreg.Target],
+    "llvm.md": [llvm, llvm.Llvm],
+    "targets.md": [tvmreg, tvmreg.Target, tvmreg.TargetKind],
+}
+
+
+def parameters_of(function):
+    """As the manual writes them, with a `*` before those that must be given by keyword."""
+    written = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.KEYWORD_ONLY and "*" not in written:
+            written.append("*")
+        written.append(f"**{name}" if parameter.kind is parameter.VAR_KEYWORD else name)
+    return [name for name in written if name != "self"]
+
+
+def documented_signatures(page):
+    """Calls in the text, whose arguments are values, are no signatures."""
+    for text in marked(ROOT / "docs" / page):
+        call = re.fullmatch(r"(?:tvmreg\.)?(\w+)\(([\w\s,*=()]*)\)", text)
+        if call:
+            parameters = [part.partition("=")[0].strip() for part in call[2].split(",")]
+            yield call[1], list(filter(None, parameters))
+
+
+@pytest.mark.parametrize("page", HOLDERS)
+def test_documented_signatures_are_the_real_ones(page):
+    documented = list(documented_signatures(page))
+    assert documented
+    for name, parameters in documented:
+        functions = [getattr(holder, name) for holder in HOLDERS[page] if hasattr(holder, name)]
+        assert parameters in list(map(parameters_of, functions)), name
+
+
+def test_each_hook_stands_beside_the_signature_of_what_it_yields():
+    rows = re.findall(r"(?m)^\| `(\w+)` \| `(\w+)\(", (ROOT / "docs/hooks.md").read_text())
+    assert dict(rows) == {hook: sort.__name__ for hook, sort in YIELDS.items()}
 
 
 def test_the_example_plugin_uses_every_hook():

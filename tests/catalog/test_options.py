@@ -139,7 +139,7 @@ def test_a_taken_or_odd_name_is_refused(name):
         (str, {"pattern": "("}),
         (str, {"unit": "bytes"}),
         (int, {"validator": 3}),
-        (dict, {}),
+        (set, {}),
         (list, {}),
         (list[list[int]], {}),
     ],

@@ -1,4 +1,4 @@
-"""What LLVM makes of a triple, a CPU and its features. docs/hooks.md describes these names.
+"""What LLVM makes of a triple, a CPU and its features. docs/llvm.md describes these names.
 
 A registry has one `Llvm`, which includes what its plugins add. `STOCK` has no additions.
 """

@@ -18,7 +18,7 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
 class Traits(TypedDict, total=False):
-    """What `def_option` takes by keyword. docs/hooks.md explains each."""
+    """What `def_option` takes by keyword. docs/declaring-kinds.md explains each."""
 
     default_factory: Callable[[], Any]
     required: bool
