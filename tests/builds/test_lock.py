@@ -81,11 +81,11 @@ def test_check_shows_what_drifted(locked):
 
 
 def test_a_plugins_upgrade_drifts_only_if_a_value_does(folder):
-    _, old = vendor_lock(folder, vendor())
-    _, same = vendor_lock(folder, vendor())
-    same["builds"]["npu"]["plugins"]["acme"] = "2.0"
-    assert drift(old, same) == []
-    changes = drift(old, vendor_lock(folder, vendor(512))[1])
+    same, changed = vendor(), vendor(512)
+    builds, old = vendor_lock(folder, same)
+    old["builds"]["npu"]["plugins"]["acme"] = "0.9"
+    assert drift(same.catalog, old, builds) == []
+    changes = drift(changed.catalog, old, changed.load("vendor.json"))
     assert {"build": "npu", "path": "target[0].sram", "old": 256, "new": 512} in [
         change.as_json() for change in changes
     ]
