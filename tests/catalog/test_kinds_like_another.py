@@ -15,6 +15,7 @@ from tvmreg import (
     TagDef,
     TargetKindDef,
 )
+from tvmreg.builds.lock_writing import lock_of
 from tvmreg.testing import check_plugin
 
 from helpers import PI, npu, plugin, refused, registry_with, succeeded, summary
@@ -278,3 +279,14 @@ def test_a_lock_gives_the_same_flags_without_the_plugin(site, folder):
     assert 'set(CMAKE_HIP_ARCHITECTURES "gfx942")' in tvmreg.flags(target, "cmake")
     assert target.lower() == registry_with(hip()).target(MI300, target.host).lower()
     assert registry_with(hip()).load("tvmreg.lock")["gpu"].target.kind.is_like("rocm")
+
+
+@pytest.mark.parametrize("base", ["llvm", "c", "hexagon", "cuda", "nvptx", "opencl"])
+def test_a_build_of_it_is_one_of_the_other_kind(tvm, folder, base):
+    registry = registry_with(TargetKindDef("twin", like=base))
+    options = {"llvm": "-mcpu=skylake", "cuda": "-arch=sm_80", "nvptx": "-mcpu=sm_80"}.get(base, "")
+    ours, theirs = (registry.build_config(f"{kind} {options}") for kind in ("twin", base))
+    assert summary(ours.findings) == summary(theirs.findings)
+    assert str(ours.tvm_kwargs()) == str(theirs.tvm_kwargs())
+    (folder / "tvmreg.lock").write_text(json.dumps(lock_of(registry.catalog, {"b": ours})))
+    assert tvmreg.load("tvmreg.lock")["b"].target.lower() == theirs.target

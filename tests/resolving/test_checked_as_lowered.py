@@ -4,7 +4,7 @@ import tvmreg
 from tvmreg import TargetKindDef
 from tvmreg.testing import check_plugin
 
-from helpers import PI, npu, plugin, refused, registry_with, summary
+from helpers import A100, PI, npu, plugin, refused, registry_with, summary
 
 pytestmark = pytest.mark.filterwarnings("ignore::tvmreg.ConfigWarning")
 
@@ -169,3 +169,23 @@ def test_a_lowering_that_reads_the_host_adds_nothing_to_its_findings(host):
     example = pytest.importorskip("tvmreg_example_npu")
     found = tvmreg.Registry([example]).check("example_npu -sram_kib=512 -mode=fast", host)
     assert summary(found) == summary(tvmreg.check("ext_dev", host))
+
+
+def test_a_repair_with_a_note_is_made_too(registry):
+    target = registry.target("any_os -mtriple=armv8l-linux-gnueabihf")
+    assert summary(target.findings) == [("note", "short-triple", "mtriple")]
+    assert target.attrs["mtriple"] == "armv8l-unknown-linux-gnueabihf"
+    assert "mtriple" not in target.lower().features
+
+
+def test_completing_a_lowering_leaves_the_users_option_alone():
+    kind = npu().def_option("max_threads_per_block", int)
+    registry = registry_with(kind.set_lowering(passing("max_threads_per_block", **A100)))
+    target = registry.target("npu -max_threads_per_block=256", complete=True)
+    assert target.attrs["max_threads_per_block"] == 256
+
+
+@pytest.mark.parametrize("kind", ["board", "board2"])
+def test_a_host_of_the_same_kind_is_no_circle(registry, kind):
+    lowered = registry.target(kind, f"{kind} -mcpu=cortex-a53").lower()
+    assert (lowered.host.kind.name, lowered.host.attrs["mcpu"]) == ("llvm", "cortex-a53")

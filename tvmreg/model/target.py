@@ -162,7 +162,7 @@ def _lower(target: Target, known: Known) -> Target:
     options = known(target.kind)
     if options is None and target.kind.stock_options is None:
         replacement = _replacement(target)
-        base = _lower(replacement, known)
+        base = _lower(replace(replacement, host=target.host or replacement.host), known)
         attrs, moved = _carried_over(target, replacement, base)
     else:
         base = target

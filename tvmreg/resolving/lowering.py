@@ -57,7 +57,12 @@ class Lowering:
 
     def repairs(self) -> Table:
         """New values for the user's options, from the repairs among `findings`."""
-        return self._tracer.repairs(list(self._users_findings))
+        checks, found = self._context.catalog.checks_by_code, []
+        for finding in self._users_findings:
+            # A rule with a purpose takes all of a lowering's values for defaults, the user's too.
+            if finding.code not in checks or not checks[finding.code].definition.purpose:
+                found.append(finding)
+        return self._tracer.repairs(found)
 
     @cached_property
     def _outcome(self) -> Attempt | ConfigError:
@@ -99,6 +104,8 @@ class Lowering:
             message = f"the lowerings of {entry.plugin} go in a circle: {' -> '.join(passed)}"
             raise refusal("cycle", message)
         own: Callable[[Config], object] | None = entry.definition.lowering
+        if own is None:  # Likeness has no circles, and the host may well be of this same kind.
+            passed = self._passed
         spec = guard.call(entry.plugin, self._what, own or self._as_base, config, may_refuse=True)
         try:
             # The rules of the kind that it is like have judged these values already.

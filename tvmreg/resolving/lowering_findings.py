@@ -78,7 +78,7 @@ class Tracer:
         if lowered is None:
             return changes
         for finding in findings:
-            if not finding.repaired or finding.severity != "warning" or not finding.steps:
+            if not finding.repaired or not finding.steps:
                 continue
             key, source = str(finding.steps[0]), self._source_of_value(finding)
             if source and thaw(spec.get(key)) == self._chosen[str(source[0])]:
