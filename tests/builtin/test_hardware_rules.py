@@ -59,6 +59,8 @@ HEXAGON = "hexagon -mtriple=hexagon -vtcm-capacity=0"
         ("llvm -mattr=-sse", "error", "feature-conflict", "SSE"),
         ("llvm -mabi=lp64d", "warning", "unset-triple", "lp64d"),
         (f"{X86} -mattr=+soft-float", "warning", "no-float-unit", "+soft-float"),
+        ("llvm -mtriple=i686-linux-gnu -mcpu=lakemont", "warning", "no-float-unit", "+x87"),
+        (f"{ARM64} -mattr=+sve2,-neon", "warning", "unsafe-feature", "neon"),
         (f"{ARM64} -mattr=-fp-armv8", "warning", "no-float-unit", "-fp-armv8"),
         ("llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-s21", "warning", "no-float-unit", '"+d"'),
         ("rocm -mcpu=gfx1100 -mattr=+xnack", "warning", "gfx-mode", "xnack"),

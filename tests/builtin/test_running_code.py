@@ -44,7 +44,6 @@ def test_without_its_repair_the_pis_casts_are_wrong(verdicts):
         ("-mtriple=armv6-linux-gnueabihf -mcpu=arm1176jz-s", "no-float-unit"),
         ("-mtriple=thumbv6-linux-gnueabihf -mcpu=arm1176jzf-s", "no-float-unit"),
         ("-mtriple=armv6-linux-gnueabihf -mcpu=arm1176jzf-s -mattr=+soft-float", "no-float-unit"),
-        ("-mtriple=i686-linux-gnu -mcpu=lakemont", "no-float-unit"),
         ("-mtriple=armv7a-unknown-linux-uclibceabihf", "float-abi"),
         ("-mtriple=aarch64-linux-gnu -mattr=+call-saved-x12", "unsafe-feature"),
         ("-mtriple=i686-linux-gnu -mcpu=i486 -mattr=-32bit-mode", "unsafe-feature"),

@@ -53,6 +53,8 @@ def _aarch64(cpu: Cpu, added: frozenset[str]) -> Iterator[str]:
     for name in sorted(added):
         if name.startswith("call-saved-"):
             yield f"with {name}, values stay in a register that libm overwrites"
+    if "sve" in cpu.features and "neon" not in cpu.features:
+        yield "with sve but without neon, vectorized loops give wrong numbers"
 
 
 def _arm(cpu: Cpu, added: frozenset[str]) -> Iterator[str]:
