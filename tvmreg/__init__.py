@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from tvmreg._version import __version__
 from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
+from tvmreg.base.kernel import Kernel
+from tvmreg.base.programs import run_program
 from tvmreg.catalog.defs.attributes import AttributeDef
-from tvmreg.catalog.defs.checks import BuildContext, CheckContext, CheckDef
+from tvmreg.catalog.defs.checks import BuildContext, CheckContext, CheckDef, ModelContext
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.defs.hardware import (
@@ -22,6 +24,7 @@ from tvmreg.catalog.defs.hardware import (
 )
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.shipping import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
 from tvmreg.catalog.hookspecs import hookimpl
 from tvmreg.model.build_config import BuildConfig, MemoryPool
 from tvmreg.model.kind import TargetKind
@@ -45,7 +48,9 @@ from tvmreg.registry import (
 
 __all__ = [
     "ArchitectureDef",
+    "Artifact",
     "AttributeDef",
+    "BackendDef",
     "BuildConfig",
     "BuildContext",
     "CheckContext",
@@ -55,6 +60,7 @@ __all__ = [
     "CpuDef",
     "CpuFeatureDef",
     "DetectorDef",
+    "DeviceSource",
     "DeviceType",
     "Executor",
     "ExecutorDef",
@@ -62,7 +68,12 @@ __all__ = [
     "FunctionDef",
     "HintDef",
     "InstructionKindDef",
+    "Kernel",
+    "LinkJob",
+    "LinkerDef",
     "MemoryPool",
+    "ModelContext",
+    "Plan",
     "Registry",
     "Runtime",
     "RuntimeDef",
@@ -72,6 +83,7 @@ __all__ = [
     "TargetKindDef",
     "ToolchainDef",
     "__version__",
+    "artifact",
     "build_config",
     "check",
     "check_module",
@@ -81,6 +93,7 @@ __all__ = [
     "kinds",
     "load",
     "register_tags",
+    "run_program",
     "runtime",
     "signature",
     "tags",
@@ -88,10 +101,14 @@ __all__ = [
 ]
 
 
-if not TYPE_CHECKING:  # To a type checker, it would make every misspelt name exist.
+if TYPE_CHECKING:
+    from tvmreg.shipping.artifacts import Artifact, artifact
+else:  # To a type checker, this would make every misspelt name exist.
 
     def __getattr__(name: str) -> object:
-        """The public submodules, which cost nothing until they are used."""
+        """The public submodules and the names for artifacts cost nothing until they are used."""
+        if name in ("Artifact", "artifact"):
+            return getattr(_import_module("tvmreg.shipping.artifacts"), name)
         if name not in ("llvm", "signatures", "testing", "tuning", "wording"):
             raise AttributeError(f"module 'tvmreg' has no attribute {name!r}")
         return _import_module(f"tvmreg.{name}")

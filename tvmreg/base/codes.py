@@ -1,12 +1,17 @@
 """The finding codes of the core. A rule from `tvmreg_checks` explains its own."""
 
 CODES = {
+    "bad-build-name": "A build's name becomes a file's name, and this one cannot. Rename the "
+    "build.",
     "bad-choice": "The value is not one that the option allows. The hint lists those.",
     "bad-decision": "A trace's decision is missing, or does not fit its instruction.",
     "bad-instruction": "An instruction has the wrong number or type of inputs, attrs or outputs.",
     "bad-line": "TVM's own JSON reader refuses this line of a tuning database, or loses a part.",
     "bad-lock": "The lock file is damaged, edited or of a newer format. Run `tvmreg lock`.",
+    "bad-manifest": "The artifact's manifest is damaged, or of a newer format.",
+    "bad-model": "The model's file cannot be read or run, or gives no IRModule.",
     "bad-record": "A tuning record has the wrong shape, or a bad workload, timing or argument.",
+    "bad-shape": "A --shape names no input of the model, or does not fit that input.",
     "bad-signature": "The signature cannot be read, or breaks a rule of TVM's types.",
     "bad-syntax": "The text cannot be read. The message says where it goes wrong.",
     "bad-trace": "A trace is not a list of instructions and a list of decisions, or is empty.",
@@ -17,38 +22,53 @@ CODES = {
     "call-argument": "An argument is of another sort, data type or rank than its parameter.",
     "call-arity": "The call has too many or too few arguments.",
     "call-dimension": "The call's dimensions conflict, or its result would have a negative one.",
+    "cannot-build": "The target lacks what its compiler must know, or that compiler lacks the "
+    "target.",
+    "cannot-link": "The linker cannot link for this system. Choose another in link.linker.",
     "changed-meaning": "Later releases read this instruction otherwise. Tune again there.",
+    "compile-failed": "TVM or a device's compiler failed or crashed. --verbose shows the full log.",
     "cycle": "Tags, builds or lowerings refer to each other in a circle. Break it.",
     "detector-absent": "The tool that finds these devices is not installed.",
     "detector-failed": "The tool that finds these devices failed, hung or printed nonsense.",
+    "embedded-source": "Without a GPU's driver, relax.build embeds CUDA source, not code for "
+    "arch. Use `tvmreg build` or BuildConfig.compile.",
     "feature-collision": "Lowering would overwrite a feature. Rename the option or the feature.",
     "feature-overridden": "A given feature.* value differs from the one that follows from the "
     "other options, which wins. Change those options instead.",
+    "foreign-file": "A file that tvmreg did not write is in the artifact's place. --force "
+    "replaces it.",
     "function-not-provided": "No target or runtime of the build has this function. Add one.",
     "host-replaced": "A build has one host, so this target loses its own. Give the host once.",
     "ignored-attribute": "The chosen TVM release ignores this attribute or pool. Remove it.",
     "impure-call": "An impure function is called as a pure one, which TVM may delete.",
     "kind-beside-tag": "Beside kind, tag is only a label and sets nothing. Remove kind to get "
     "the tag's options.",
+    "link-failed": "The linker failed, or its library is not as asked. --verbose shows the full "
+    "log.",
+    "lock-drift": "--locked was given, and the lock file is absent or out of date. Run `tvmreg "
+    "lock`.",
     "misplaced-attribute": "The attribute belongs to another scope: function, module or kind.",
+    "missing-codegen": "The installed TVM, or its LLVM, cannot generate code for this target.",
     "missing-option": "A required key is not given. Add it.",
     "missing-plugin": "A plugin's code is needed, and did not come with the pickle or lock file. "
     "Install the plugin and resolve the config again.",
+    "missing-tool": "A program or a package that the build needs is not installed.",
     "name-clash": "Two plugins declare one name, so neither has it. Uninstall or disable one.",
     "needs-a-build": "A runtime's or executor's flag, or a list of targets, stands where one "
     "target is wanted. Use build_config or a build file.",
     "no-lowering": "TVM lacks the kind, and its plugin does not say what to build instead.",
     "not-expressible": "The tool or format cannot say this target, and tvmreg guesses nothing.",
     "not-in-release": "The chosen TVM release lacks this. Choose a release that has it, with tvm.",
+    "not-linked": "This build gives objects or sources, for you to link. The hint says how.",
     "old-form": "A record is in an older form than its database's release can load.",
     "old-target": "TVM no longer takes this, and migrate cannot convert it with certainty.",
     "other-release": "Only the TVM release that wrote a workload or an index map can load it.",
     "out-of-range": "The number is outside the option's bounds.",
     "over-limit": "The input is too large or too deeply nested.",
-    "plugin-error": "A plugin's code crashed or gave something invalid. Tell its author, or "
-    "disable it with TVMREG_DISABLE_PLUGINS. --debug shows the traceback.",
     "plugin-changed-input": "A plugin's canonicalizer changed its argument instead of returning "
     "a new dict. It had a copy, so no harm was done.",
+    "plugin-error": "A plugin's code crashed or gave something invalid. Tell its author, or "
+    "disable it with TVMREG_DISABLE_PLUGINS. --debug shows the traceback.",
     "pool-target": "A pool names a target that the build lacks. Name one of the build's by its "
     "kind.",
     "refused-attribute": "A build may not set this attribute. The hint says why.",
@@ -65,7 +85,11 @@ CODES = {
     "signature-mismatch": "A function or a call's stated result does not fit the signature.",
     "tag-option-dropped": "The tag sets an option that the chosen TVM release lacks, so it was "
     "left out.",
+    "tuning-coverage": "How many kernels have a tuning record for this target. The others are "
+    "untuned.",
     "undeclared-attribute": "No plugin declares this attribute, so it is set without a check.",
+    "undefined-symbol": "The library needs a symbol that neither TVM's runtime nor its libraries "
+    "have.",
     "unknown-attribute": "The attribute looks like a misspelling, which TVM would silently ignore.",
     "unknown-build": "The file has no build of this name.",
     "unknown-code": "A name in ignore is no finding code, so it silences nothing.",
@@ -73,12 +97,17 @@ CODES = {
     "unknown-function": "The module lacks this function, or no plugin declares it.",
     "unknown-instruction": "No plugin declares this kind of instruction, or stock TVM lacks it.",
     "unknown-kind": "No plugin declares this target kind. See `tvmreg list-targets`.",
+    "unknown-linker": "No plugin declares this linker.",
     "unknown-option": "No such key may stand here. See `tvmreg describe`.",
+    "unknown-pass-option": "TVM has no pass option of this name.",
+    "unknown-pipeline": "relax.get_pipeline does not know this name, or it needs arguments.",
     "unknown-record": "The database has no record on this line, or none for this target.",
     "unknown-release": 'A TVM release is text such as "0.27".',
     "unknown-runtime": "No plugin declares this runtime. See `tvmreg list-runtimes`.",
     "unknown-tag": "No plugin or build file declares this tag. See `tvmreg list-tags`.",
     "unknown-toolchain": "No plugin declares this tool.",
     "unreadable-file": "The file cannot be opened, or holds no text.",
+    "unsupported-operator": "TVM's importer lacks an operator of the model.",
+    "unwritable-file": "The file cannot be written. What was there before is kept.",
     "wrong-type": "The value is of another type than the option takes.",
 }

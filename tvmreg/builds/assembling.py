@@ -13,10 +13,11 @@ from tvmreg.builds.hosts import resolve_targets
 from tvmreg.builds.module_checks import Signatures
 from tvmreg.builds.old_forms import modernized
 from tvmreg.builds.pools import resolve_pools
+from tvmreg.builds.settings import resolve_settings
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.checks import BuildContext, Remarks
 from tvmreg.catalog.unknown_names import key_meant_as_name
-from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.build_config import BuildConfig, BuildSource
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
 from tvmreg.resolving.context import Context
@@ -57,7 +58,10 @@ class Choices(NamedTuple):
 def build_from(choices: Choices, spec: object) -> BuildConfig:
     """From a build's table, a BuildConfig or a bare target spec."""
     if isinstance(spec, BuildConfig):
-        spec = spec.export()
+        again = build_from(choices, spec.export())
+        return replace(
+            again, source=again.source._replace(name=spec.source.name, folder=spec.source.folder)
+        )
     report = choices.context.report()
     with report.gathering():
         if not isinstance(spec, Mapping) or is_target_spec(spec):
@@ -95,6 +99,7 @@ def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfi
     with report.part(("attrs",)) as part:
         attrs = attributes.resolve_attributes(context, "module", table.get("attrs", {}), part)
     functions = _functions(context, keys.table_at(table, "functions"), report)
+    settings = resolve_settings(context, table, report)
     host = targets[0].host if targets else None
     if host is None or runtime is None or executor is None:
         return None
@@ -110,6 +115,8 @@ def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfi
         attrs=freeze({} if report.failed else attrs),
         functions=freeze(functions),
         signature_checker=Signatures.of(context),
+        source=BuildSource(ignore=context.ignore, catalog=context.catalog),
+        **settings._asdict(),
     )
     _apply_rules(context, build, table, report)
     return None if report.failed else build

@@ -1,6 +1,6 @@
 """Resolving the builds of a build file, with each finding at its place."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.kinds import TagDef
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.files.documents import Document
-from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.build_config import BuildConfig, placed_in
 from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.draft import key_of
@@ -53,10 +53,40 @@ class BuildFile:
         self.builds: dict[str, BuildConfig] = {}
         self._found: dict[tuple[str, str, Steps], Finding] = {}
         self._tags = Sourced({}, {})
+        self._written: Unread = {}
+        self._place: Steps = ()
+        # All findings on each build, even those that another build has too.
+        self._of_builds: dict[str, list[Finding]] = {}
+        self._bases: dict[str, str | None] = {}
         self._merged: dict[str, _Build | None] = {}
         self._parted_names = PartedNames(document, root_of(document), choices.context.catalog)
         self._read(choices)
         self.findings = sorted(self._found.values(), key=lambda f: (f.line, f.column))
+
+    def names(self) -> list[str]:
+        return list(self._written)
+
+    def general_errors(self) -> list[Finding]:
+        """Those that are no single build's."""
+        own = {finding for findings in self._of_builds.values() for finding in findings}
+        return [f for f in self.findings if f.severity == "error" and f not in own]
+
+    def refused(self) -> dict[str, list[Finding]]:
+        """The findings on each build that is not good, or else those on the one that it extends."""
+        refused = {}
+        for name in self._written.keys() - self.builds.keys():
+            for culprit in self._lineage(name):
+                if any(f.severity == "error" for f in self._of_builds.get(culprit, ())):
+                    refused[name] = list(dict.fromkeys(self._of_builds[culprit]))
+                    break
+        return refused
+
+    def _lineage(self, name: str) -> Iterator[str]:
+        for _ in self._written:  # Builds may extend each other in a circle.
+            yield name
+            if (base := self._bases.get(name)) is None:
+                return
+            name = base
 
     def _read(self, choices: Choices) -> None:
         root, report = root_of(self.document), choices.context.report()
@@ -152,10 +182,10 @@ class BuildFile:
         table = self._keys(spec, keys.BUILD, place, report)
         if "extends" in table and table["extends"] not in self._written:
             table["extends"] = without_curly_quotes(table["extends"], ("extends",), report)
-        base = _base_of(table)
+        base = self._bases[name] = _base_of(table)
         if base is not None and (base in chain or base not in self._written):
             report.findings += self._bad_base(base, list(chain)).findings
-        self._keep(map(_explain_loose_option, report.findings), spec, place)
+        self._of_builds[name] = self._keep(map(_explain_loose_option, report.findings), spec, place)
         refused = {finding.steps for finding in report.findings if finding.severity == "error"}
         return None if refused & {(), ("extends",), ("tvm",)} else _Build(table, report)
 
@@ -179,8 +209,10 @@ class BuildFile:
         if is_base and "target" not in table:  # It only holds what others have in common.
             report.findings = [f for f in report.findings if f.steps != ("target",)]
         findings = self._keep(report.findings, table, (*self._place, name), self._choices.context)
+        self._of_builds[name] += findings
         if build and not read.failed:
-            self.builds[name] = replace(build, findings=tuple(findings))
+            build = replace(build, findings=tuple(findings))
+            self.builds[name] = placed_in(build, self.document.name, name)
 
     def _keep(
         self,

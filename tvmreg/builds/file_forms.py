@@ -11,6 +11,13 @@ from tvmreg.resolving.specs import is_target_spec
 
 
 def nearest_file() -> str:
+    if path := nearest_file_if_any():
+        return path
+    message = "no tvmreg.toml, nor a pyproject.toml with [tool.tvmreg], is here or above"
+    raise refusal("unreadable-file", message, "Name a file, or write one.")
+
+
+def nearest_file_if_any() -> str | None:
     """The first tvmreg.toml, or pyproject.toml with our table, from the current folder upward."""
     folder = os.getcwd()
     while True:
@@ -20,8 +27,7 @@ def nearest_file() -> str:
                 return path
         parent = os.path.dirname(folder)
         if parent == folder:
-            message = "no tvmreg.toml, nor a pyproject.toml with [tool.tvmreg], is here or above"
-            raise refusal("unreadable-file", message, "Name a file, or write one.")
+            return None
         folder = parent
 
 

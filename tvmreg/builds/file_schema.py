@@ -2,7 +2,7 @@
 
 from tvmreg.base.json_schema import Schema, ref, when
 from tvmreg.base.releases import NEWEST, Span
-from tvmreg.builds import attributes, keys
+from tvmreg.builds import attributes, keys, settings
 from tvmreg.builds.pools import pool_schema
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.schema.option_schemas import option_schema
@@ -31,6 +31,7 @@ def build_document(catalog: Catalog, release: int | None) -> Schema:
     for name in attributes.signature_names(catalog):
         _allow_json_signature(definitions["function"]["properties"], name)
     definitions["pool"] = _pool(release)
+    definitions |= settings.schemas()
     definitions["build"] = _as_written(keys.build_schema(ref))
     return {
         "title": "tvmreg build file",

@@ -7,6 +7,7 @@ from tvmreg.base.data import Unread, undotted
 from tvmreg.base.findings import ConfigError, Report
 from tvmreg.base.paths import Steps, value_at
 from tvmreg.base.wording import fold
+from tvmreg.builds.settings import starts_a_pass_option
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
@@ -21,9 +22,11 @@ _INSIDE = {
         "executor": "executor",
         "functions": "functions",
         "attrs": "attrs",
+        "pass_context": "pass_context",
     },
     "target": {"host": "host"},
     "host": {"host": "host"},
+    "pass_context": {"config": "config"},
 }
 _SPECS = {"target": "kind", "host": "kind", "runtime": "runtime", "executor": "executor"}
 # The role of a table that is one value, and so is never merged.
@@ -120,6 +123,8 @@ class Merger:
         """Whether a table under this key only holds the ends of dotted names."""
         if role in ("function", "attrs"):
             return fold(key) not in _attribute_roles(self.context.catalog)
+        if role == "config":
+            return starts_a_pass_option(key)
         return key == "feature" and role in ("target", "host")
 
 

@@ -52,6 +52,19 @@ def build_schema(part: Parts) -> Schema:
                 "type": "object",
                 "additionalProperties": part("function"),
             },
+            "pipeline": {
+                "description": "A name that relax.get_pipeline knows. Unset, the target's own.",
+                "type": "string",
+            },
+            "pass_context": {
+                **described("For TVM's PassContext.", "pass_context"),
+                "type": "object",
+            },
+            "tuning": {
+                "description": "A MetaSchedule database's folder, relative to this file.",
+                "type": "string",
+            },
+            "link": {**described("How the library is linked.", "link"), "type": "object"},
             "ignore": _IGNORE,
         }
     )

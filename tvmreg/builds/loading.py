@@ -10,7 +10,7 @@ from tvmreg.builds.build_file import BuildFile
 from tvmreg.builds.lock_reading import is_lock, read_lock
 from tvmreg.files import documents
 from tvmreg.files.documents import Document
-from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.build_config import BuildConfig, placed_in
 from tvmreg.model.target import Target
 from tvmreg.resolving.resolver import whole_target
 
@@ -25,7 +25,8 @@ def load(choices: Choices, name: str) -> tuple[dict[str, BuildConfig], list[Find
             with report.part():
                 if isinstance(line, ConfigError):
                     raise line
-                build = builds[str(line.first_line)] = _build_of_target(choices, line)
+                build = placed_in(_build_of_target(choices, line), name, str(line.first_line))
+                builds[build.source.name] = build
                 report.findings += build.findings
     return builds, report.findings
 

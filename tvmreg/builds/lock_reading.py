@@ -12,7 +12,7 @@ from tvmreg.builds.lock_writing import VERSION, VERSION_KEY, Lock, LockedBuild, 
 from tvmreg.builds.module_checks import Signatures
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.files.documents import Document
-from tvmreg.model.build_config import POOLS, BuildConfig, MemoryPool
+from tvmreg.model.build_config import POOLS, BuildConfig, BuildSource, MemoryPool, placed_in
 from tvmreg.model.kind import Absent, TargetKind
 from tvmreg.model.target import FEATURE, Deferred, Target
 from tvmreg.model.value import Executor, Origin, Runtime
@@ -31,7 +31,7 @@ def read_lock(catalog: Catalog, document: Document) -> dict[str, BuildConfig]:
     with report.part():
         for name, entry in as_lock(document)["builds"].items():
             with report.part(("builds", name)):
-                builds[name] = _checked_build(catalog, entry)
+                builds[name] = placed_in(read_build(catalog, entry, name), document.name, name)
     if report.findings:
         raise ConfigError(document.locate(report.findings))
     return builds
@@ -49,10 +49,10 @@ def as_lock(document: Document) -> Lock:
     return {"lock_version": version, "builds": data["builds"]}
 
 
-def _checked_build(catalog: Catalog, entry: LockedBuild) -> BuildConfig:
+def read_build(catalog: Catalog, entry: LockedBuild, name: str) -> BuildConfig:
     try:
         plain(entry)  # It refuses what no config can hold.
-        build = _Reader(catalog, entry).build()
+        build = _Reader(catalog, entry).build(name)
         changed = build.fingerprint != entry["fingerprint"] or build.tvm != entry["tvm"]
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise refusal("bad-lock", f"it is damaged ({describe_error(error)})", _RELOCK) from None
@@ -68,10 +68,10 @@ class _Reader:
         self.entry = entry
         self.release = choose(entry["tvm"])
         self.llvm = llvm_from(entry["llvm"]) if "llvm" in entry else catalog.llvm
-        # Only comparing locks reads these, and it relies on their being here.
+        # Comparing locks relies on their being here.
         self.plugins, self.lowered = dict(entry["plugins"]), list(entry["lowered"])
 
-    def build(self) -> BuildConfig:
+    def build(self, build_name: str) -> BuildConfig:
         parts = dict(self._value(self.entry["config"], ""))
         for name in POOLS:
             parts[name] = tuple(MemoryPool(**pool) for pool in parts[name])
@@ -79,7 +79,10 @@ class _Reader:
             options = dict(parts[name])
             parts[name] = sort(options.pop("name"), FrozenMap(options))
         checker = Signatures.of(Context.of(self.catalog))
-        build = BuildConfig(targets=parts.pop("target"), signature_checker=checker, **parts)
+        source = BuildSource(build_name, catalog=self.catalog, locked_plugins=self.plugins)
+        build = BuildConfig(
+            targets=parts.pop("target"), signature_checker=checker, source=source, **parts
+        )
         if not all(isinstance(target, Target) for target in (build.target, build.host)):
             raise TypeError("a target is not listed")
         return build

@@ -63,18 +63,22 @@ class Lock(TypedDict):
 
 
 def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Lock:
-    return {"lock_version": VERSION, "builds": {n: _entry(catalog, b) for n, b in builds.items()}}
+    return {"lock_version": VERSION, "builds": {n: entry_of(catalog, b) for n, b in builds.items()}}
 
 
-def _entry(catalog: Catalog, build: BuildConfig) -> LockedBuild:
+def entry_of(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     config = build.export()
     targets = _targets_of(build)
-    needed = _plugins(catalog, build, list(targets.values()))
-    versions = {plugin.name: plugin.version for plugin in catalog.plugins}
+    plugins = build.source.locked_plugins
+    if plugins is None:
+        needed = _plugins(catalog, build, list(targets.values()))
+        plugins = {
+            plugin.name: plugin.version for plugin in catalog.plugins if plugin.name in needed
+        }
     entry: LockedBuild = {
         "tvm": build.tvm,
         "fingerprint": build.fingerprint,
-        "plugins": {name: versions[name] for name in needed},
+        "plugins": dict(plugins),
         "config": config,
         "lowered": [_lowered(target) for target in build.targets],
         "kinds": {target.kind.name: _kind(target.kind) for target in targets.values()},
@@ -179,6 +183,8 @@ def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set
                 plugins.add(catalog.checks_by_code[name].plugin)
     for attrs in (build.attrs, *build.functions.values()):
         plugins |= {catalog.attributes[name].plugin for name in attrs if name in catalog.attributes}
+    if "linker" in build.link:
+        plugins.add(catalog.linkers[build.link["linker"]].plugin)
     return plugins - {BUILTIN}
 
 

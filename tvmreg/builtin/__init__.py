@@ -18,6 +18,9 @@ LATE = {
     "attribute": "attributes",
     "detector": "cpu.detector nvidia.detector amd.detector",
     "toolchain": "cpu.clang cpu.gcc cpu.cmake nvidia.nvcc amd.hipcc",
+    "backend": "cpu.backend nvidia.backend other_backends",
+    # The first is the default.
+    "linker": "cpu.zig cpu.system_linkers",
     "instruction": "instructions",
 }
 

@@ -1,8 +1,8 @@
 """Rules that several families of GPU share. Each family yields those that hold for its kinds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from tvmreg import CheckContext, CheckDef
+from tvmreg import CheckContext, CheckDef, ModelContext
 from tvmreg.llvm import Triple
 from tvmreg.wording import series, show
 
@@ -21,6 +21,7 @@ def common_checks(*kinds: str) -> Iterator[CheckDef]:
     yield CheckDef("gpu-keys", _gpu_keys, kinds=kinds)
     yield CheckDef("tiny-size", tiny_size, kinds=kinds)
     yield CheckDef("foreign-host", _dsp_host, kinds=kinds, options=["host"])
+    yield CheckDef("too-many-threads", _too_many_threads, scope="model", kinds=kinds)
 
 
 def portable_checks(kind: str) -> Iterator[CheckDef]:
@@ -44,6 +45,26 @@ def limit_check(kind: str, device: str, limits: Mapping[str, int]) -> CheckDef:
                 context.warning(message, path=option, hint=f"Write {limit} or less.")
 
     return CheckDef("gpu-limit", check, kinds=[kind])
+
+
+def dtype_check(kind: str, lacking: Collection[str]) -> CheckDef:
+    def check(context: ModelContext) -> None:
+        """The model has a data type that the target cannot take. Cast it, or change the target."""
+        for dtype, user in users_of_dtypes(context).items():
+            if dtype in lacking:
+                message = f"{user} has {dtype}, which TVM cannot generate for {kind}"
+                context.error(message, hint="Cast it to a type of 32 bits.")
+
+    return CheckDef("unsupported-dtype", check, scope="model", kinds=[kind])
+
+
+def users_of_dtypes(context: ModelContext) -> dict[str, str]:
+    """Each data type of the model, without its lanes, and the first function that has it."""
+    users: dict[str, str] = {}
+    for kernel in context.kernels:
+        for dtype in sorted(kernel.dtypes):
+            users.setdefault(dtype.partition("x")[0], f"the function {show(kernel.name)}")
+    return users
 
 
 def refuse_excess(context: CheckContext, device: str, limits: Mapping[str, int | None]) -> None:
@@ -145,3 +166,16 @@ def _phone_with_x86(context: CheckContext) -> None:
     # Some of Intel's Atoms have a Mali or a PowerVR.
     if _mobile_gpu(context) == "adreno" and host_family(context) == "x86":
         warn_of_foreign_host(context, _MOBILE_GPUS["adreno"])
+
+
+def _too_many_threads(context: ModelContext) -> None:
+    """A kernel's block has more threads than the target allows, so it would not launch."""
+    limits = {name: context.target.attrs[name] for name in THREADS if name in context.target.attrs}
+    if not limits:
+        return
+    option, limit = max(limits.items(), key=lambda item: item[1])
+    for kernel in context.kernels:
+        if kernel.threads > limit:
+            message = f"{show(kernel.name)} has {kernel.threads} threads in a block, over {limit}"
+            hint = f"Bind fewer threads, or raise {option} if the device has more."
+            context.error(message, path=option, hint=hint)

@@ -55,6 +55,7 @@ def tvmreg_target_kinds() -> Iterator[TargetKindDef]:
 def tvmreg_checks() -> Iterator[CheckDef]:
     yield from gpu_rules.portable_checks("metal")
     yield gpu_rules.limit_check("metal", "a Metal device", _LIMITS)
+    yield gpu_rules.dtype_check("metal", ("float64",))
     yield CheckDef("foreign-host", _foreign_host, kinds=["metal"], options=["host"])
     yield CheckDef("wrong-sdk", _wrong_sdk, kinds=["metal"], options=["libs"])
     yield metaschedule.gpu_check("metal")

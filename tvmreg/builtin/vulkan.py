@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tvmreg import CheckContext, CheckDef, DeviceType, TargetKindDef, hookimpl
+from tvmreg import CheckContext, CheckDef, DeviceType, ModelContext, TargetKindDef, hookimpl
 from tvmreg.builtin import gpu_rules, metaschedule
 from tvmreg.builtin.options import (
     BLOCK_THREADS,
@@ -11,6 +11,7 @@ from tvmreg.builtin.options import (
     WARP_SIZE,
     stock_kind,
 )
+from tvmreg.wording import series
 
 _SUPPORTS = {
     "float16": "16-bit floats",
@@ -43,6 +44,14 @@ _LABELS = {
     "device_type": 'The sort of device, such as "discrete" or "integrated".',
     "device_name": "The device's name, as its driver gives it.",
     "driver_name": "The driver's name.",
+}
+# What each data type needs: AddCapabilityFor in TVM's ir_builder.cc for SPIR-V.
+_NEEDS = {
+    "int8": ("int8", "8bit_buffer", "storage_buffer_storage_class"),
+    "int16": ("int16", "16bit_buffer"),
+    "int64": ("int64",),
+    "float16": ("float16", "16bit_buffer"),
+    "float64": ("float64",),
 }
 
 
@@ -78,6 +87,7 @@ def tvmreg_checks() -> Iterator[CheckDef]:
     yield from gpu_rules.portable_checks("vulkan")
     yield from gpu_rules.phone_checks("vulkan")
     yield CheckDef("packed-version", _packed_version, kinds=["vulkan"])
+    yield CheckDef("unsupported-dtype", _unsupported_dtype, scope="model", kinds=["vulkan"])
     yield metaschedule.gpu_check("vulkan")
 
 
@@ -90,3 +100,12 @@ def _packed_version(context: CheckContext) -> None:
         if 0 < (version := context.get(option, 0)) < 1 << major:
             hint = f"1.3 is {1 << major | 3 << minor}, and each minor version adds {1 << minor}."
             context.warning(f"{version} reads as a version before 1.0", path=option, hint=hint)
+
+
+def _unsupported_dtype(context: ModelContext) -> None:
+    """The model has a data type that the target cannot take. Cast it, or change the target."""
+    for dtype, user in gpu_rules.users_of_dtypes(context).items():
+        options = (f"supports_{name}" for name in _NEEDS.get(dtype.removeprefix("u"), ()))
+        if unset := [option for option in options if not context.target.attrs.get(option)]:
+            hint = f"If the device has it, set {series(unset, 'and')} to true."
+            context.error(f"{user} has {dtype}, which this target lacks", path=unset[0], hint=hint)

@@ -48,6 +48,7 @@ def _canonicalize(config: Options) -> Options:
 def tvmreg_checks() -> Iterator[CheckDef]:
     yield from gpu_rules.common_checks("webgpu")
     yield gpu_rules.limit_check("webgpu", "a GPU in a browser", _LIMITS)
+    yield gpu_rules.dtype_check("webgpu", ("float64", "int64", "uint64"))
     yield CheckDef("foreign-host", _foreign_host, kinds=["webgpu"], options=["host"])
 
 

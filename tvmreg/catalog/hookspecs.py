@@ -18,6 +18,7 @@ from tvmreg.catalog.defs.hardware import (
 )
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
 hookimpl = pluggy.HookimplMarker("tvmreg")
 _hookspec = pluggy.HookspecMarker("tvmreg")
@@ -98,6 +99,18 @@ def tvmreg_detectors() -> Iterable[DetectorDef]:
 @_hookspec
 def tvmreg_toolchains() -> Iterable[ToolchainDef]:
     """Tools that `flags` can spell a target for."""
+    return ()
+
+
+@_hookspec
+def tvmreg_backends() -> Iterable[BackendDef]:
+    """How the code of a kind is shipped."""
+    return ()
+
+
+@_hookspec
+def tvmreg_linkers() -> Iterable[LinkerDef]:
+    """Tools that a build can name in `link.linker`."""
     return ()
 
 

@@ -15,7 +15,7 @@ from tvmreg.cli.commands import DEBUG, Commands
 @click.group(cls=Commands, params=[DEBUG], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="tvmreg", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Check and canonicalize hardware targets for Apache TVM.
+    """Check hardware targets for Apache TVM, and build models for them.
 
     \b
     Exit status: 0 fine, 1 bad config or failed check, 2 wrong usage, 130 interrupted.
@@ -26,8 +26,11 @@ def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115  The shell may have closed it.
     if sys.stdout is None:
         sys.exit("Error: standard output is closed")
-    with suppress(ValueError):  # Only the main thread may. Ending so removes half-written files.
+    # Ending so removes half-written files. Only the main thread may, and Windows has no SIGHUP.
+    with suppress(ValueError, AttributeError):
         signal.signal(signal.SIGTERM, _interrupt)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
+            signal.signal(signal.SIGHUP, _interrupt)
     with _private_stdout():
         try:
             cli(prog_name="tvmreg")

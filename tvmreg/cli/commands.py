@@ -17,12 +17,14 @@ from tvmreg.registry import Registry
 
 # Each command's module. Only the one that runs is imported.
 _MODULES = {
+    "build": "build",
     "db": "db",
     "describe": "describe",
     "detect": "detect",
     "diff": "diff",
     "explain": "explain",
     "flags": "flags",
+    "list-builds": "build",
     "list-executors": "listings",
     "list-plugins": "listings",
     "list-runtimes": "listings",

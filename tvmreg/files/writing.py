@@ -8,17 +8,31 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 
 def replace_file(name: str, content: str | bytes) -> None:
-    """An existing file keeps its mode, and a link still points to it."""
-    real = os.path.realpath(name)
+    """A file that has this content already is left alone, so that Make sees no change."""
+    data = content.encode() if isinstance(content, str) else content
+    with suppress(OSError):
+        if os.path.isfile(name) and os.path.getsize(name) == len(data):
+            with open(name, "rb") as old:
+                if old.read() == data:
+                    return
+    with replacing(name) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(name: str, follow_link: bool = True) -> Iterator[BinaryIO]:
+    """A file to fill. An existing one keeps its mode, and a followed link still points to it."""
+    real = os.path.realpath(name) if follow_link else name
     scratch = f"{real}.{os.urandom(4).hex()}.tmp"
     try:
         with open(scratch, "xb") as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(real, scratch)
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(scratch, real)

@@ -1,16 +1,39 @@
 """The BuildConfig value and its memory pools."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Protocol
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from tvmreg.base.data import Config, thaw
-from tvmreg.base.findings import Finding, Report, refusal
+from tvmreg.base.data import Config, FrozenMap, thaw
+from tvmreg.base.findings import Finding, Report
 from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime, Value
 
+if TYPE_CHECKING:
+    from tvmreg.shipping.artifacts import Artifact
+
 POOLS = ("workspace_memory_pools", "constant_memory_pools")
+# How to compile and link. Each is exported only where it is set.
+SETTINGS = ("pipeline", "pass_context", "tuning", "link")
+
+
+class BuildSource(NamedTuple):
+    """Where a build came from. It is no part of the build's value.
+
+    Its paths are relative to `folder`. `catalog` has the plugins that resolved it, and does not
+    come along in a pickle. Only a build from a lock or a manifest has `locked_plugins`.
+    """
+
+    name: str = "default"
+    folder: str = os.curdir
+    ignore: frozenset[str] = frozenset()
+    catalog: object = None
+    locked_plugins: Mapping[str, str] | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return BuildSource, tuple(self._replace(catalog=None))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +55,7 @@ class MemoryPool(Value):
     is_internal: bool
 
     def export(self) -> Config:
-        return {field.name: thaw(getattr(self, field.name)) for field in fields(self)}
+        return {each.name: thaw(getattr(self, each.name)) for each in fields(self)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +73,11 @@ class BuildConfig(Value):
     functions: Mapping[str, Mapping[str, Any]]
     signature_checker: "SignatureChecker"
     findings: tuple[Finding, ...] = ()
+    pipeline: str | None = None
+    pass_context: Mapping[str, Any] = field(default=FrozenMap({}))
+    tuning: str | None = None
+    link: Mapping[str, Any] = field(default=FrozenMap({}))
+    source: BuildSource = field(default=BuildSource())
 
     @property
     def target(self) -> Target:
@@ -58,7 +86,8 @@ class BuildConfig(Value):
 
     def export(self) -> Config:
         """A new JSON-ready dict in the shape of a build's table, with `target` as a list."""
-        parts = ("host", "runtime", "executor", *POOLS, "attrs", "functions")
+        parts: tuple[str, ...] = ("host", "runtime", "executor", *POOLS, "attrs", "functions")
+        parts += tuple(name for name in SETTINGS if getattr(self, name))
         config = {"tvm": self.tvm, "target": thaw(self.targets)}
         return {**config, **{name: thaw(getattr(self, name)) for name in parts}}
 
@@ -66,16 +95,21 @@ class BuildConfig(Value):
         """The keywords for `tvm.relax.build`. Raises ConfigError for a build that it can't take."""
         from tvmreg.model import handover
 
-        handover.refuse_several(self.targets)
-        if self.target.release <= LAST_WITH_RELAY:
-            raise refusal(
-                "not-in-release",
-                f"relax.build cannot take the runtime and executor of a build for TVM {self.tvm}",
-                "Give the values of build.export() to that release's Relay constructors.",
-                ("tvm",),
-            )
+        handover.refuse_for_relax(self.targets)
+        target = self.target.to_tvm()
+        handover.keep_architecture(target, self.source.ignore)
         keywords = handover.build_keywords({**self.runtime.attrs, **self.executor.attrs})
-        return {"target": self.target.to_tvm(), **keywords}
+        return {"target": target, **keywords, **handover.pipeline_keyword(self.pipeline, target)}
+
+    def compile(self, mod: Any, path: str | os.PathLike[str], *, force: bool = False) -> "Artifact":
+        """Compile and link an IRModule into the file `path`. Raises ConfigError.
+
+        A file that is up to date is left alone. `force` builds anew, and replaces a file that
+        tvmreg did not write.
+        """
+        from tvmreg.shipping.building import compile_one
+
+        return compile_one(self, mod, os.fsdecode(path), force)
 
     def apply(self, mod: Any) -> Any:
         """A copy of the IRModule after each kind's RelayToTIR pass, with the attributes set.
@@ -114,3 +148,9 @@ class SignatureChecker(Protocol):
 def without_host(target: Target) -> Target:
     """It loses its tag too, which would promise a host."""
     return replace(target, host=None, tag="", findings=()) if target.host else target
+
+
+def placed_in(build: BuildConfig, file: str, name: str) -> BuildConfig:
+    """The build under its name in a file."""
+    folder = os.path.dirname(os.path.abspath(file))
+    return replace(build, source=build.source._replace(name=name, folder=folder))

@@ -1,25 +1,47 @@
 """The steps of giving a build to real TVM. A module is TVM's own, and opaque here."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 
 from tvmreg.base import guard
 from tvmreg.base.data import thaw
-from tvmreg.base.findings import ConfigError, Report, refusal
+from tvmreg.base.findings import ConfigError, ConfigWarning, Finding, Report, refusal
+from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.base.wording import one_of, series, show
-from tvmreg.bridge import modules
+from tvmreg.bridge import compiling, modules
 from tvmreg.model.kind import Absent
 from tvmreg.model.target import Target
 
 Attributes = Mapping[str, object]
 
 
-def refuse_several(targets: Sequence[Target]) -> None:
+def refuse_for_relax(targets: Sequence[Target]) -> None:
     ordinary = [target.kind.name for target in targets if not target.kind.is_external_codegen]
     if len(ordinary) > 1:
         message = f"relax.build takes one target, but this build has {series(ordinary, 'and')}"
         hint = "Make one build for each, or give the CPU as host."
         raise refusal("several-targets", message, hint, ("target",))
+    if (release := targets[0].release) <= LAST_WITH_RELAY:
+        raise refusal(
+            "not-in-release",
+            f"relax.build cannot take the runtime and executor of a build for TVM 0.{release}",
+            "Give the values of build.export() to that release's Relay constructors.",
+            ("tvm",),
+        )
+
+
+def keep_architecture(target: object, ignore: frozenset[str]) -> None:
+    """Make TVM compile a real target's kernels for its own GPU, or warn that it will not."""
+    if not compiling.compile_for_own_target(target) and "embedded-source" not in ignore:
+        message = "this TVM finds no GPU driver, so relax.build embeds source and ignores arch"
+        hint = "BuildConfig.compile and `tvmreg build` make machine code without one."
+        finding = Finding("embedded-source", "warning", message, hint, "target")
+        warnings.warn(ConfigWarning(finding), stacklevel=3)
+
+
+def pipeline_keyword(name: str | None, target: object) -> dict[str, object]:
+    return {} if name is None else {"relax_pipeline": compiling.whole_pipeline(name, target)}
 
 
 def build_keywords(options: Mapping[str, object]) -> dict[str, object]:

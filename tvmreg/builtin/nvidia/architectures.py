@@ -58,6 +58,8 @@ ARCHITECTURES = {
     121: Architecture("12.9", None, 99, variants="af"),
 }
 
+_VARIANTS_SINCE = {"a": "12.0", "f": "12.9"}
+
 # The architectures of TVM's Jetson tags, whose CPU is always an Arm.
 JETSON = (53, 62, 72, 87, 110)
 
@@ -67,6 +69,14 @@ def split(name: str | None) -> tuple[int, str] | None:
     """90 and "a" for sm_90a."""
     found = re.fullmatch(r"sm_([1-9][0-9]{1,2})([a-z]?)", name or "")
     return (int(found[1]), found[2]) if found else None
+
+
+def toolkits(number: int, variant: str) -> tuple[str | None, str | None]:
+    """The first and the last toolkit that build an architecture, each None if there is none."""
+    first, last, *_ = ARCHITECTURES.get(number, Architecture(None))
+    if first and variant in _VARIANTS_SINCE:
+        first = max(first, _VARIANTS_SINCE[variant], key=float)
+    return first, last
 
 
 def limits(number: int) -> dict[str, int]:

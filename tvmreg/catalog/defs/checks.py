@@ -1,17 +1,19 @@
 """Declarations of rules, and the context that a rule receives."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tvmreg.base.data import Config
 from tvmreg.base.findings import Finding, Severity
 from tvmreg.base.guard import Undecidable
+from tvmreg.base.kernel import Kernel
 from tvmreg.base.paths import Steps, parse_path
 from tvmreg.base.wording import printable
 from tvmreg.catalog.defs.definition import Definition, function
 from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef
 from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
 
 
@@ -135,8 +137,17 @@ class BuildContext(Reporter):
         return "user" if key in self._written else "default"
 
 
+class ModelContext(Reporter):
+    """What a rule on models receives: the `kernels` that are about to be compiled for `target`."""
+
+    def __init__(self, target: Target, kernels: Sequence[Kernel], remarks: Remarks) -> None:
+        super().__init__(target.release, remarks)
+        self.target = target
+        self.kernels = kernels
+
+
 class CheckDef(Definition):
-    """Declares a rule on builds, or on targets of `kinds`. Its name is its findings' code.
+    """Declares a rule on builds, or on targets or models of `kinds`. Its name is its code.
 
     One with `options` runs only when one of them is set, and one with a `purpose` only when the
     user asks for that.
@@ -149,9 +160,11 @@ class CheckDef(Definition):
     def __init__(
         self,
         name: str,
-        check: Callable[[CheckContext], None] | Callable[[BuildContext], None],
+        check: Callable[[CheckContext], None]
+        | Callable[[BuildContext], None]
+        | Callable[[ModelContext], None],
         *,
-        scope: Literal["target", "build"] = "target",
+        scope: Literal["target", "build", "model"] = "target",
         kinds: Iterable[str] | None = None,
         options: Iterable[str] | None = None,
         purpose: Literal["complete", "tuning"] | None = None,
@@ -159,9 +172,9 @@ class CheckDef(Definition):
     ) -> None:
         self.check = function(check, "a check")
         super().__init__(name, doc or " ".join((check.__doc__ or "").split()))
-        if scope not in ("target", "build"):
-            raise ValueError(f'check {name}: the scope is "target" or "build"')
-        if scope == "build" and (kinds, options) != (None, None):
+        if scope not in ("target", "build", "model"):
+            raise ValueError(f'check {name}: the scope is "target", "build" or "model"')
+        if (scope == "build" and kinds is not None) or (scope != "target" and options is not None):
             raise ValueError(f"check {name}: kinds and options are for the scope target")
         if purpose not in (None, "complete", "tuning"):
             raise ValueError(f'check {name}: the purpose is "complete" or "tuning"')
@@ -172,6 +185,9 @@ class CheckDef(Definition):
     def judges(self, kind: str) -> bool:
         """Whether this is a rule on targets of a kind."""
         return self.scope == "target" and (not self.kinds or kind in self.kinds)
+
+    def judges_models_for(self, kind: TargetKind) -> bool:
+        return self.scope == "model" and (not self.kinds or any(map(kind.is_like, self.kinds)))
 
 
 def _names(given: Iterable[str] | None) -> frozenset[str] | None:

@@ -1,0 +1,140 @@
+"""Writing a runtime module as the objects or sources that a linker takes."""
+
+import json
+import os
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tvmreg.bridge.loading import load_tvm
+
+# From a device's source to the name of a format, and the machine code.
+Compiler = Callable[[str], tuple[str, bytes]]
+
+
+class Exported(NamedTuple):
+    """`llvm_target` is TVM's text for the target of the objects; None if there are only sources."""
+
+    files: list[str]
+    llvm_target: str | None
+
+
+def export(module: Any, host: Any, folder: str, compilers: Mapping[str, Compiler]) -> Exported:
+    """`compilers` are by the kind of a device's module. `host` is a real target."""
+    host_text = str(host) if "mtriple" in _options_of(host) else None
+
+    def keep(output: str, files: list[str], **_: object) -> list[str]:
+        return files
+
+    def pack(root: Any, is_system_lib: bool, prefix: str, _: str) -> str:
+        return _packed(root, host_text or "", is_system_lib, prefix, folder, compilers)
+
+    files = module.export_library(
+        os.path.join(folder, "unused.tar"),
+        fcompile=keep,
+        fpack_imports=pack if host_text else None,
+        workspace_dir=folder,
+    )
+    return Exported(list(files), host_text)
+
+
+def _options_of(target: Any) -> list[str]:
+    return list(load_tvm().target.TargetKind.options_from_name(target.kind.name))
+
+
+def _packed(
+    root: Any,
+    host: str,
+    is_system_lib: bool,
+    prefix: str,
+    folder: str,
+    compilers: Mapping[str, Compiler],
+) -> str:
+    """The object that holds the bytecode, the weights and the devices' kernels."""
+    tvm = load_tvm()
+    devices = [module for module in _imported(root) if module.kind in compilers]
+    if devices:
+        blob = tvm.get_global_func("runtime.ModulePackImportsToTensor")(root).numpy().tobytes()
+        blob = _with_machine_code(blob, devices, compilers)
+        packed = tvm.get_global_func("codegen.codegen_blob")(blob, is_system_lib, host, prefix)
+    else:
+        pack = tvm.get_global_func("runtime.ModulePackImportsToLLVM")
+        packed = pack(root, is_system_lib, host, prefix)
+    path = os.path.join(folder, "devc.o")
+    packed.write_to_file(path)
+    return path
+
+
+def _imported(module: Any) -> Iterator[Any]:
+    for child in module.imports:
+        yield child
+        yield from _imported(child)
+
+
+def _sized(data: bytes) -> bytes:
+    return struct.pack("<Q", len(data)) + data
+
+
+def _with_machine_code(blob: bytes, devices: list[Any], compilers: Mapping[str, Compiler]) -> bytes:
+    """Without a GPU's driver TVM can only pack source, so that is replaced in the packed bytes.
+
+    As PackImportsToBytes writes them, they are a size, two lists of numbers, and then each module's
+    kind and bytes. A device's bytes are its format, its functions and its code, each after a size.
+    """
+    sources = [module.inspect_source() for module in devices]
+    position = 8
+    for _ in range(2):
+        position += 8 + 8 * struct.unpack_from("<Q", blob, position)[0]
+    pieces = [blob[8:position]]
+    while position < len(blob):
+        kind, position = _read_sized(blob, position)
+        pieces.append(_sized(kind))
+        if kind == b"_lib":  # It stands for the linked code, and has no bytes.
+            continue
+        saved, position = _read_sized(blob, position)
+        if compiler := compilers.get(kind.decode()):
+            saved = _compiled(saved, sources, compiler)
+        pieces.append(_sized(saved))
+    return _sized(b"".join(pieces))
+
+
+def _read_sized(blob: bytes, position: int) -> tuple[bytes, int]:
+    end = position + 8 + struct.unpack_from("<Q", blob, position)[0]
+    return blob[position + 8 : end], end
+
+
+def _compiled(saved: bytes, sources: list[str], compiler: Compiler) -> bytes:
+    old_format, start = _read_sized(saved, 0)
+    if old_format in (b"ptx", b"cubin", b"fatbin"):  # The model brought it along, compiled.
+        return saved
+    for source in sources:
+        if saved.endswith(tail := _sized(source.encode())):
+            new_format, code = compiler(source)
+            return _sized(new_format.encode()) + saved[start : -len(tail)] + _sized(code)
+    raise ValueError("this TVM packs a device's kernels in a form that tvmreg does not know")
+
+
+def write_object(text: str, llvm_target: str, triple: str, path: str) -> None:
+    """Compile LLVM IR with TVM's own LLVM, so that it has exactly the kernels' ABI."""
+    name = os.path.splitext(os.path.basename(path))[0]
+    target = json.loads(llvm_target)
+    options = {key: target[key] for key in target if key[0] == "m" and key != "model"}
+    metadata = ir_text(json.dumps({**options, "kind": "llvm", "mtriple": triple}).encode())
+    head = [
+        f'source_filename = "{name}"',
+        f"target triple = {ir_text(triple.encode())}",
+        "!llvm.module.flags = !{!0}",
+        f'!0 = !{{i32 2, !"tvm_target", !{metadata}}}',
+    ]
+    with open(f"{path}.ll", "w", encoding="utf-8") as file:
+        file.write("\n".join([*head, text]))
+    load = load_tvm().get_global_func("ffi.Module.load_from_file.ll")
+    load(f"{path}.ll", "ll").write_to_file(path)
+
+
+def ir_text(data: bytes) -> str:
+    """Any bytes as a string of LLVM IR."""
+    plain = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in data
+    )
+    return '"' + "".join(plain) + '"'

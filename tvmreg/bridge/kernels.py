@@ -1,0 +1,84 @@
+"""What a module's functions ask of a device: data types, and threads."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from tvmreg.base.kernel import Kernel
+from tvmreg.bridge.loading import load_tvm
+
+
+def kernels_of(mod: Any) -> list[Kernel]:
+    """Its PrimFuncs, less those for the host, and its Relax functions' tensor parameters."""
+    load_tvm()
+    from tvm import relax
+
+    found = []
+    for variable, function in mod.functions_items():
+        name = str(variable.name_hint)
+        if isinstance(function, relax.Function):
+            found.append(Kernel(name, frozenset(_parameter_dtypes(function)), 0))
+        elif is_kernel(function) and not _is_for_the_host(function):
+            nodes = _nodes(function)
+            dtypes = (str(node.dtype) for node in nodes if type(node).__name__ in _BUFFERS)
+            found.append(Kernel(name, frozenset(dtypes), _threads(nodes)))
+    return sorted(found, key=lambda kernel: kernel.name)
+
+
+# What holds a buffer's data type: since TVM 0.27, and before.
+_BUFFERS = ("BufferType", "Buffer")
+
+
+def is_kernel(function: Any) -> bool:
+    return type(function).__name__ == "PrimFunc"
+
+
+def _is_for_the_host(function: Any) -> bool:
+    return any(str(key).endswith("is_host_func") for key in dict(function.attrs or {}))
+
+
+def _parameter_dtypes(function: Any) -> Iterator[str]:
+    """A parameter that the function does not use reaches no kernel."""
+    from tvm import relax
+
+    used = list(relax.analysis.free_vars(function.body))
+    for parameter in function.params:
+        info = parameter.struct_info if hasattr(relax, "StructInfo") else parameter.ty
+        is_tensor = type(info).__name__.startswith("Tensor")
+        if is_tensor and info.dtype is not None and any(map(parameter.same_as, used)):
+            yield str(getattr(info.dtype, "dtype", info.dtype))
+
+
+def _nodes(function: Any) -> list[Any]:
+    nodes: list[Any] = []
+    if functor := getattr(load_tvm().tirx, "stmt_functor", None):  # It went with TVM 0.27.
+        functor.post_order_visit(function.body, nodes.append)
+        return nodes + [node.buffer for node in nodes if hasattr(node, "buffer")]
+    from tvm_ffi import structural_walk
+
+    structural_walk(function, nodes.append)
+    return nodes
+
+
+def _threads(nodes: list[Any]) -> int:
+    """The most that one block has, as far as constants tell. Inner nodes come first."""
+    most = 0
+    axes: dict[str, int] = {}
+    for node in nodes:
+        tag, extent = _launch(node)
+        if tag.startswith("threadIdx") and type(extent).__name__ == "IntImm":
+            axes[tag] = max(axes.get(tag, 1), int(extent.value))
+            most = max(most, math.prod(axes.values()))
+        elif tag.startswith("blockIdx"):  # What follows is another launch.
+            axes = {}
+    return most
+
+
+def _launch(node: Any) -> tuple[str, Any]:
+    """The thread axis that a statement binds, and its extent."""
+    sort = type(node).__name__
+    if sort == "For" and node.thread_binding is not None:
+        return str(node.thread_binding.thread_tag), node.extent
+    if sort == "AttrStmt" and node.attr_key == "thread_extent":
+        return str(node.node.thread_tag), node.value
+    return "", None

@@ -1,0 +1,153 @@
+"""Linking with zig, which brings the C libraries of many systems. It is the default linker."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+
+from tvmreg import LinkerDef, LinkJob, hookimpl, run_program
+from tvmreg.builtin.cpu import linking
+from tvmreg.builtin.cpu.backend import libc_of, needs_of
+from tvmreg.llvm import Cpu
+from tvmreg.wording import show
+
+# 2.17 is of 2012, and the oldest for AArch64. Later architectures get their first glibc.
+DEFAULT_GLIBC = "2.17"
+_FIRST_GLIBC = {"aarch64": "2.17", "riscv64": "2.27", "riscv32": "2.33", "loongarch64": "2.36"}
+
+_NAMES = {"i386": "x86", "ppc64le": "powerpc64le", "systemz": "s390x"}
+_LINUX = (
+    "x86_64",
+    "x86",
+    "aarch64",
+    "arm",
+    "riscv64",
+    "riscv32",
+    "powerpc64le",
+    "s390x",
+    "loongarch64",
+)
+# What a DLL imports from TVM's runtime, by the library that has it.
+_RUNTIME = {
+    "tvm_ffi.dll": "TVMFFIErrorSetRaisedFromCStr TVMFFIErrorSetRaisedFromCStrParts "
+    "TVMFFIFunctionCall TVMFFIEnvModLookupFromImports",
+    "tvm_runtime.dll": "TVMBackendAnyListMoveFromPackedReturn TVMBackendAnyListResetItem "
+    "TVMBackendAnyListSetPackedArg",
+}
+
+
+@hookimpl
+def tvmreg_linkers() -> Iterator[LinkerDef]:
+    yield LinkerDef("zig", _link, _version, doc="Gives the same bytes on every machine.")
+
+
+def _zig() -> str:
+    spec = find_spec("ziglang")
+    folder = os.path.dirname(spec.origin) if spec and spec.origin else None
+    if found := (folder and shutil.which("zig", path=folder)) or shutil.which("zig"):
+        return found
+    raise FileNotFoundError(
+        "the linker zig is not installed. Install tvmreg with its extra [build]."
+    )
+
+
+@cache
+def _version_of(zig: str) -> str:
+    return run_program([zig, "version"]).strip()
+
+
+def _version(job: LinkJob) -> str:
+    _target(job)
+    return _version_of(_zig())
+
+
+def _target(job: LinkJob) -> str:
+    """zig's name for the job's system."""
+    cpu = linking.cpu_of(job)
+    needs, triple, libc = needs_of(cpu, job.target), cpu.triple, libc_of(cpu)
+    name = _NAMES.get(needs["architecture"], needs["architecture"])
+    linking.refuse_idle_glibc(job)
+    is_common = name in ("x86_64", "aarch64") and needs["bits"] == 64
+    if triple.is_apple and is_common:
+        version = triple.system_version if triple.system != "darwin" else ""
+        return f"{name}-macos.{version or '11'}" + ("" if "." in version else ".0")
+    if triple.is_windows and is_common:
+        return f"{name}-windows-gnu"
+    is_odd = triple.environment.endswith(("x32", "ilp32")) or (needs["byte_order"], name) in (
+        ("big", "aarch64"),
+        ("big", "arm"),
+    )
+    if name not in _LINUX or libc not in ("glibc", "musl", "bionic") or is_odd:
+        raise ValueError(f"zig cannot link for {show(triple.text)}. Choose another in link.linker.")
+    eabi = {"hard": "eabihf", "soft": "eabi"}[needs["abi"]] if name == "arm" else ""
+    if libc == "glibc":
+        return f"{name}-linux-gnu{eabi}.{_glibc(name, job.glibc)}"
+    return f"{name}-linux-{'musl' if libc == 'musl' else 'android'}{eabi}"
+
+
+def _glibc(name: str, wanted: str | None) -> str:
+    first = _FIRST_GLIBC.get(name)
+    if wanted and first and int(wanted.split(".")[1]) < int(first.split(".")[1]):
+        raise ValueError(f"glibc {wanted} is older than {name}. Write {show(first)} or later.")
+    return wanted or first or DEFAULT_GLIBC
+
+
+def _cpu_flags(cpu: Cpu, abi: str | None) -> list[str]:
+    """For the helpers that zig adds. Each choice costs a first build of them, so there are few."""
+    family, on = cpu.architecture.family, cpu.features
+    if family == "arm":
+        level = next((level for level in ("v7", "v6", "v5te") if level in on), "v4t")
+        unit = "+vfp2" if abi == "hard" else "+soft_float"
+        return [f"-mcpu=generic+{level.replace('v7', 'v7a')}{unit}-neon-d32-vfp3d16sp"]
+    if family == "riscv":
+        floats = {"d": "fd", "f": "f"}.get((abi or "")[-1:], "")
+        letters = [letter for letter in "mac" if letter in on] + list(floats)
+        return ["+".join([f"-mcpu=generic_rv{cpu.architecture.bits}", *letters])]
+    return ["-mcpu=i486"] if family == "x86" and "sse2" not in on else []
+
+
+def _link(job: LinkJob) -> None:
+    cpu, zig = linking.cpu_of(job), _zig()
+    flags = _cpu_flags(cpu, needs_of(cpu, job.target)["abi"])
+    start = [zig, "cc", "-target", _target(job), *flags, "-shared", "-O2"]
+    # Only what zig builds once for a system stays in its own cache.
+    env = {"ZIG_LOCAL_CACHE_DIR": os.path.join(job.scratch, "zig")}
+
+    def run(*command: str) -> None:
+        run_program(command, folder=job.folder, env=env)
+
+    if cpu.triple.is_apple:
+        name = f"@rpath/{os.path.basename(job.output)}"
+        system = ["-undefined", "dynamic_lookup", "-install_name", name, "-Wl,-S"]
+    elif cpu.triple.is_windows:
+        machine = "arm64" if cpu.architecture.family == "aarch64" else "i386:x86-64"
+        system = ["-s"]
+        for library, names in _RUNTIME.items():
+            stem = os.path.join(job.scratch, library)
+            linking.write(
+                f"{stem}.def", "\n".join([f"LIBRARY {library}", "EXPORTS", *names.split()])
+            )
+            run(zig, "dlltool", "-m", machine, "-d", f"{stem}.def", "-l", f"{stem}.lib")
+            system.append(f"{stem}.lib")
+    elif cpu.triple.is_android:
+        # zig has no C library for Android. Empty stand-ins give the names that the loader needs.
+        empty = linking.write(os.path.join(job.scratch, "empty.s"), "")
+        stand_ins = [os.path.join(job.scratch, name) for name in ("libm.so", "libc.so")]
+        for path in stand_ins:
+            run(*start, "-nostdlib", empty, f"-Wl,-soname,{os.path.basename(path)}", "-o", path)
+        system = ["-nostdlib", "-Wl,--no-as-needed", *stand_ins, *linking.ANDROID, *linking.ELF]
+    else:
+        system = ["-lm", *linking.ELF, *_library_folders(job, cpu)]
+    run(*start, *job.objects, *system, *job.flags, "-o", job.output)
+
+
+def _library_folders(job: LinkJob, cpu: Cpu) -> list[str]:
+    """zig keeps its own C library, and takes from a sysroot only those that the flags name."""
+    if not job.sysroot or not any(flag.startswith("-l") for flag in job.flags):
+        return []
+    debian = linking.debian_name(job)
+    folders = [
+        os.path.join(job.sysroot, top, sub) for top in ("usr/lib", "lib") for sub in (debian, "")
+    ]
+    return [f"-L{folder}" for folder in folders if os.path.isdir(folder)]

@@ -1,0 +1,102 @@
+"""Declarations of how a kind's code becomes a library: backends and linkers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tvmreg.catalog.defs.definition import Definition, function
+from tvmreg.model.target import Target
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a backend says of a target before anything is compiled.
+
+    `needs` go into the manifest, and so do the `tools`, each name with its version. The rest is
+    for a host: its `triple`, LLVM IR for `helpers` that its code calls, and, if its code cannot be
+    linked here, how the user is to `finish` the archive.
+    """
+
+    needs: Mapping[str, Any] = field(default_factory=dict)
+    tools: Mapping[str, str] = field(default_factory=dict)
+    triple: str = ""
+    helpers: str = ""
+    finish: str = ""
+
+
+@dataclass(frozen=True)
+class DeviceSource:
+    """Kernels to compile: their `text`, the toolchain's `flags`, and a scratch `folder`."""
+
+    target: Target
+    text: str
+    flags: tuple[str, ...]
+    pass_config: Mapping[str, Any]
+    folder: str
+
+
+class BackendDef(Definition):
+    """Declares how the code of the kind `name` is shipped.
+
+    `plan` raises FileNotFoundError if a tool is absent, and ValueError if it cannot build the
+    target. Where TVM leaves a device's kernels as source, `compile` gives the name of a format
+    and their machine code. It gets the flags of the tool `toolchain`.
+    """
+
+    role = "backend"
+
+    def __init__(
+        self,
+        name: str,
+        plan: Callable[[Target], Plan],
+        *,
+        compile: Callable[[DeviceSource], tuple[str, bytes]] | None = None,
+        toolchain: str | None = None,
+        doc: str = "",
+    ) -> None:
+        super().__init__(name, doc)
+        self.plan = function(plan, "a plan")
+        self.compile = None if compile is None else function(compile, "a backend's compile")
+        self.toolchain = toolchain
+
+
+@dataclass(frozen=True)
+class LinkJob:
+    """A shared library to link for the host `target`, whose `triple` is settled.
+
+    `glibc`, `sysroot` and `flags` are those of the build's `link`, and paths in the flags are
+    relative to `folder`. `objects` and `output` are in the empty folder `scratch`; until linking
+    starts, those three are empty.
+    """
+
+    target: Target
+    triple: str
+    glibc: str | None
+    sysroot: str | None
+    flags: tuple[str, ...]
+    folder: str
+    objects: tuple[str, ...] = ()
+    output: str = ""
+    scratch: str = ""
+
+
+class LinkerDef(Definition):
+    """Declares a linker. `version` is asked first, and gives the tool's version as text.
+
+    Both functions raise FileNotFoundError if the tool is absent, and ValueError if it cannot link
+    the job.
+    """
+
+    role = "linker"
+
+    def __init__(
+        self,
+        name: str,
+        link: Callable[[LinkJob], None],
+        version: Callable[[LinkJob], str],
+        *,
+        doc: str = "",
+    ) -> None:
+        super().__init__(name, doc)
+        self.link = function(link, "a linker")
+        self.version = function(version, "a linker's version")

@@ -1,0 +1,193 @@
+"""The build and list-builds commands."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from tvmreg.base.findings import Finding
+from tvmreg.base.wording import counted, series, show
+from tvmreg.builds.assembling import Choices
+from tvmreg.builds.choosing import Chosen, from_file, from_spec, require_current_lock
+from tvmreg.builds.file_forms import nearest_file, nearest_file_if_any
+from tvmreg.builds.loading import load
+from tvmreg.cli import output
+from tvmreg.cli.commands import Command, catalog, completing, json_option
+from tvmreg.model.target import Target
+
+if TYPE_CHECKING:
+    from tvmreg.shipping.building import Outcome
+
+
+def _shapes(
+    _: click.Context, __: click.Parameter, written: tuple[str, ...]
+) -> dict[str, list[int]]:
+    shapes: dict[str, list[int]] = {}
+    for text in written:
+        name, _equals, sizes = text.rpartition("=")
+        words = re.split(r"\s*[,x]\s*", sizes.strip(" []()").rstrip(","))
+        if not name or not all(re.fullmatch("[1-9][0-9]{0,17}", word) for word in words):
+            raise click.BadParameter(f"expected INPUT=1,16 with positive sizes, got {show(text)}.")
+        if name in shapes:
+            raise click.BadParameter(f"the input {show(name)} is given twice.")
+        shapes[name] = list(map(int, words))
+    return shapes
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@click.command(cls=Command)
+@click.argument("model")
+@click.option("-f", "--file", metavar="FILE", help="A build or lock file. By default, the nearest.")
+@click.option(
+    "--build", "names", metavar="NAME", multiple=True, help="Only this build. May be repeated."
+)
+@click.option(
+    "--target",
+    metavar="SPEC",
+    shell_complete=completing("kind", "tag"),
+    help="Build for this, with no file.",
+)
+@click.option(
+    "--shape",
+    "shapes",
+    metavar="INPUT=1,16",
+    multiple=True,
+    callback=_shapes,
+    help="Fix an ONNX input's open dimensions. May be repeated.",
+)
+@click.option("--out", metavar="DIR", default="dist", show_default=True, help="Where to write.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1), help="Builds at a time. By default, one a core."
+)
+@click.option(
+    "--force", is_flag=True, help="Build anew, and replace files that tvmreg did not write."
+)
+@click.option("--locked", is_flag=True, help="Fail if the lock file has drifted.")
+@click.option("-v", "--verbose", is_flag=True, help="Show all that TVM and the tools print.")
+@json_option
+def build(
+    model: str,
+    file: str | None,
+    names: tuple[str, ...],
+    target: str | None,
+    shapes: dict[str, list[int]],
+    out: str,
+    jobs: int | None,
+    force: bool,
+    locked: bool,
+    verbose: bool,
+    as_json: bool,
+) -> None:
+    """Compile and link a model for each build.
+
+    MODEL is FILE.onnx, FILE.json from tvm.ir.save_json, or FILE.py[:NAME]. With no build file and
+    no --target, it is built for this machine's architecture.
+    """
+    from tvmreg.shipping.building import Outcome, build_all
+    from tvmreg.shipping.model_files import ModelFile
+
+    model_file = ModelFile.named(model, shapes)
+    chosen = _chosen(file, names, target, locked)
+    verbose = verbose or bool(click.get_current_context().meta.get("debug"))
+
+    def all_outcomes() -> Iterator[Outcome]:
+        yield from (Outcome(name, None, "failed", why) for name, why in chosen.refused.items())
+        yield from build_all(catalog(), chosen.builds, model_file, out, jobs or _cores(), force)
+
+    outcomes, told = {}, set[Finding]()
+    with output.progress(len(chosen.names)) as advance:
+        for outcome in all_outcomes():
+            outcomes[outcome.name] = outcome
+            _tell(outcome, told, verbose, as_json)
+            advance(1)
+    if as_json:
+        output.as_json({"builds": [_as_json(outcomes[name]) for name in chosen.names]})
+    failed = [outcome for outcome in outcomes.values() if outcome.status == "failed"]
+    if failed:
+        advice = (
+            " --verbose shows the full log." if not verbose and any(o.log for o in failed) else ""
+        )
+        output.say(f"{len(failed)} of {counted(len(outcomes), 'build')} failed.{advice}", err=True)
+        raise click.exceptions.Exit(1)
+
+
+def _chosen(file: str | None, names: tuple[str, ...], target: str | None, locked: bool) -> Chosen:
+    choices = Choices.of(catalog())
+    if target is not None:
+        if file or locked:
+            raise click.UsageError(
+                "--target stands in for a build file. Leave out -f and --locked."
+            )
+        return from_spec(choices, target, names)
+    file = file or (nearest_file() if locked or names else nearest_file_if_any())
+    if file is None:
+        return from_spec(choices, choices.context.default("kind"), names)
+    chosen = from_file(choices, file, names)
+    if locked:
+        require_current_lock(catalog(), file, chosen, whole=not names)
+    return chosen
+
+
+def _tell(outcome: "Outcome", told: set[Finding], verbose: bool, as_json: bool) -> None:
+    """A finding with a place in a file, such as one on the model, may hold for many builds."""
+    if verbose:
+        for line in outcome.log.splitlines():
+            output.say(f"{outcome.name}: {line}", err=True)
+    if as_json:
+        return
+    for finding in outcome.findings:
+        if not finding.file:
+            output.findings([finding.at((outcome.name, *finding.steps))])
+        elif finding not in told:
+            told.add(finding)
+            output.findings([finding])
+    output.say(
+        f"{outcome.status:9}  {outcome.name if outcome.status == 'failed' else outcome.path}"
+    )
+
+
+def _as_json(outcome: "Outcome") -> dict[str, object]:
+    findings = list(map(output.fields, outcome.findings))
+    return {
+        "name": outcome.name,
+        "path": outcome.path,
+        "status": outcome.status,
+        "findings": findings,
+    }
+
+
+@click.command("list-builds", cls=Command)
+@click.argument("source", metavar="[FILE]", required=False, type=click.Path(readable=False))
+@click.option("-f", "--file", metavar="FILE", help="The same as FILE.")
+@json_option
+def list_builds(source: str | None, file: str | None, as_json: bool) -> None:
+    """List the builds of a build or lock file. With no FILE, it takes the nearest."""
+    builds, findings = load(Choices.of(catalog()), source or file or nearest_file())
+    output.findings(finding for finding in findings if finding.severity != "note")
+    if as_json:
+        rows = [{"name": n, "fingerprint": b.fingerprint, **b.export()} for n, b in builds.items()]
+        output.as_json(rows)
+        return
+    cells = (
+        [
+            name,
+            series(map(_brief, each.targets), "and"),
+            _brief(each.host) if each.host.device_type != each.target.device_type else "",
+            each.runtime.name,
+            each.executor.name,
+            each.tvm,
+            each.fingerprint[:12],
+        ]
+        for name, each in builds.items()
+    )
+    output.table(["name", "target", "host", "runtime", "executor", "tvm", "fingerprint"], cells)
+
+
+def _brief(target: Target) -> str:
+    values = (target.attrs.get(option) for option in ("arch", "mtriple", "mcpu"))
+    return " ".join([target.kind.name, *(value for value in values if isinstance(value, str))])

@@ -1,0 +1,118 @@
+"""From a planned job and a real module to a finished file in a scratch folder."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from tvmreg.base.data import thaw
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.base.wording import counted, describe_error
+from tvmreg.bridge import compiling, exporting
+from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.defs.shipping import DeviceSource
+from tvmreg.model import handover
+from tvmreg.shipping import manifest, packaging, preflight
+from tvmreg.shipping.hooks import ask
+from tvmreg.shipping.manifest import Manifest
+from tvmreg.shipping.planning import Job
+
+
+def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
+    """Write `output`, in a folder of its own. Raises ConfigError with all findings if it fails."""
+    build, report, folder = job.build, Report(job.build.source.ignore), os.path.dirname(output)
+    with report.gathering():
+        with _blaming_tvm():
+            preflight.report_lacks_of_tvm(job, report)
+            preflight.report_lacks_of_target(catalog, job, mod, report)
+            if report.failed:
+                raise ConfigError([])
+            target = build.target.to_tvm()
+            with compiling.pass_context(thaw(build.pass_context)):
+                mod = compiling.after_pipeline(build.apply(mod), target, build.pipeline)
+                mod, coverage = _tuned(catalog, job, mod, target, folder, report)
+                mod = compiling.lowered(mod, target, build.pipeline)
+                _refuse_misfit_kernels(catalog, job, mod, report)
+                keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
+                module = compiling.generate(mod, target, keywords)
+            exported = exporting.export(module, target.host, folder, _compilers(job, folder))
+        del mod, module  # The linker needs the memory.
+        packaging.package(job, exported, _manifest(job, inputs, coverage), output, report)
+    return report.findings
+
+
+@contextmanager
+def _blaming_tvm() -> Iterator[None]:
+    try:
+        yield
+    except (ConfigError, MemoryError):
+        raise
+    except Exception as error:
+        logging.getLogger("tvmreg").debug("TVM raised", exc_info=error)
+        raise refusal("compile-failed", f"TVM failed: {describe_error(error)}") from error
+
+
+def _refuse_misfit_kernels(catalog: Catalog, job: Job, mod: Any, report: Report) -> None:
+    """Scheduling has now settled each kernel's threads. What was said before is not said again."""
+    again = Report(report.ignore)
+    preflight.report_lacks_of_target(catalog, job, mod, again)
+    report.findings += [finding for finding in again.findings if finding not in report.findings]
+    if report.failed:
+        raise ConfigError([])
+
+
+def _tuned(
+    catalog: Catalog, job: Job, mod: Any, target: Any, folder: str, report: Report
+) -> tuple[Any, compiling.Coverage | None]:
+    if job.tuning_folder is None:
+        return mod, None
+    from tvmreg.shipping.records import copy_own_records
+
+    own = os.path.join(folder, "tuning")
+    os.mkdir(own)
+    targets = [job.build.target, job.device.target]
+    left_out = copy_own_records(catalog, targets, job.tuning_folder, own)
+    mod, coverage = compiling.tuned(mod, target, own)
+    report_coverage(coverage._asdict(), report, left_out)
+    return mod, coverage
+
+
+def report_coverage(coverage: dict[str, int], report: Report, hint: str = "") -> None:
+    covered, kernels = coverage["covered"], counted(coverage["kernels"], "kernel")
+    message = f"this target's records cover {covered} of {kernels}"
+    report.add("note" if covered else "warning", "tuning-coverage", ("tuning",), message, hint)
+
+
+def _compilers(job: Job, folder: str) -> dict[str, exporting.Compiler]:
+    backend = job.device.backend
+    if backend is None or backend.definition.compile is None:
+        return {}
+    compile_source = backend.definition.compile
+
+    def compiled(text: str) -> tuple[str, bytes]:
+        config = job.build.pass_context.get("config", {})
+        source = DeviceSource(job.device.target, text, job.device.flags, config, folder)
+        return ask(backend, partial(compile_source, source), tuple, "compile-failed")
+
+    return {backend.definition.name: compiled}
+
+
+def _manifest(job: Job, inputs: str, coverage: compiling.Coverage | None) -> Manifest:
+    versions = {**job.versions, "tvm": compiling.version()}
+    if llvm := compiling.llvm_version():
+        versions["llvm"] = llvm
+    lock = thaw(job.entry)
+    del lock["config"], lock["fingerprint"]
+    return {
+        "manifest_version": manifest.VERSION,
+        "name": job.build.source.name,
+        "fingerprint": job.build.fingerprint,
+        "export": job.entry["config"],
+        "versions": dict(sorted(versions.items())),
+        "needs": job.needs,
+        "inputs": inputs,
+        "tuning": coverage._asdict() if coverage else None,
+        "lock": lock,
+    }

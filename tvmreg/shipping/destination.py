@@ -1,0 +1,55 @@
+"""Where an artifact goes, and whether the file that is there may be replaced."""
+
+import filecmp
+import os
+import re
+import shutil
+
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.wording import show
+from tvmreg.files.writing import replacing
+from tvmreg.shipping.artifacts import manifest_in
+from tvmreg.shipping.manifest import Manifest
+
+
+def path_in(folder: str, name: str, suffix: str) -> str:
+    """A build's name is only ever the name of a file in that folder."""
+    if re.search(r"[/\\:]|^\.|^$", name) or not name.isprintable() or len(os.fsencode(name)) > 200:
+        hint = "Rename the build: no slash or colon, no dot at its start, and at most 200 bytes."
+        raise refusal("bad-build-name", f"{show(name)} cannot be the name of a file", hint)
+    return os.path.join(folder, name + suffix)
+
+
+def previous_at(path: str, force: bool) -> Manifest | None:
+    """The manifest of the file that is there. Raises ConfigError if the file is not to be lost."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        raise refusal("foreign-file", f"{path} is a folder", "Move it away.")
+    if force or not os.path.lexists(path):
+        return None
+    cause = "it is a link" if os.path.islink(path) else "it has no manifest"
+    try:
+        if not os.path.islink(path) and (found := manifest_in(path)):
+            return found
+    except ConfigError as error:
+        cause = error.findings[0].message
+    message = f"tvmreg did not write {path} as it is: {cause}"
+    raise refusal("foreign-file", message, "To replace it, pass --force.")
+
+
+def install(finished: str, path: str, force: bool) -> bool:
+    """Put the file in place, whole or not at all. False if the same bytes are there already."""
+    try:
+        # Another program may have written there during the build.
+        if previous_at(path, force) and filecmp.cmp(finished, path, shallow=False):
+            return False
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        with open(finished, "rb") as source, replacing(path, follow_link=False) as file:
+            shutil.copyfileobj(source, file)
+    except OSError as error:
+        cause = (
+            "a file stands in place of its folder"
+            if isinstance(error, FileExistsError)
+            else error.strerror
+        )
+        raise refusal("unwritable-file", f"cannot write {path}: {cause}") from None
+    return True

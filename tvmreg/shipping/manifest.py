@@ -1,0 +1,102 @@
+"""The manifest that an artifact carries inside itself. docs/artifacts.md has the format."""
+
+import json
+import struct
+from typing import BinaryIO, NamedTuple, TypedDict, cast
+
+from tvmreg.base.data import MAX_BYTES, Table
+from tvmreg.base.findings import refusal
+from tvmreg.base.wording import show
+from tvmreg.bridge.exporting import ir_text
+from tvmreg.llvm import Triple
+
+VERSION = 1
+
+_MARK = b"tvmreg-manifest="
+_START = _MARK + b'{"manifest_version":'
+_CHUNK = 2**18
+# What linking finds out is written over these blanks.
+_SPARE = 64
+
+
+class Manifest(TypedDict):
+    manifest_version: int
+    name: str
+    fingerprint: str
+    export: Table
+    versions: dict[str, str]
+    needs: Table
+    # The digest of all that the artifact was made from.
+    inputs: str
+    # How many kernels the tuning records covered; None without a database.
+    tuning: dict[str, int] | None
+    # The rest of the build's entry in a lock file, with which it is read without plugins.
+    lock: Table
+
+
+class Found(NamedTuple):
+    manifest: Manifest
+    offset: int
+    size: int
+
+
+def encode(manifest: Manifest, size: int | None = None) -> bytes:
+    """One line of ASCII. With `size`, it takes the place of an earlier one."""
+    line = _MARK + json.dumps(manifest, separators=(",", ":")).encode()
+    return line.ljust(len(line) + _SPARE if size is None else size - 1) + b"\n"
+
+
+def as_llvm_ir(manifest: Manifest, triple: Triple, is_little_endian: bool) -> str:
+    """In an ELF file it is a note, which linkers and `strip` keep, near the file's start."""
+    line = encode(manifest)
+    head = struct.pack("<III" if is_little_endian else ">III", 7, len(line), VERSION)
+    data = head + b"tvmreg\0\0" + line + bytes(-len(line) % 4)
+    if triple.is_apple or triple.object_format == "macho":
+        linkage, section = "internal", "__TEXT,__tvmreg"
+    elif triple.is_windows:  # Its linkers drop what nobody exports or uses.
+        linkage, section = "weak_odr dllexport", ".tvmreg"
+    else:
+        linkage, section = "internal", ".note.tvmreg"
+    return (
+        f"@tvmreg_manifest = {linkage} constant [{len(data)} x i8] c{ir_text(data)}, "
+        f'section "{section}", align 4\n'
+        '@llvm.used = appending global [1 x ptr] [ptr @tvmreg_manifest], section "llvm.metadata"\n'
+    )
+
+
+def find(file: BinaryIO) -> Found | None:
+    """Reads up to the manifest, a little at a time. Raises ConfigError for one that is damaged."""
+    offset = 0
+    while True:
+        file.seek(offset)
+        chunk = file.read(_CHUNK + len(_START))
+        if (index := chunk.find(_START)) >= 0:
+            file.seek(offset + index)
+            line = file.readline(MAX_BYTES)
+            return Found(_decode(line), offset + index, len(line))
+        if len(chunk) <= _CHUNK:
+            return None
+        offset += _CHUNK
+
+
+def _decode(line: bytes) -> Manifest:
+    hint = "Build it again, with --force."
+    try:
+        data = json.loads(line[len(_MARK) :])
+    except (ValueError, RecursionError):
+        raise refusal("bad-manifest", "its manifest is cut off or damaged", hint) from None
+    if data["manifest_version"] != VERSION:
+        message = f"its manifest has the format {show(data['manifest_version'])}, not {VERSION}"
+        raise refusal("bad-manifest", message, "Upgrade tvmreg.")
+    types = {
+        "name": str,
+        "inputs": str,
+        "export": dict,
+        "needs": dict,
+        "versions": dict,
+        "lock": dict,
+    }
+    for key, type_ in types.items():
+        if not isinstance(data.get(key), type_):
+            raise refusal("bad-manifest", f"its manifest lacks {key}", hint)
+    return cast(Manifest, data)

@@ -1,0 +1,95 @@
+"""A model as the command line names it: FILE.onnx, FILE.json or FILE.py[:NAME]."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.bridge import models
+from tvmreg.bridge.models import Shapes
+from tvmreg.shipping.planning import file_digest
+
+_SUFFIXES = (".onnx", ".json", ".py")
+# In ONNX's encoding, this stands before the name of a file that holds weights.
+_LOCATION = b"\n\x08location\x12"
+_CHUNK = 2**20
+_LONGEST_NAME = 4096
+
+
+class ModelFile(NamedTuple):
+    path: str
+    name: str | None
+    shapes: Shapes
+
+    @classmethod
+    def named(cls, written: str, shapes: Shapes) -> "ModelFile":
+        """Raises ConfigError for what cannot be a model."""
+        found = re.fullmatch(r"(?is)(.*\.py):([^/\\]+)", written)
+        model = cls(found[1], found[2], shapes) if found else cls(written, None, shapes)
+        if not os.path.isfile(model.path):
+            cause = "this is a folder" if os.path.isdir(model.path) else "there is no such file"
+            raise model.placed(refusal("unreadable-file", cause))
+        if model.suffix not in _SUFFIXES:
+            hint = "A model is FILE.onnx, FILE.json from tvm.ir.save_json, or FILE.py[:NAME]."
+            raise model.placed(refusal("bad-model", "its suffix names no sort of model", hint))
+        if shapes and model.suffix != ".onnx":
+            raise model.placed(refusal("bad-shape", "--shape is only for ONNX models"))
+        return model
+
+    @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.path)[1].lower()
+
+    def placed(self, error: ConfigError) -> ConfigError:
+        return ConfigError(replace(finding, file=self.path) for finding in error.findings)
+
+    def digest(self) -> str | None:
+        """None for Python, where only running the file shows what it reads."""
+        if self.suffix == ".py":
+            return None
+        digest = hashlib.sha256(json.dumps(self.shapes, sort_keys=True).encode())
+        weights: set[str] = set()
+        try:
+            with open(self.path, "rb") as file:
+                tail = b""
+                while chunk := file.read(_CHUNK):
+                    digest.update(chunk)
+                    weights.update(_locations(tail + chunk))
+                    tail = chunk[-_LONGEST_NAME:]
+        except OSError as error:
+            raise self.placed(
+                refusal("unreadable-file", f"cannot read it: {error.strerror}")
+            ) from None
+        for name in sorted(weights):
+            path = os.path.join(os.path.dirname(self.path), name)
+            digest.update(file_digest(path).encode() if os.path.isfile(path) else b"")
+        return digest.hexdigest()
+
+    def load(self) -> Any:
+        """This imports TVM, and may crash it."""
+        try:
+            if self.suffix == ".onnx":
+                return models.from_onnx(self.path, self.shapes)
+            if self.suffix == ".json":
+                return models.from_json(self.path)
+            return models.from_python(self.path, self.name)
+        except ConfigError as error:
+            raise self.placed(error) from error
+
+
+def _locations(data: bytes) -> Iterator[str]:
+    """Importing onnx and parsing would take longer than all else when nothing has changed."""
+    index = data.find(_LOCATION)
+    while index >= 0:
+        start = index + len(_LOCATION)
+        low, high = data[start : start + 2].ljust(2, b"\0")
+        # The name's length has seven bits in a byte, and the eighth says that another follows.
+        length, start = (low, start + 1) if low < 128 else (low - 128 + 128 * high, start + 2)
+        name = data[start : start + length]
+        if b"\0" not in name:
+            yield os.fsdecode(name)
+        index = data.find(_LOCATION, start)

@@ -1,0 +1,81 @@
+"""From objects to the file that is shipped: a linked and checked library, or an archive."""
+
+import os
+import tarfile
+from dataclasses import replace
+
+from tvmreg.base.findings import Report, refusal
+from tvmreg.base.wording import series
+from tvmreg.bridge import exporting
+from tvmreg.bridge.exporting import Exported
+from tvmreg.shipping import elf, manifest
+from tvmreg.shipping.hooks import ask
+from tvmreg.shipping.manifest import Manifest
+from tvmreg.shipping.planning import Job
+
+
+def package(job: Job, exported: Exported, content: Manifest, output: str, report: Report) -> None:
+    files = [*_own_objects(job, exported, content, os.path.dirname(output)), *exported.files]
+    if job.linker is None:
+        _archive(files, content, output)
+        return
+    link = replace(job.link, objects=tuple(files), output=output, scratch=os.path.dirname(output))
+    linker = job.linker.definition
+    ask(job.linker, lambda: linker.link(link), object, "link-failed")
+    if not os.path.isfile(output):
+        raise refusal("link-failed", f"the linker {linker.name} wrote no library")
+    if elf.is_elf(output):
+        content["needs"]["glibc"] = _checked_glibc(job, elf.imports_of(output), report)
+    _settle_manifest(content, output)
+
+
+def _own_objects(job: Job, exported: Exported, content: Manifest, folder: str) -> list[str]:
+    """The manifest and the helpers, for a host that LLVM builds."""
+    if exported.llvm_target is None or not job.link.triple:
+        return []
+    triple = job.host.target.llvm.triple(job.link.triple)
+    is_little_endian = content["needs"].get("byte_order") != "big"
+    texts = {
+        "tvmreg_manifest.o": manifest.as_llvm_ir(content, triple, is_little_endian),
+        "tvmreg_helpers.o": job.host.plan.helpers,
+    }
+    paths = {os.path.join(folder, name): text for name, text in texts.items() if text}
+    for path, text in paths.items():
+        exporting.write_object(text, exported.llvm_target, triple.text, path)
+    return list(paths)
+
+
+def _archive(files: list[str], content: Manifest, output: str) -> None:
+    """The manifest is also a comment at its start, which `tar` passes over."""
+    comment = {"comment": manifest.encode(content).decode()}
+    with tarfile.open(output, "w", format=tarfile.PAX_FORMAT, pax_headers=comment) as archive:
+        for path in files:
+            member = tarfile.TarInfo(os.path.basename(path))
+            member.size = os.path.getsize(path)
+            with open(path, "rb") as file:
+                archive.addfile(member, file)
+
+
+def _checked_glibc(job: Job, imports: elf.Imports, report: Report) -> str | None:
+    """The oldest glibc that loads the library. A linker that drops symbols says nothing itself."""
+    if imports.unresolved and "undefined-symbol" not in report.ignore:
+        message = f"nothing defines {series(imports.unresolved[:8], 'and')}, so it would not load"
+        hint = "Name its library in link.flags. If your program brings it, ignore this code."
+        report.error("undefined-symbol", ("link",), message, hint)
+    pinned = job.link.glibc
+    if pinned and imports.glibc and elf.version_key(imports.glibc) > elf.version_key(pinned):
+        message = f"the library needs glibc {imports.glibc}, which is newer than {pinned}"
+        hint = "Link with zig, or give a sysroot that has the older glibc."
+        report.error("link-failed", ("link", "glibc"), message, hint)
+    return imports.glibc
+
+
+def _settle_manifest(content: Manifest, output: str) -> None:
+    """Write in what linking found out. Only an ELF file changes, and that has no signature."""
+    with open(output, "r+b") as file:
+        found = manifest.find(file)
+        if found is None:
+            hint = "Remove the flag that drops the section .note.tvmreg."
+            raise refusal("link-failed", "the linker left out the manifest", hint, ("link",))
+        file.seek(found.offset)
+        file.write(manifest.encode(content, found.size))

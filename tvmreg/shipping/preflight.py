@@ -1,0 +1,68 @@
+"""What the installed TVM or the target lacks for a build, found before compiling starts."""
+
+from tvmreg.base.findings import Report
+from tvmreg.base.wording import did_you_mean, one_of, show
+from tvmreg.bridge import compiling
+from tvmreg.bridge.kernels import kernels_of
+from tvmreg.bridge.tvm_targets import options_of
+from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.defs.checks import ModelContext, Remarks
+from tvmreg.model.target import Target, for_installed_tvm
+from tvmreg.resolving.rules import run_check
+from tvmreg.shipping.planning import Job
+
+
+def report_lacks_of_tvm(job: Job, report: Report) -> None:
+    installed = f"the installed TVM {compiling.version()}"
+    target = for_installed_tvm(job.build.target)
+    for key, part in {"target": target, "host": target.host}.items():
+        if part is None or (
+            key == "host" and part.device_type == target.device_type and report.failed
+        ):
+            continue
+        if not compiling.has_codegen(part.kind.name):
+            message = f"{installed} has no code generator for {part.kind.name}"
+            hint = "Install a build of TVM that has it, or choose another target."
+            report.error("missing-codegen", (key,), message, hint)
+        else:
+            _report_lacks_of_llvm(part, key, installed, report)
+    known = compiling.pass_options()
+    for name in job.build.pass_context.get("config", {}):
+        if name not in known:
+            message, path = (
+                f"{installed} has no pass option {show(name)}",
+                ("pass_context", "config", name),
+            )
+            report.error("unknown-pass-option", path, message, did_you_mean(name, known))
+    pipeline = job.build.pipeline
+    if pipeline is not None and pipeline not in (known := compiling.pipelines()):
+        message = f"{installed} has no pipeline {show(pipeline)}"
+        report.error("unknown-pipeline", ("pipeline",), message, one_of(pipeline, known, "It"))
+
+
+def _report_lacks_of_llvm(target: Target, key: str, installed: str, report: Report) -> None:
+    """For a CPU that it lacks, LLVM would silently build generic code, perhaps of another ABI."""
+    cpu = target.cpu
+    if cpu is None or "mtriple" not in (options_of(target.kind.name) or ()):
+        return
+    triple = cpu.triple.text or cpu.architecture.base
+    hint = "Install a build of TVM whose LLVM has it."
+    if not any(compiling.llvm_has(triple, name) for name in ("generic", cpu.stock_name)):
+        message = f"the LLVM of {installed} has no backend for {cpu.architecture.base}"
+        report.error("missing-codegen", (key, "mtriple"), message, hint)
+    elif cpu.name and not compiling.llvm_has(triple, cpu.name):
+        message = f"the LLVM of {installed} has no CPU {show(cpu.name)}"
+        report.error("missing-codegen", (key, "mcpu"), message, hint)
+
+
+def report_lacks_of_target(catalog: Catalog, job: Job, mod: object, report: Report) -> None:
+    """Run the rules on models. Without one for the kind, the module is not even read."""
+    target, remarks = job.device.target, Remarks()
+    checks = [check for check in catalog.checks if check.definition.judges_models_for(target.kind)]
+    if not checks:
+        return
+    context = ModelContext(target, tuple(kernels_of(mod)), remarks)
+    for check in checks:
+        if check.definition.name not in report.ignore:
+            run_check(check, context, remarks, {target.kind.plugin})
+    report.adopt(remarks.findings, ("target",))
