@@ -1,6 +1,5 @@
 """Writing a runtime module as the objects or sources that a linker takes."""
 
-import json
 import os
 import struct
 from collections.abc import Callable, Iterator, Mapping
@@ -114,22 +113,15 @@ def _compiled(saved: bytes, sources: list[str], compiler: Compiler) -> bytes:
     raise ValueError("this TVM packs a device's kernels in a form that tvmreg does not know")
 
 
-def write_object(text: str, llvm_target: str, triple: str, path: str) -> None:
+def write_object(text: str, llvm_target: str, path: str) -> None:
     """Compile LLVM IR with TVM's own LLVM, so that it has exactly the kernels' ABI."""
+    function = load_tvm().get_global_func
     name = os.path.splitext(os.path.basename(path))[0]
-    target = json.loads(llvm_target)
-    options = {key: target[key] for key in target if key[0] == "m" and key != "model"}
-    metadata = ir_text(json.dumps({**options, "kind": "llvm", "mtriple": triple}).encode())
-    head = [
-        f'source_filename = "{name}"',
-        f"target triple = {ir_text(triple.encode())}",
-        "!llvm.module.flags = !{!0}",
-        f'!0 = !{{i32 2, !"tvm_target", !{metadata}}}',
-    ]
+    # An empty module states the triple, the data layout and the target.
+    head = function("codegen.LLVMModuleCreate")(llvm_target, name).inspect_source("ll")
     with open(f"{path}.ll", "w", encoding="utf-8") as file:
-        file.write("\n".join([*head, text]))
-    load = load_tvm().get_global_func("ffi.Module.load_from_file.ll")
-    load(f"{path}.ll", "ll").write_to_file(path)
+        file.write(f"{head}\n{text}")
+    function("ffi.Module.load_from_file.ll")(f"{path}.ll", "ll").write_to_file(path)
 
 
 def ir_text(data: bytes) -> str:

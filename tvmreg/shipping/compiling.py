@@ -11,9 +11,11 @@ from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import counted, describe_error
 from tvmreg.bridge import compiling, exporting
+from tvmreg.bridge.tvm_targets import make_target
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.shipping import DeviceSource
 from tvmreg.model import handover
+from tvmreg.model.target import for_installed_tvm
 from tvmreg.shipping import manifest, packaging, preflight
 from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.manifest import Manifest
@@ -29,7 +31,7 @@ def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> l
             preflight.report_lacks_of_target(catalog, job, mod, report)
             if report.failed:
                 raise ConfigError([])
-            target = build.target.to_tvm()
+            target = _real_target(job)
             with compiling.pass_context(thaw(build.pass_context)):
                 mod = compiling.after_pipeline(build.apply(mod), target, build.pipeline)
                 mod, coverage = _tuned(catalog, job, mod, target, folder, report)
@@ -41,6 +43,13 @@ def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> l
         del mod, module  # The linker needs the memory.
         packaging.package(job, exported, _manifest(job, inputs, coverage), output, report)
     return report.findings
+
+
+def _real_target(job: Job) -> Any:
+    config = for_installed_tvm(job.build.target).export()
+    if job.host.plan.stand_in:
+        config["host"] = thaw(job.host.plan.stand_in)
+    return make_target(config)
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def _own_objects(job: Job, exported: Exported, content: Manifest, folder: str) -
     }
     paths = {os.path.join(folder, name): text for name, text in texts.items() if text}
     for path, text in paths.items():
-        exporting.write_object(text, exported.llvm_target, triple.text, path)
+        exporting.write_object(text, exported.llvm_target, path)
     return list(paths)
 
 

@@ -122,7 +122,9 @@ def _link(job: LinkJob) -> None:
         system = ["-undefined", "dynamic_lookup", "-install_name", name, "-Wl,-S"]
     elif cpu.triple.is_windows:
         machine = "arm64" if cpu.architecture.family == "aarch64" else "i386:x86-64"
-        system = ["-s"]
+        # Code for MSVC refers to this variable to say that it uses floats.
+        marker = linking.write(os.path.join(job.scratch, "floats.c"), "int _fltused;")
+        system = ["-s", marker]
         for library, names in _RUNTIME.items():
             stem = os.path.join(job.scratch, library)
             linking.write(

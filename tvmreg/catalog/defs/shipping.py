@@ -14,7 +14,8 @@ class Plan:
 
     `needs` go into the manifest, and so do the `tools`, each name with its version. The rest is
     for a host: its `triple`, LLVM IR for `helpers` that its code calls, and, if its code cannot be
-    linked here, how the user is to `finish` the archive.
+    linked here, how the user is to `finish` the archive. If TVM cannot take the target as a host,
+    `stand_in` is the config that it gets in its place.
     """
 
     needs: Mapping[str, Any] = field(default_factory=dict)
@@ -22,6 +23,7 @@ class Plan:
     triple: str = ""
     helpers: str = ""
     finish: str = ""
+    stand_in: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
