@@ -64,6 +64,10 @@ def _packed(
     return path
 
 
+def imported_kinds(module: Any) -> set[str]:
+    return {str(child.kind) for child in _imported(module)}
+
+
 def _imported(module: Any) -> Iterator[Any]:
     for child in module.imports:
         yield child

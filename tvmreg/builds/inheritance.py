@@ -22,7 +22,7 @@ _INSIDE = {
         "executor": "executor",
         "functions": "functions",
         "attrs": "attrs",
-        "pass_context": "pass_context",
+        fold("pass_context"): "pass_context",
     },
     "target": {"host": "host"},
     "host": {"host": "host"},

@@ -14,7 +14,7 @@ from tvmreg.bridge import models, modules
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.registry import default
-from tvmreg.shipping import destination, planning
+from tvmreg.shipping import destination, freshness, planning
 from tvmreg.shipping.artifacts import Artifact, read_artifact
 from tvmreg.shipping.children import Child, Died, in_parallel
 from tvmreg.shipping.compiling import produce, report_coverage
@@ -44,7 +44,7 @@ class _Task(NamedTuple):
 
     def is_done(self, inputs: str) -> bool:
         is_same = self.previous is not None and self.previous["inputs"] == inputs
-        return is_same and planning.can_tell_tvm()
+        return is_same and freshness.can_tell_tvm()
 
     def outcome(self, status: Status, findings: Sequence[Finding], log: str = "") -> Outcome:
         job, report = self.job, Report(self.job.build.source.ignore)
@@ -85,7 +85,7 @@ def build_all(
             job = planning.plan(catalog, build)
             path = destination.path_in(folder, name, job.suffix)
             task = _Task(job, path, destination.previous_at(path, force))
-            if digest and task.is_done(planning.inputs_digest(job, digest)):
+            if digest and task.is_done(freshness.inputs_digest(job, digest)):
                 yield task.unchanged()
             else:
                 tasks.append(task)
@@ -148,7 +148,7 @@ class _Run(NamedTuple):
         try:
             mod = _loaded(self.model)
             digest = self.digest or models.digest(mod)
-            inputs = [planning.inputs_digest(task.job, digest) for task in self.tasks]
+            inputs = [freshness.inputs_digest(task.job, digest) for task in self.tasks]
         except ConfigError as error:
             log = _described(error)
             yield from (_Result(i, "failed", error.findings, log) for i in range(len(self.tasks)))
@@ -214,7 +214,7 @@ def compile_one(build: BuildConfig, mod: Any, path: str, force: bool) -> Artifac
         message = f"this build gives an archive, so its path must end in {planning.ARCHIVE}"
         raise refusal("cannot-link", message, job.finish)
     task = _Task(job, path, destination.previous_at(path, force))
-    inputs = planning.inputs_digest(job, models.digest(mod))
+    inputs = freshness.inputs_digest(job, models.digest(mod))
     if task.is_done(inputs):
         outcome = task.unchanged()
     else:

@@ -3,6 +3,7 @@
 A child is forked, and so shares the memory of what its parent has loaded.
 """
 
+import ctypes
 import logging
 import multiprocessing
 import os
@@ -19,6 +20,8 @@ from tvmreg.base.programs import TIME_LIMIT, gist
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Died(Exception):
@@ -49,6 +52,8 @@ class Child(Generic[R]):
         status = 1
         try:
             self.connection.close()
+            if sys.platform == "linux":  # A parent that is killed cannot stop its children.
+                ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             for descriptor in (1, 2):
                 os.dup2(os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)

@@ -39,7 +39,9 @@ def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> l
                 _refuse_misfit_kernels(catalog, job, mod, report)
                 keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
                 module = compiling.generate(mod, target, keywords)
-            exported = exporting.export(module, target.host, folder, _compilers(job, folder))
+            compilers = _compilers(job, folder)
+            _warn_of_source(catalog, exporting.imported_kinds(module) - compilers.keys(), report)
+            exported = exporting.export(module, target.host, folder, compilers)
         del mod, module  # The linker needs the memory.
         packaging.package(job, exported, _manifest(job, inputs, coverage), output, report)
     return report.findings
@@ -106,6 +108,15 @@ def _compilers(job: Job, folder: str) -> dict[str, exporting.Compiler]:
         return ask(backend, partial(compile_source, source), tuple, "compile-failed")
 
     return {backend.definition.name: compiled}
+
+
+def _warn_of_source(catalog: Catalog, kinds: set[str], report: Report) -> None:
+    """A function's own target may be of another kind than the build's."""
+    for kind in sorted(kinds & catalog.backends.keys()):
+        if catalog.backends[kind].definition.compile:
+            message = f"the model has kernels for {kind}, which are embedded as source"
+            hint = f"Make {kind} the build's target."
+            report.add("warning", "embedded-source", ("target",), message, hint)
 
 
 def _manifest(job: Job, inputs: str, coverage: compiling.Coverage | None) -> Manifest:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.bridge import models
 from tvmreg.bridge.models import Shapes
-from tvmreg.shipping.planning import file_digest
+from tvmreg.shipping.freshness import file_digest
 
 _SUFFIXES = (".onnx", ".json", ".py")
 # In ONNX's encoding, this stands before the name of a file that holds weights.

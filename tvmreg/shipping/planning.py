@@ -1,17 +1,12 @@
-"""All that can be settled about a build without TVM: its file, its tools and its inputs."""
+"""All that can be settled about a build without TVM: its file and its tools."""
 
-import glob
-import hashlib
-import json
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from importlib.util import find_spec
+from functools import partial
 
 from tvmreg._version import __version__
-from tvmreg.base.data import Table, plain, thaw
-from tvmreg.base.findings import Finding, Report, refusal
+from tvmreg.base.data import Table, plain
+from tvmreg.base.findings import Finding, Report
 from tvmreg.base.wording import show
 from tvmreg.builds.lock_writing import LockedBuild, entry_of
 from tvmreg.catalog.catalog import Catalog
@@ -28,8 +23,6 @@ from tvmreg.shipping.rechecking import recheck
 
 ARCHIVE = ".tar"
 
-# The distributions that shape the code, by the module that each brings.
-_COMPILERS = {"tvm": "apache-tvm", "tvm_ffi": "apache-tvm-ffi", "onnx": "onnx"}
 _SYSTEM_LIB = (
     "Link its objects into your program, with TVM's runtime, and get the module from "
     "tvm.runtime.system_lib()."
@@ -93,6 +86,9 @@ def plan(catalog: Catalog, build: BuildConfig, as_archive: bool = False) -> Job:
         if target.device_type != host.target.device_type:
             with report.part(("target",)):
                 device = _part(catalog, target, build.target)
+        if target is not build.target and build.target.kind.name in catalog.backends:
+            with report.part(("target",)):
+                device = _with_own_plan(device, _part(catalog, build.target).plan)
         finish = _finish(build, host.plan, as_archive) if host.backend or not report.failed else ""
         link = _link_job(build, host)
         versions = {BUILTIN: __version__, **host.plan.tools, **device.plan.tools}
@@ -129,6 +125,12 @@ def _part(catalog: Catalog, target: Target, written: Target | None = None) -> Pa
     return Part(target, backend, found, tuple(flags))
 
 
+def _with_own_plan(device: Part, own: Plan) -> Part:
+    """A kind that lowers is built as its lowering, but may have further needs and tools."""
+    needs, tools = {**device.plan.needs, **own.needs}, {**device.plan.tools, **own.tools}
+    return replace(device, plan=replace(device.plan, needs=needs, tools=tools))
+
+
 def _finish(build: BuildConfig, host: Plan, as_archive: bool) -> str:
     if host.finish:
         return host.finish
@@ -163,72 +165,3 @@ def _require_folders(build: BuildConfig, link: LinkJob, report: Report) -> None:
         if name is not None and not os.path.isdir(os.path.join(link.folder, name)):
             hint = "The path is relative to the build file."
             report.error("unreadable-file", path, f"there is no folder {show(name)}", hint)
-
-
-def inputs_digest(job: Job, model_digest: str) -> str:
-    """It changes with anything that the artifact is made from."""
-    made_from = {
-        "model": model_digest,
-        "name": job.build.source.name,
-        "build": thaw(job.entry),
-        "triple": job.link.triple,
-        "flags": job.device.flags,
-        "suffix": job.suffix,
-        "versions": {**job.versions, **installed_compilers()},
-        "files": [file_digest(path) for path in _files_read(job)],
-    }
-    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
-
-
-def _files_read(job: Job) -> Iterator[str]:
-    """The tuning database, and the libraries and other files that linking is told of."""
-    link = job.link
-    patterns = (
-        [os.path.join(glob.escape(job.tuning_folder), "database_*.json")]
-        if job.tuning_folder
-        else []
-    )
-    words = [word for flag in link.flags for word in flag.replace("=", ",").split(",")]
-    named = [os.path.join(link.folder, word.removeprefix("-L")) for word in words if word]
-    patterns += map(glob.escape, named)
-    folders = [glob.escape(path) for path in named]
-    if link.sysroot:
-        folders += [os.path.join(glob.escape(link.sysroot), *sub, "") for sub in _LIBRARY_FOLDERS]
-    libraries = ["c", "m", *(word[2:] for word in words if word.startswith("-l"))]
-    patterns += [
-        os.path.join(f, f"lib{glob.escape(name)}.*") for f in folders for name in libraries
-    ]
-    for pattern in patterns:
-        yield from filter(os.path.isfile, sorted(glob.glob(pattern)))
-
-
-_LIBRARY_FOLDERS = (("lib*",), ("lib*", "*"), ("usr", "lib*"), ("usr", "lib*", "*"))
-
-
-def file_digest(path: str) -> str:
-    digest = hashlib.sha256()
-    try:
-        with open(path, "rb") as file:
-            while chunk := file.read(2**20):
-                digest.update(chunk)
-    except OSError as error:
-        raise refusal("unreadable-file", f"cannot read {show(path)}: {error.strerror}") from None
-    return digest.hexdigest()
-
-
-@cache
-def installed_compilers() -> dict[str, str | None]:
-    """Their versions, without importing them. None for one that no installed package brings."""
-    versions: dict[str, str | None] = {}
-    for module, name in _COMPILERS.items():
-        spec = find_spec(module)
-        site = os.path.dirname(os.path.dirname(spec.origin)) if spec and spec.origin else ""
-        found = glob.glob(os.path.join(glob.escape(site), f"{name.replace('-', '_')}-*.dist-info"))
-        version = os.path.basename(found[0]).removesuffix(".dist-info") if site and found else None
-        versions[name] = version and version.partition("-")[2]
-    return versions
-
-
-def can_tell_tvm() -> bool:
-    """Not for a TVM that was built from source, which can change under one version."""
-    return installed_compilers()[_COMPILERS["tvm"]] is not None

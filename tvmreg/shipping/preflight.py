@@ -1,5 +1,7 @@
 """What the installed TVM or the target lacks for a build, found before compiling starts."""
 
+from functools import cache
+
 from tvmreg.base.findings import Report
 from tvmreg.base.wording import did_you_mean, one_of, show
 from tvmreg.bridge import compiling
@@ -57,12 +59,12 @@ def _report_lacks_of_llvm(target: Target, key: str, installed: str, report: Repo
 
 def report_lacks_of_target(catalog: Catalog, job: Job, mod: object, report: Report) -> None:
     """Run the rules on models. Without one for the kind, the module is not even read."""
-    target, remarks = job.device.target, Remarks()
-    checks = [check for check in catalog.checks if check.definition.judges_models_for(target.kind)]
-    if not checks:
-        return
-    context = ModelContext(target, tuple(kernels_of(mod)), remarks)
-    for check in checks:
-        if check.definition.name not in report.ignore:
+    remarks, read_kernels = Remarks(), cache(lambda: tuple(kernels_of(mod)))
+    for check in catalog.checks:
+        # As it was written, or else as it is built.
+        targets = (job.build.target, job.device.target)
+        target = next((t for t in targets if check.definition.judges_models_for(t.kind)), None)
+        if target and check.definition.name not in report.ignore:
+            context = ModelContext(target, read_kernels(), remarks)
             run_check(check, context, remarks, {target.kind.plugin})
     report.adopt(remarks.findings, ("target",))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tvmreg import (
     ArchitectureDef,
     AttributeDef,
+    BackendDef,
     BuildContext,
     CheckContext,
     CheckDef,
@@ -18,12 +19,17 @@ from tvmreg import (
     FunctionDef,
     HintDef,
     InstructionKindDef,
+    LinkerDef,
+    LinkJob,
+    ModelContext,
+    Plan,
     RuntimeDef,
     TagDef,
     Target,
     TargetKindDef,
     ToolchainDef,
     hookimpl,
+    run_program,
 )
 
 KIND = "example_npu"
@@ -226,15 +232,33 @@ def tvmreg_toolchains() -> Iterator[ToolchainDef]:
 
 
 def compiler_flags(target: Target) -> list[str]:
-    if target.kind.name != KIND:
+    if not target.kind.is_like(KIND):
         raise ValueError(f"it builds only for {KIND}")
     return [f"--lanes={target.attrs['lanes']}", f"--sram={target.attrs['sram_kib']}K"]
+
+
+@hookimpl
+def tvmreg_backends() -> Iterator[BackendDef]:
+    """Each artifact's manifest then says how much on-chip memory it was built for."""
+    yield BackendDef(KIND, lambda target: Plan(needs={"npu_sram_kib": target.attrs["sram_kib"]}))
+
+
+@hookimpl
+def tvmreg_linkers() -> Iterator[LinkerDef]:
+    yield LinkerDef("example-ld", link, lambda job: run_program(["cc", "-dumpversion"]).strip())
+
+
+def link(job: LinkJob) -> None:
+    """The system's compiler stands in for the vendor's linker."""
+    command = ["cc", "-shared", *job.objects, "-lm", *job.flags, "-o", job.output]
+    run_program(command, folder=job.folder)
 
 
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
     yield CheckDef("example-sram-unit", sram_unit, kinds=[KIND])
     yield CheckDef("example-heap-size", heap_size, scope="build")
+    yield CheckDef("example-no-doubles", no_doubles, scope="model", kinds=[KIND])
 
 
 def sram_unit(context: CheckContext) -> None:
@@ -247,6 +271,13 @@ def heap_size(context: BuildContext) -> None:
     """The runtime's heap must fit in the on-chip memory. Lower heap_kib, or raise sram_kib."""
     heap = context.build.runtime.attrs.get("heap_kib", 0)
     for target in context.build.targets:
-        if target.kind.name == KIND and heap > target.attrs["sram_kib"]:
+        if target.kind.is_like(KIND) and heap > target.attrs["sram_kib"]:
             message = f"a heap of {heap} KiB does not fit in {target.attrs['sram_kib']} KiB"
             context.error(message, path="runtime.heap_kib")
+
+
+def no_doubles(context: ModelContext) -> None:
+    """The chip has no float64. Cast the model to float32."""
+    for kernel in context.kernels:
+        if "float64" in kernel.dtypes:
+            context.error(f"{kernel.name} has float64", hint="Cast it to float32.")
