@@ -56,8 +56,14 @@ os.mkdir("dist")
 for number, (target, system) in enumerate(json.load(open("plain.json"))):
     def link(output, objects, **_):
         libc = "-nostdlib" if "android" in system else "-lm"
-        subprocess.check_call([zig, "cc", "-target", system, "-shared", *objects, libc, "-o", output])
+        flags = ["-target", system, "-shared", libc, "-o", output]
+        subprocess.check_call([zig, "cc", *objects, *flags])
     relax.build(mod, tvm.target.Target(target)).export_library(f"dist/{number}.so", fcompile=link)
+"""
+TINY = """
+import onnx
+text = '<ir_version: 9, opset_import: ["": 17]> g (float[4] x) => (float[4] y) { y = Exp(x) }'
+onnx.save(onnx.parser.parse_model(text), "tiny.onnx")
 """
 
 
@@ -111,6 +117,10 @@ def compare(name: str, model: str, rounds: int, folder: Path) -> bool:
     """Whether both goals are met."""
     ours = ["-m", "tvmreg", "build", model, "-f", "builds.json"]
     costs: list[list[Cost]] = [[], []]
+    # zig builds its own libraries on a first link, which neither side is to pay for.
+    subprocess.run([sys.executable, "-c", TINY], cwd=folder, check=True)
+    cost_of(["-c", PLAIN, "tiny.onnx"], folder)
+    cost_of([*ours[:3], "tiny.onnx", *ours[4:]], folder)
     for _ in range(rounds):
         for found, arguments in zip(costs, (["-c", PLAIN, model], ours), strict=True):
             shutil.rmtree(folder / "dist", ignore_errors=True)
@@ -121,7 +131,10 @@ def compare(name: str, model: str, rounds: int, folder: Path) -> bool:
     pairs = [(seconds_of(ours, folder), seconds_of(["-c", "import tvm"], folder)) for _ in range(7)]
     again, importing = map(statistics.median, zip(*pairs, strict=True))
     ratio = importing / again
-    print(f"| the same, unchanged | {again:.2f} s | {importing:.2f} s | {ratio:.1f} (goal 4) |", flush=True)
+    print(
+        f"| the same, unchanged | {again:.2f} s | {importing:.2f} s | {ratio:.1f} (goal 4) |",
+        flush=True,
+    )
     return faster >= 1.5 and ratio >= 4
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import click
@@ -92,12 +93,16 @@ def build(
     from tvmreg.shipping.model_files import ModelFile
 
     model_file = ModelFile.named(model, shapes)
-    chosen = _chosen(file, names, target, locked)
+    with ThreadPoolExecutor(1) as pool:  # A large model is hashed while the builds are resolved.
+        digest = pool.submit(model_file.digest)
+        chosen = _chosen(file, names, target, locked)
     verbose = verbose or bool(click.get_current_context().meta.get("debug"))
 
     def all_outcomes() -> Iterator[Outcome]:
         yield from (Outcome(name, None, "failed", why) for name, why in chosen.refused.items())
-        yield from build_all(catalog(), chosen.builds, model_file, out, jobs or _cores(), force)
+        yield from build_all(
+            catalog(), chosen.builds, model_file, digest.result(), out, jobs or _cores(), force
+        )
 
     outcomes, told = {}, set[Finding]()
     with output.progress(len(chosen.names)) as advance:

@@ -73,12 +73,16 @@ def build_all(
     catalog: Catalog,
     builds: Mapping[str, BuildConfig],
     model: ModelFile,
+    digest: str | None,
     folder: str,
     jobs: int,
     force: bool,
 ) -> Iterator[Outcome]:
-    """Each build's outcome as soon as it is known. This process never imports TVM."""
-    tasks, digest = [], model.digest()
+    """Each build's outcome as soon as it is known. `digest` is the model's.
+
+    This process never imports TVM.
+    """
+    tasks = []
     for name, build in builds.items():
         path = None
         try:
@@ -161,6 +165,8 @@ class _Run(NamedTuple):
             return Child(lambda: [self._build(index, mod, inputs[index])], log)
 
         pending = [index for index in range(len(self.tasks)) if index not in done]
+        # A GPU's build takes longest, so it must not be the one that the others wait for.
+        pending.sort(key=lambda index: self.tasks[index].job.device.backend is None)
         seconds = time_limit(_SECONDS_FOR_A_BUILD)
         for index, result, log in in_parallel(start, pending, self.jobs, seconds):
             if isinstance(result, Died):

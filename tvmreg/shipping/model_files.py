@@ -16,7 +16,7 @@ from tvmreg.shipping.freshness import file_digest
 _SUFFIXES = (".onnx", ".json", ".py")
 # In ONNX's encoding, this stands before the name of a file that holds weights.
 _LOCATION = b"\n\x08location\x12"
-_CHUNK = 2**20
+_CHUNK = 2**23
 _LONGEST_NAME = 4096
 
 
@@ -58,7 +58,7 @@ class ModelFile(NamedTuple):
                 tail = b""
                 while chunk := file.read(_CHUNK):
                     digest.update(chunk)
-                    weights.update(_locations(tail + chunk))
+                    weights.update(_locations(tail + chunk[:_LONGEST_NAME]), _locations(chunk))
                     tail = chunk[-_LONGEST_NAME:]
         except OSError as error:
             raise self.placed(
