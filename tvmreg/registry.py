@@ -24,7 +24,6 @@ from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
-from tvmreg.resolving import toolchains
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_component, whole_target
 
@@ -165,6 +164,8 @@ class Registry:
 
         Raises ConfigError if the tool cannot express the target.
         """
+        from tvmreg.resolving import toolchains
+
         target = target.target if isinstance(target, BuildConfig) else target
         resolved = target if isinstance(target, Target) else self.target(target)
         return toolchains.flags(self.catalog, resolved, tool)

@@ -13,6 +13,10 @@ from tvmreg.base.wording import did_you_mean, sentences, series, show
 if TYPE_CHECKING:
     from jsonschema import Draft7Validator, ValidationError
 
+Compiled = Callable[[object], object]
+
+# One target is validated twice: as it is written, and in its canonical form.
+_MOST_PARTIAL = 2
 _WORDS = {
     "array": "a list",
     "boolean": "true or false",
@@ -23,19 +27,39 @@ _WORDS = {
 }
 
 
+def _compiled(schema: Schema) -> Compiled:
+    import fastjsonschema
+
+    compiled: Compiled = fastjsonschema.compile(
+        schema, use_default=False, detailed_exceptions=False
+    )
+    return compiled
+
+
 class Validator:
     """Judges plain data against one schema. Importing jsonschema is slow, so good data skips it."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = {"$schema": DRAFT, **schema}
+        self._partial: list[tuple[set[str], Compiled]] = []
 
     @cached_property
-    def _compiled(self) -> Callable[[object], object]:
-        import fastjsonschema
+    def _whole(self) -> Compiled:
+        return _compiled(self.schema)
 
-        compiled: Callable[[object], object] = fastjsonschema.compile(
-            self.schema, use_default=False, detailed_exceptions=False
-        )
+    def _compiled_for(self, data: object) -> Compiled:
+        """Compiling is slow, and most programs check one table. That needs only its own keys."""
+        if "_whole" in vars(self) or type(data) is not dict or "properties" not in self.schema:
+            return self._whole
+        properties = self.schema["properties"]
+        present = {key: properties[key] for key in data if key in properties}
+        for keys, compiled in self._partial:
+            if present.keys() <= keys:
+                return compiled
+        if len(self._partial) >= _MOST_PARTIAL:
+            return self._whole
+        compiled = _compiled({**self.schema, "properties": present})
+        self._partial.append((set(present), compiled))
         return compiled
 
     @cached_property
@@ -45,7 +69,7 @@ class Validator:
         return jsonschema.Draft7Validator(self.schema)
 
     def accepts(self, data: object) -> bool:
-        compiled = self._compiled
+        compiled = self._compiled_for(data)
         try:
             compiled(data)
         except ValueError:

@@ -137,7 +137,7 @@ class BuildFile:
                 own[name] = Declared("", TagDef(name, spec))
         self._keep(report.findings, top["tags"], place)
         tags = _Watched({**choices.context.tags, **own})
-        return choices._replace(context=choices.context._replace(tags=tags))
+        return choices._replace(context=choices.context._replace(all_tags=tags))
 
     def _judge_unused_tags(self, top: Sourced) -> None:
         """Builds judge the tags that they use, each for its own release and ignore list."""

@@ -86,32 +86,41 @@ def load(plugin: Plugin, objects: Callable[[], Iterable[object]]) -> Plugin:
 def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
     # In a shared manager, one hook that raises would lose every plugin's results.
     manager = pluggy.PluginManager("tvmreg")
-    manager.add_hookspecs(_trimmed(hookspecs))
-    for number, namespace in enumerate(objects):
-        if type(namespace) is ModuleType and "__dir__" not in vars(namespace):
-            namespace = _trimmed(namespace)
-        _refuse_silent_hooks(manager, namespace)
-        try:
+    try:
+        for number, namespace in enumerate(objects):
+            if type(namespace) is ModuleType and "__dir__" not in vars(namespace):
+                namespace = _trimmed(namespace)
+            _refuse_silent_hooks(manager, namespace)
             manager.register(namespace, f"plugin {number}")
-        except pluggy.PluginValidationError as error:
-            raise PluginError(" ".join(str(error).split())) from None
+        # pluggy is slow to read a specification, so it gets only those that are implemented.
+        hooks = [hook for hook in hookspecs.YIELDS if hasattr(manager.hook, hook)]
+        for hook in hooks:
+            manager.add_hookspecs(_module_of({hook: getattr(hookspecs, hook)}))
+    except pluggy.PluginValidationError as error:
+        raise PluginError(" ".join(str(error).split())) from None
     return tuple(
         definition
-        for hook, expected in hookspecs.YIELDS.items()
+        for hook in hooks
         for result in reversed(getattr(manager.hook, hook)())
-        for definition in _yielded(hook, result, expected)
+        for definition in _yielded(hook, result, hookspecs.YIELDS[hook])
     )
 
 
 def _trimmed(module: ModuleType) -> ModuleType:
     """Only the names that may be hooks. pluggy is slow to inspect the others."""
-    trimmed = ModuleType(module.__name__)
-    vars(trimmed).clear()
+    kept = {}
     for name, value in vars(module).items():
         is_decorated = isinstance(value, FunctionType | MethodType) and value.__dict__
         if is_decorated or name.startswith("tvmreg_"):
-            setattr(trimmed, name, value)
-    return trimmed
+            kept[name] = value
+    return _module_of(kept)
+
+
+def _module_of(names: dict[str, object]) -> ModuleType:
+    module = ModuleType("hooks")
+    vars(module).clear()
+    vars(module).update(names)
+    return module
 
 
 def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: object) -> None:

@@ -14,10 +14,10 @@ from tvmreg.model.target import Target
 from tvmreg.resolving.option_strings import Word
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_DECIMAL = re.compile(r"[+-]?[0-9]{1,30}(_[0-9]{3}){0,9}")
-_HEX = re.compile(r"[+-]?0x[0-9a-f]{1,30}", re.IGNORECASE)
-_FLOAT = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_SIZE = re.compile(r"([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)", re.IGNORECASE)
+_DECIMAL = r"[+-]?[0-9]{1,30}(_[0-9]{3}){0,9}"
+_HEX = r"(?i)[+-]?0x[0-9a-f]{1,30}"
+_FLOAT = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_SIZE = r"(?i)([0-9]{1,20})(?:\.([0-9]{1,20}))?\s*(b|kib|mib|gib|tib)"
 
 
 def read_value(option: Option, value: object, report: Report) -> object:
@@ -160,7 +160,7 @@ def _accepted(option: Option, value: object, under: Steps = ()) -> object:
         return option.names[name]
     if option.type is float:
         return exact(option, value)
-    if option.unit and isinstance(value, str) and (size := _SIZE.fullmatch(value.strip())):
+    if option.unit and isinstance(value, str) and (size := re.fullmatch(_SIZE, value.strip())):
         fraction = size[2] or ""
         scaled = int(size[1] + fraction) * 1024 ** "bkmgt".index(size[3][0].lower())
         count, rest = divmod(scaled, 10 ** len(fraction))
@@ -181,11 +181,11 @@ def _meant(option: Option, value: object) -> object:
     text = value.strip()
     if option.type is bool:
         return {**_TRUTH, "1": True, "0": False}.get(text.lower(), value)
-    if option.type is int and _DECIMAL.fullmatch(text):
+    if option.type is int and re.fullmatch(_DECIMAL, text):
         return int(text)
-    if option.type is int and _HEX.fullmatch(text):
+    if option.type is int and re.fullmatch(_HEX, text):
         return int(text, 16)
-    if option.type is float and _FLOAT.fullmatch(text):
+    if option.type is float and re.fullmatch(_FLOAT, text):
         return plain(float(text), (option.name,))
     return value
 
@@ -197,7 +197,7 @@ def _from_word(option: Option, word: Word) -> object:
 
     def read(item: Word) -> object:
         text = str(plain(item.text(), (option.name,)))
-        if option.type is bool and (item.bare or _DECIMAL.fullmatch(text)):
+        if option.type is bool and (item.bare or re.fullmatch(_DECIMAL, text)):
             return item.bare or int(text) != 0
         return _meant(option, _accepted(option, text))
 

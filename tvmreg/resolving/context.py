@@ -18,9 +18,9 @@ class Context(NamedTuple):
     release: int
     checks: bool
     ignore: frozenset[str]
-    # The catalog's tags, and a build file's own.
-    tags: Mapping[str, Declared[TagDef]]
     purposes: frozenset[str] = frozenset()
+    # In a build file with tags of its own: those and the catalog's.
+    all_tags: Mapping[str, Declared[TagDef]] | None = None
 
     @classmethod
     def of(
@@ -34,11 +34,20 @@ class Context(NamedTuple):
     ) -> "Context":
         """Raises ConfigError for a release or an ignore list that makes no sense."""
         if not (ignore or complete or tuning):
-            return cls(catalog, choose(tvm), checks, frozenset(), catalog.tags)
+            return cls(catalog, choose(tvm), checks, frozenset())
         codes = _codes(ignore)
         asked = {"complete": complete, "tuning": tuning}
         purposes = frozenset(purpose for purpose in asked if asked[purpose])
-        return cls(catalog, choose(tvm), checks, codes, catalog.tags, purposes)
+        return cls(catalog, choose(tvm), checks, codes, purposes)
+
+    @property
+    def tags(self) -> Mapping[str, Declared[TagDef]]:
+        """The built-in ones are read on first use."""
+        return self.catalog.tags if self.all_tags is None else self.all_tags
+
+    def is_tag(self, name: str) -> bool:
+        """Only a build file's tag can have the name of a kind, so a kind needs no tags read."""
+        return (self.all_tags is not None or name not in self.catalog.kinds) and name in self.tags
 
     def table(self, role: str) -> Mapping[str, Declared[Definition]]:
         return self.tags if role == "tag" else self.catalog.table(role)
@@ -87,5 +96,5 @@ def _codes(ignore: object) -> frozenset[str]:
 def _running(
     catalog: Catalog, kind: str, checks: bool, ignore: frozenset[str], purposes: frozenset[str]
 ) -> list[Declared[CheckDef]]:
-    context = Context(catalog, 0, checks, ignore, {}, purposes)
+    context = Context(catalog, 0, checks, ignore, purposes)
     return list(filter(context.runs, catalog.checks_for(kind)))

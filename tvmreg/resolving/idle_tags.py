@@ -18,7 +18,7 @@ Resolve = Callable[[Context, object], Target]
 def warn_of_idle_tag(draft: Draft, layers: list[Layer], target: Target, resolve: Resolve) -> None:
     """An export has both `kind` and `tag`, so only options that are really lost draw a warning."""
     context = draft.context
-    if CODE in context.ignore or target.tag not in context.tags:
+    if CODE in context.ignore or not target.tag or target.tag not in context.tags:
         return
     base, *above = layers
     if base.origin.source == "default" or any("tag" in layer.table for layer in above):

@@ -9,12 +9,9 @@ from tvmreg.base import guard
 from tvmreg.base.data import Config, Table
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.model.target import FEATURE, Target
-from tvmreg.model.value import Origin
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.lowering_findings import Attempt, Tracer, chosen_values
 from tvmreg.resolving.specs import as_table
-
-ORIGIN = Origin("default", "lowering")
 
 
 class Resolve(Protocol):

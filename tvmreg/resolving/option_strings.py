@@ -12,9 +12,9 @@ _SINGLE = r"'(?:\\.|[^'\\])*'"
 # To TVM a double quote was ordinary text. It groups only around a whole value.
 _DOUBLE = r'(?<![^\s=])"(?:\\.|[^"\\])*"(?!\S)'
 _WORD = re.compile(rf"(?:{_SINGLE}|{_DOUBLE}|\\.?|[^\s'\\])+|'", re.DOTALL)
-_WRAPPED = re.compile(f"{_SINGLE}|{_DOUBLE}", re.DOTALL)
-_ITEM = re.compile(rf"(?:{_SINGLE}|\\.?|[^,\\])+", re.DOTALL)
-_NEGATIVE = re.compile(r"-[0-9][0-9.]*")
+_WRAPPED = f"(?s){_SINGLE}|{_DOUBLE}"
+_ITEM = rf"(?s)(?:{_SINGLE}|\\.?|[^,\\])+"
+_NEGATIVE = r"-[0-9][0-9.]*"
 # Word processors and web pages put these in place of a hyphen.
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 _MISDASHED = f"[{_DASHES}]+[A-Za-z]"
@@ -30,7 +30,7 @@ class Word(str):
         return _decode(self).strip()
 
     def items(self) -> list["Word"]:
-        return [Word(item) for item in _ITEM.findall(_decode(self)) if item.strip()]
+        return [Word(item) for item in re.findall(_ITEM, _decode(self)) if item.strip()]
 
 
 def quoted(text: str) -> str:
@@ -38,7 +38,7 @@ def quoted(text: str) -> str:
 
 
 def _decode(raw: str) -> str:
-    if _WRAPPED.fullmatch(raw):
+    if re.fullmatch(_WRAPPED, raw):
         return re.sub(r"\\(.?)", r"\1", raw[1:-1], flags=re.DOTALL)
     return re.sub(rf"({_SINGLE})|\\(.?)", lambda m: m[1] or m[2], raw, flags=re.DOTALL)
 
@@ -65,7 +65,7 @@ def entries(text: str) -> list[str]:
 def _is_value(word: str) -> bool:
     """Whether a word after an option without `=` is its value, rather than the next option."""
     if word.startswith("-"):
-        return bool(_NEGATIVE.fullmatch(word))
+        return bool(re.fullmatch(_NEGATIVE, word))
     return word.isascii() or not re.match(f"{_MISDASHED}.*=", word)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tvmreg.base.data import MAX_DEPTH, Config, Unread, freeze, text_key, thaw, too_deep
 from tvmreg.base.findings import ConfigError, Report, refusal
@@ -18,9 +18,11 @@ from tvmreg.resolving.canonical import canonicalize
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.draft import Draft
 from tvmreg.resolving.idle_tags import warn_of_idle_tag
-from tvmreg.resolving.lowering import ORIGIN, Lowering
 from tvmreg.resolving.rules import apply_rules
 from tvmreg.resolving.specs import Given, Layer, as_table, expand, find_entry, is_target_spec
+
+if TYPE_CHECKING:
+    from tvmreg.resolving.lowering import Lowering
 
 C = TypeVar("C", bound=Component)
 USER = Origin("user")
@@ -255,11 +257,14 @@ class _Resolver:
         )
         return target
 
-    def _lowering(self, target: Target) -> Lowering:
+    def _lowering(self, target: Target) -> "Lowering":
+        from tvmreg.resolving.lowering import Lowering
+
         return Lowering(self.context, target, self.lowered, self._for_a_lowering)
 
     def _for_a_lowering(self, spec: object, passed: tuple[str, ...], *, with_rules: bool) -> Target:
-        return _Resolver(self.context, passed).target([(spec, ORIGIN)], 0, with_rules=with_rules)
+        given = (spec, Origin("default", "lowering"))
+        return _Resolver(self.context, passed).target([given], 0, with_rules=with_rules)
 
 
 def _options(options: object, name: object) -> Unread:

@@ -76,7 +76,7 @@ def _respell_key(table: Unread, key: str, report: Report) -> None:
 
 
 def _read_text(context: Context, text: str, report: Report, role: str) -> object:
-    if role == "kind" and text in context.catalog.kinds and text not in context.tags:
+    if role == "kind" and text in context.catalog.kinds and not context.is_tag(text):
         return {"kind": text}  # The commonest text of all needs no parsing.
     if (clean := uncurled(text)) != text and report.respelt("repaired-value", (), text, clean):
         text = clean
@@ -99,7 +99,7 @@ def _read_text(context: Context, text: str, report: Report, role: str) -> object
     else:
         roles = ("tag",) if "/" in name else ("kind", "tag")
         name = _known(context, roles, name, (), report)
-        key = "tag" if name in context.tags else "kind"
+        key = "tag" if context.is_tag(name) else "kind"
     if key in options:
         raise refusal("repeated-key", f"-{key} repeats the {key} that the first word gives")
     return {key: BareTag(name) if key == "tag" and not options else name, **options}
@@ -131,10 +131,9 @@ def _known(
     if not isinstance(name, str):
         raise refusal("wrong-type", f"expected text, got {show(name)}", path=path)
     name = _text(name)
+    if any(name in context.table(role) for role in roles):
+        return name
     tables = {role: context.table(role) for role in roles}
-    for table in tables.values():
-        if name in table:
-            return name
     meant = only_match(name, (known for table in tables.values() for known in table))
     contested = context.catalog.rivals(roles[0], name)
     if meant and not contested and report.respelt("repaired-name", path, name, meant):

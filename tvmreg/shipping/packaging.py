@@ -2,7 +2,6 @@
 
 import os
 import tarfile
-from dataclasses import replace
 
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import series
@@ -19,7 +18,7 @@ def package(job: Job, exported: Exported, content: Manifest, output: str, report
     if job.linker is None:
         _archive(files, content, output)
         return
-    link = replace(job.link, objects=tuple(files), output=output, scratch=os.path.dirname(output))
+    link = job.link._replace(objects=tuple(files), output=output, scratch=os.path.dirname(output))
     linker = job.linker.definition
     ask(job.linker, lambda: linker.link(link), object, "link-failed")
     if not os.path.isfile(output):

@@ -128,7 +128,7 @@ def _part(catalog: Catalog, target: Target, written: Target | None = None) -> Pa
 def _with_own_plan(device: Part, own: Plan) -> Part:
     """A kind that lowers is built as its lowering, but may have further needs and tools."""
     needs, tools = {**device.plan.needs, **own.needs}, {**device.plan.tools, **own.tools}
-    return replace(device, plan=replace(device.plan, needs=needs, tools=tools))
+    return replace(device, plan=device.plan._replace(needs=needs, tools=tools))
 
 
 def _finish(build: BuildConfig, host: Plan, as_archive: bool) -> str:
@@ -146,7 +146,7 @@ def _link_job(build: BuildConfig, host: Part) -> LinkJob:
     job = LinkJob(
         host.target, host.plan.triple, link.get("glibc"), None, link.get("flags", ()), folder
     )
-    return replace(job, sysroot=os.path.join(folder, link["sysroot"])) if "sysroot" in link else job
+    return job._replace(sysroot=os.path.join(folder, link["sysroot"])) if "sysroot" in link else job
 
 
 def _linker(catalog: Catalog, build: BuildConfig) -> Declared[LinkerDef]:

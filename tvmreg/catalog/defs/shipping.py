@@ -1,15 +1,14 @@
 """Declarations of how a kind's code becomes a library: backends and linkers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from tvmreg.base.data import FrozenMap
 from tvmreg.catalog.defs.definition import Definition, function
 from tvmreg.model.target import Target
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What a backend says of a target before anything is compiled.
 
     `needs` go into the manifest, and so do the `tools`, each name with its version. The rest is
@@ -18,16 +17,15 @@ class Plan:
     `stand_in` is the config that it gets in its place.
     """
 
-    needs: Mapping[str, Any] = field(default_factory=dict)
-    tools: Mapping[str, str] = field(default_factory=dict)
+    needs: Mapping[str, Any] = FrozenMap({})
+    tools: Mapping[str, str] = FrozenMap({})
     triple: str = ""
     helpers: str = ""
     finish: str = ""
     stand_in: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
-class DeviceSource:
+class DeviceSource(NamedTuple):
     """Kernels to compile: their `text`, the toolchain's `flags`, and a scratch `folder`."""
 
     target: Target
@@ -62,8 +60,7 @@ class BackendDef(Definition):
         self.toolchain = toolchain
 
 
-@dataclass(frozen=True)
-class LinkJob:
+class LinkJob(NamedTuple):
     """A shared library to link for the host `target`, whose `triple` is settled.
 
     `glibc`, `sysroot` and `flags` are those of the build's `link`, and paths in the flags are
