@@ -154,7 +154,7 @@ def test_native_risc_v_has_the_extensions_of_all_cores(monkeypatch, tmp_path, cp
         ("armv7l", "swp half thumb vfp edsp vfpv3 vfpv3d16", "vfp3d16", "neon d32"),
         ("armv7l", "half vfp neon vfpv3 vfpv4 idiva idivt vfpd32", "neon vfp4d16 hwdiv-arm", "crc"),
         ("armv7l", None, "vfp3d16", "neon d32"),
-        ("armv6l", "half thumb fastmult vfp edsp", "vfp2", "neon vfp3d16"),
+        ("armv6", "half thumb fastmult vfp edsp", "vfp2", "neon vfp3d16"),
         ("armv8l", "fp asimd evtstrm crc32 cpuid", "neon crc", "aes sha2"),
     ],
 )
@@ -162,3 +162,11 @@ def test_native_arm_gains_no_feature(monkeypatch, tmp_path, first, words, has, l
     cpuinfo = f"Features\t: {words} \n" if words else ""
     features, loud = native(monkeypatch, tmp_path, f"{first}-linux-gnueabihf", cpuinfo)
     assert (set(has.split()) - features, set(lacks.split()) & features, loud) == (set(), set(), [])
+
+
+@pytest.mark.parametrize("machine", ["armv5tel", "armv5tejl", "armv6l", "armv7l", "aarch64"])
+def test_llvm_knows_the_arm_version_of_this_machine(monkeypatch, machine):
+    monkeypatch.setattr(detector.sys, "platform", "linux")
+    monkeypatch.setattr(detector.platform, "machine", lambda: machine)
+    monkeypatch.setattr(detector.sysconfig, "get_config_var", lambda _: "arm-linux-gnueabi")
+    assert "odd-triple" not in [f.code for f in tvmreg.check(f"llvm -mtriple={detector.triple()}")]

@@ -1,3 +1,4 @@
+import importlib
 import json
 import re
 
@@ -274,6 +275,8 @@ def test_validate_for_tuning(folder):
 
 
 def test_tuning_warns_exactly_where_metaschedule_stops(tvm, folder):
+    importlib.import_module("tvm.s_tir.tensor_intrin")  # It is slow, so once for all children.
+
     def start(target):
         from tvm.s_tir import meta_schedule as ms
 
@@ -342,9 +345,11 @@ def test_tvm_builds_for_a_hexagon_only_after_the_repair(tvm):
     a = tvm.te.placeholder((4,), name="a")
     kernel = tvm.te.create_prim_func([a, tvm.te.compute((4,), lambda i: a[i] + 1)])
 
+    host = tvm.target.Target({"kind": "llvm", "mtriple": "hexagon"})
+
     def build(checks):
         target = tvmreg.target("hexagon -mtriple=hexagon -mcpu=hexagonv73", checks=checks).to_tvm()
-        tvm.tirx.build(kernel, target=target.with_host(target))
+        tvm.tirx.build(kernel, target=target.with_host(host))
 
     assert [bool(answer.error) for answer in ask_each(build, [False, True])] == [True, False]
 

@@ -154,7 +154,7 @@ def test_each_release_has_its_kinds_options_and_defaults(byoc):
             recorded = {**kinds[name]["options"], **common}
             types = {key: option.type_name for key, option in entry.shape(release).options.items()}
             assert types == {k: o["type"] for k, o in recorded.items() if k != "kind"}
-            export = byoc.target(name, tvm=f"0.{release}").export()
+            export = byoc.target(name, tvm=f"0.{release}", ignore=["unset-vtcm"]).export()
             assert export.pop("keys") == kinds[name]["default_keys"]
             assert ("feature.is_test" in export) == (name == "test" and release >= 24)
             defaults = {

@@ -212,3 +212,23 @@ def test_the_manuals_recipe_rebuilds_only_after_a_change(project, tool, language
         succeeded(process(*command, env=env))
         times.append(result.stat().st_mtime_ns)
     assert times[0] == times[1] < times[2]
+
+
+def test_a_change_in_the_models_own_pipeline_rebuilds(project):
+    for statement in ("return mod", "1 / 0"):
+        in_trouble(project, statement)
+        status = statuses(build("m.py", "--build", "bad"))["bad"]
+    assert status == "failed"
+
+
+def test_verbose_shows_what_the_model_prints(project):
+    (project / "m.py").write_text("print('fetch the weights first'); raise SystemExit(1)")
+    assert "fetch the weights" in python("-m", "tvmreg", "build", "m.py", "-v").stderr
+
+
+def test_json_is_printed_even_if_no_build_starts(folder):
+    result = run("build", "absent.onnx", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["findings"][0]["code"]) == (
+        1,
+        "unreadable-file",
+    )

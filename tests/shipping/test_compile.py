@@ -155,6 +155,8 @@ def threads(tvm, count):
             {"cannot-link": "older"},
         ),
         ({"link": {"linker": "ndk"}}, "float32", {"cannot-link": "only for Android"}),
+        ({"link": {"flags": ["-static"]}}, "float32", {"link-failed": "no shared library"}),
+        ({"attrs": {"system_lib_prefix": "a_"}}, "float32", {"cannot-link": "system library"}),
         ({"tuning": "absent"}, "float32", {"unreadable-file": "absent"}),
         ({"pipeline": "mine"}, "float32", {"unknown-pipeline": "mine"}),
         ({"link": {"flags": ["-lnowhere"]}}, "float32", {"link-failed": "nowhere"}),
@@ -259,3 +261,47 @@ def test_the_manifest_is_one_line_that_other_tools_can_read(tvm, folder):
     manifest = json.loads(line)
     assert (manifest["export"], manifest["fingerprint"]) == (build.export(), build.fingerprint)
     assert {"tvm", "tvmreg", "llvm", "zig"} == set(manifest["versions"])
+
+
+@pytest.mark.parametrize("target", ["cuda -arch=sm_80", "opencl"])
+def test_a_gpu_build_without_gpu_code_is_refused(tvm, folder, target):
+    a = tvm.te.placeholder((4,))
+    loop = tvm.IRModule(
+        {"main": tvm.te.create_prim_func([a, tvm.te.compute((4,), lambda i: a[i])])}
+    )
+    for pipeline, mod in (("default", loop), ("default_build", models.small(tvm))):
+        (error,) = refused(config(target=target, pipeline=pipeline).compile, mod, "a.so")
+        assert error.code == "unbound-kernel"
+    findings = config(target=target).compile(models.small(tvm), "a.so").findings
+    assert "unbound-kernel" not in [finding.code for finding in findings]
+
+
+def test_a_library_that_the_flags_name_is_read_each_time(tvm, tool, folder):
+    a = tvm.te.placeholder((4,))
+    b = tvm.te.compute((4,), lambda i: tvm.tirx.call_pure_extern("float32", "vendor_exp", a[i]))
+    mod = tvm.IRModule({"main": tvm.te.create_prim_func([a, b])})
+    build = config(link={"linker": "gcc", "flags": ["-L.", "-Wl,--no-as-needed", "-l", "vendor"]})
+    command = [tool("gcc"), "-shared", "-xc", "-", "-o", "libvendor.so"]
+    succeeded(process(*command, input="float vendor_exp(float x) { return x; }"))
+    assert build.compile(mod, "a.so").findings == ()
+    succeeded(process(*command, input="int other;"))
+    assert [error.code for error in refused(build.compile, mod, "a.so")] == ["undefined-symbol"]
+
+
+@pytest.mark.parametrize("name", ["a.so", "a.tar"])
+def test_a_file_that_was_cut_short_is_built_again(tvm, folder, name):
+    config().compile(models.small(tvm), name)
+    whole = (folder / name).read_bytes()
+    (folder / name).write_bytes(whole[:-100])
+    config().compile(models.small(tvm), name)
+    assert (folder / name).read_bytes() == whole
+
+
+def test_a_setting_without_effect_is_told(tvm, folder):
+    passes = {"disabled_pass": ["FuseOpz", "FuseOps", "tirx.VectorizeLoop"]}
+    artifact = config(pass_context=passes, link={"glibc": "2.28"}).compile(
+        models.small(tvm), "a.tar"
+    )
+    warned = {f.path: f.hint for f in artifact.findings if f.severity == "warning"}
+    assert list(warned) == ["link", "pass_context.disabled_pass[0]"]
+    assert "FuseOps" in warned["pass_context.disabled_pass[0]"]

@@ -40,6 +40,7 @@ CODES = {
     "function-not-provided": "No target or runtime of the build has this function. Add one.",
     "host-replaced": "A build has one host, so this target loses its own. Give the host once.",
     "ignored-attribute": "The chosen TVM release ignores this attribute or pool. Remove it.",
+    "ignored-link": "This build gives an archive, which tvmreg does not link. Remove link.",
     "impure-call": "An impure function is called as a pure one, which TVM may delete.",
     "kind-beside-tag": "Beside kind, tag is only a label and sets nothing. Remove kind to get "
     "the tag's options.",
@@ -87,6 +88,7 @@ CODES = {
     "left out.",
     "tuning-coverage": "How many kernels have a tuning record for this target. The others are "
     "untuned.",
+    "unbound-kernel": "A GPU's kernel binds no thread, so TVM compiles it for the host.",
     "undeclared-attribute": "No plugin declares this attribute, so it is set without a check.",
     "undefined-symbol": "The library needs a symbol that neither TVM's runtime nor its libraries "
     "have.",
@@ -99,7 +101,7 @@ CODES = {
     "unknown-kind": "No plugin declares this target kind. See `tvmreg list-targets`.",
     "unknown-linker": "No plugin declares this linker.",
     "unknown-option": "No such key may stand here. See `tvmreg describe`.",
-    "unknown-pass-option": "TVM has no pass option of this name.",
+    "unknown-pass-option": "TVM has no pass, or no pass option, of this name.",
     "unknown-pipeline": "relax.get_pipeline does not know this name, or it needs arguments.",
     "unknown-record": "The database has no record on this line, or none for this target.",
     "unknown-release": 'A TVM release is text such as "0.27".',

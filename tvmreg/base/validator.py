@@ -52,7 +52,8 @@ class Validator:
         if "_whole" in vars(self) or type(data) is not dict or "properties" not in self.schema:
             return self._whole
         properties = self.schema["properties"]
-        present = {key: properties[key] for key in data if key in properties}
+        named = [*data, *self.schema.get("required", ())]
+        present = {key: properties[key] for key in named if key in properties}
         for keys, compiled in self._partial:
             if present.keys() <= keys:
                 return compiled

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from tvmreg.bridge.kernels import is_kernel
@@ -41,6 +42,13 @@ def llvm_has(triple: str, cpu: str) -> bool:
 
 def pass_options() -> list[str]:
     return sorted(map(str, load_tvm().transform.PassContext.list_configs()))
+
+
+def passes() -> set[str]:
+    """Their names, without the prefix that some have."""
+    from tvm_ffi.registry import list_global_func_names
+
+    return {name.rpartition(".")[2] for name in list_global_func_names() if "transform." in name}
 
 
 def pipelines() -> list[str]:
@@ -111,7 +119,7 @@ def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
     relax = _relax()
     from tvm.s_tir import meta_schedule
 
-    _load_intrinsics(target)
+    _load_intrinsics(folder)
     database = meta_schedule.database.JSONDatabase(work_dir=folder, allow_missing=False)
     transform, fuse = relax.transform, relax.get_pipeline("zero")
     with target:
@@ -126,12 +134,11 @@ def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
             return transform.MetaScheduleApplyDatabase()(forms[coverages.index(best)]), best
 
 
-def _load_intrinsics(target: Any) -> None:
-    """A record names its tensor intrinsics, which TVM registers only as it imports them."""
-    from tvm.s_tir.meta_schedule import tune_context
-
-    if load := getattr(tune_context, "load_tensor_intrin", None):
-        load(target)
+def _load_intrinsics(folder: str) -> None:
+    """TVM registers its tensor intrinsics as it imports them, which takes many seconds."""
+    with open(os.path.join(folder, "database_tuning_record.json"), "rb") as records:
+        if any(b'"Tensorize"' in line for line in records):
+            import_module("tvm.s_tir.tensor_intrin")
 
 
 def _coverage(mod: Any, target: Any, database: Any) -> Coverage:

@@ -25,6 +25,22 @@ def kernels_of(mod: Any) -> list[Kernel]:
     return sorted(found, key=lambda kernel: kernel.name)
 
 
+def unbound_kernels(mod: Any) -> list[str]:
+    """The PrimFuncs that write tensors with no thread of a GPU. TVM compiles them for the host."""
+    found = []
+    for variable, function in mod.functions_items():
+        if (
+            is_kernel(function)
+            and not _is_for_the_host(function)
+            and "target" not in dict(function.attrs or {})
+        ):
+            nodes = _nodes(function)
+            writes = any(type(node).__name__.endswith("Store") for node in nodes)
+            if writes and not any(_launch(node)[0] for node in nodes):
+                found.append(str(variable.name_hint))
+    return sorted(found)
+
+
 # What holds a buffer's data type: since TVM 0.27, and before.
 _BUFFERS = ("BufferType", "Buffer")
 

@@ -2,15 +2,18 @@
 
 import hashlib
 import importlib.util
+import io
 import os
+import re
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.wording import describe_error, one_of, series, show
-from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.loading import describe_failure, load_tvm
 from tvmreg.bridge.modules import is_module
 
 Shapes = Mapping[str, Sequence[int]]
@@ -100,20 +103,31 @@ def from_onnx(path: str, shapes: Shapes) -> Any:
     try:
         model = onnx.load(path, format="protobuf")
     except Exception as error:
-        raise refusal("bad-model", f"ONNX cannot read it: {describe_error(error)}") from error
+        hint = (
+            "Copy the model and its weights with `cp -L`." if "symbolic link" in str(error) else ""
+        )
+        raise refusal("bad-model", f"ONNX cannot read it: {describe_error(error)}", hint) from error
     if not model.graph.output:
         raise refusal("bad-model", "it is no ONNX model: it has no graph with an output")
     _fix_shapes(model.graph, shapes)
+    printed = io.StringIO()
     try:
-        return frontend.from_onnx(model)
+        with redirect_stdout(printed):
+            return frontend.from_onnx(model)
     except tvm.error.OpNotImplemented as error:
         lacking = sorted(str(error).rpartition(": ")[2].strip().split(", "))
         message = f"the ONNX importer of TVM {tvm.__version__} lacks {series(lacking, 'and')}"
         hint = "Export the model without them, or build it in Python."
         raise refusal("unsupported-operator", message, hint) from error
     except Exception as error:
-        message = f"TVM cannot import it: {describe_error(error)}"
+        # Only what the importer prints names the operator.
+        found = re.search(r"Error converting operator (\w+)", printed.getvalue())
+        message = (
+            f"TVM cannot import {f'its {found[1]}' if found else 'it'}: {describe_failure(error)}"
+        )
         raise refusal("bad-model", message, _advice_on_shapes(model.graph)) from error
+    finally:
+        print(printed.getvalue(), end="")
 
 
 def _inputs(graph: Any) -> dict[str, Any]:

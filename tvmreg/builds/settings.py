@@ -115,6 +115,10 @@ def _sorted(table: Unread) -> FrozenMap:
     return freeze({key: table[key] for key in sorted(table) if table[key] not in ([], {})})
 
 
+def is_stock_pipeline(name: str | None) -> bool:
+    return name is None or name in _known().pipelines
+
+
 def _judge_pipeline(name: str, report: Report) -> None:
     known = [pipeline for pipeline in _known().pipelines if pipeline != _TUNING_PIPELINE]
     if name == _TUNING_PIPELINE:

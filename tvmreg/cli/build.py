@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tvmreg.base.findings import Finding
+from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.wording import counted, series, show
 from tvmreg.builds.assembling import Choices
 from tvmreg.builds.choosing import Chosen, from_file, from_spec, require_current_lock
 from tvmreg.builds.file_forms import nearest_file, nearest_file_if_any
-from tvmreg.builds.loading import load
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, json_option
+from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 
 if TYPE_CHECKING:
@@ -92,16 +92,24 @@ def build(
     from tvmreg.shipping.building import Outcome, build_all
     from tvmreg.shipping.model_files import ModelFile
 
-    model_file = ModelFile.named(model, shapes)
-    with ThreadPoolExecutor(1) as pool:  # A large model is hashed while the builds are resolved.
-        digest = pool.submit(model_file.digest)
-        chosen = _chosen(file, names, target, locked)
+    if not out:
+        raise click.BadParameter("it is empty. Write . for this folder.", param_hint="--out")
+    try:
+        model_file = ModelFile.named(model, shapes)
+        with ThreadPoolExecutor(1) as pool:  # A large model is hashed while builds are resolved.
+            hashing = pool.submit(model_file.digest)
+            chosen = _chosen(file, names, target, locked)
+        digest = hashing.result()
+    except ConfigError as error:
+        if as_json:
+            output.as_json({"builds": [], "findings": list(map(output.fields, error.findings))})
+        raise
     verbose = verbose or bool(click.get_current_context().meta.get("debug"))
 
     def all_outcomes() -> Iterator[Outcome]:
         yield from (Outcome(name, None, "failed", why) for name, why in chosen.refused.items())
         yield from build_all(
-            catalog(), chosen.builds, model_file, digest.result(), out, jobs or _cores(), force
+            catalog(), chosen.builds, model_file, digest, out, jobs or _cores(), force
         )
 
     outcomes, told = {}, set[Finding]()
@@ -172,25 +180,25 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
 @json_option
 def list_builds(source: str | None, file: str | None, as_json: bool) -> None:
     """List the builds of a build or lock file. With no FILE, it takes the nearest."""
-    builds, findings = load(Choices.of(catalog()), source or file or nearest_file())
-    output.findings(finding for finding in findings if finding.severity != "note")
+    chosen = from_file(Choices.of(catalog()), source or file or nearest_file(), ())
+    builds = chosen.builds
+    groups = [*(each.findings for each in builds.values()), *chosen.refused.values()]
+    output.findings(dict.fromkeys(f for group in groups for f in group if f.severity != "note"))
     if as_json:
-        rows = [{"name": n, "fingerprint": b.fingerprint, **b.export()} for n, b in builds.items()]
-        output.as_json(rows)
-        return
-    cells = (
-        [
-            name,
-            series(map(_brief, each.targets), "and"),
-            _brief(each.host) if each.host.device_type != each.target.device_type else "",
-            each.runtime.name,
-            each.executor.name,
-            each.tvm,
-            each.fingerprint[:12],
-        ]
-        for name, each in builds.items()
-    )
-    output.table(["name", "target", "host", "runtime", "executor", "tvm", "fingerprint"], cells)
+        output.as_json(
+            [{"name": n, "fingerprint": b.fingerprint, **b.export()} for n, b in builds.items()]
+        )
+    else:
+        header = ["name", "target", "host", "runtime", "executor", "tvm", "fingerprint"]
+        output.table(header, ([name, *_cells(each)] for name, each in builds.items()))
+    if chosen.refused:
+        raise click.exceptions.Exit(1)
+
+
+def _cells(each: BuildConfig) -> list[str]:
+    targets = series(map(_brief, each.targets), "and")
+    host = _brief(each.host) if each.host.device_type != each.target.device_type else ""
+    return [targets, host, each.runtime.name, each.executor.name, each.tvm, each.fingerprint[:12]]
 
 
 def _brief(target: Target) -> str:

@@ -44,7 +44,7 @@ class _Task(NamedTuple):
 
     def is_done(self, inputs: str) -> bool:
         is_same = self.previous is not None and self.previous["inputs"] == inputs
-        return is_same and freshness.can_tell_tvm()
+        return is_same and freshness.digest_tells_all(self.job) and destination.is_whole(self.path)
 
     def outcome(self, status: Status, findings: Sequence[Finding], log: str = "") -> Outcome:
         job, report = self.job, Report(self.job.build.source.ignore)
@@ -120,6 +120,8 @@ class _Run(NamedTuple):
         try:
             while left:
                 result = loader.receive()
+                if len(left) == len(self.tasks):  # The first also gets what loading printed.
+                    result = result._replace(log=loader.printed() + result.log)
                 yield self._installed(left.pop(result.index_), result, force)
         except Died as death:
             message = f"loading the model {death}"
@@ -132,7 +134,7 @@ class _Run(NamedTuple):
 
     def _installed(self, task: _Task, result: _Result, force: bool) -> Outcome:
         if result.status == "unchanged":
-            return task.unchanged()
+            return task.unchanged()._replace(log=result.log)
         status, findings = result.status, list(result.findings)
         finished = self._output(result.index_)
         try:

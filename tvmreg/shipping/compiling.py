@@ -9,8 +9,10 @@ from typing import Any
 
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
-from tvmreg.base.wording import counted, describe_error
+from tvmreg.base.wording import counted, series
 from tvmreg.bridge import compiling, exporting
+from tvmreg.bridge.kernels import unbound_kernels
+from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.tvm_targets import make_target
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.shipping import DeviceSource
@@ -34,13 +36,16 @@ def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> l
             target = _real_target(job)
             with compiling.pass_context(thaw(build.pass_context)):
                 mod = compiling.after_pipeline(build.apply(mod), target, build.pipeline)
+                preflight.refuse_misfit_module(job, mod)
                 mod, coverage = _tuned(catalog, job, mod, target, folder, report)
                 mod = compiling.lowered(mod, target, build.pipeline)
                 _refuse_misfit_kernels(catalog, job, mod, report)
                 keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
                 module = compiling.generate(mod, target, keywords)
-            compilers = _compilers(job, folder)
-            _warn_of_source(catalog, exporting.imported_kinds(module) - compilers.keys(), report)
+            kinds, compilers = exporting.imported_kinds(module), _compilers(job, folder)
+            if "gpu" in job.device.plan.needs:
+                _report_unbound(unbound_kernels(mod), bool(kinds - {target.host.kind.name}), report)
+            _warn_of_source(catalog, kinds - compilers.keys(), report)
             exported = exporting.export(module, target.host, folder, compilers)
         del mod, module  # The linker needs the memory.
         packaging.package(job, exported, _manifest(job, inputs, coverage), output, report)
@@ -62,7 +67,7 @@ def _blaming_tvm() -> Iterator[None]:
         raise
     except Exception as error:
         logging.getLogger("tvmreg").debug("TVM raised", exc_info=error)
-        raise refusal("compile-failed", f"TVM failed: {describe_error(error)}") from error
+        raise refusal("compile-failed", f"TVM failed: {describe_failure(error)}") from error
 
 
 def _refuse_misfit_kernels(catalog: Catalog, job: Job, mod: Any, report: Report) -> None:
@@ -108,6 +113,19 @@ def _compilers(job: Job, folder: str) -> dict[str, exporting.Compiler]:
         return ask(backend, partial(compile_source, source), tuple, "compile-failed")
 
     return {backend.definition.name: compiled}
+
+
+def _report_unbound(names: list[str], has_device_code: bool, report: Report) -> None:
+    """Beside code for the GPU, some may be meant for tensors that the model keeps on the host."""
+    if not names:
+        return
+    message = (
+        f"no GPU thread runs {series(names[:5], 'and')}, so the host would read the GPU's memory"
+    )
+    hint = "Bind their loops to threads. For a Relax model, the target's own pipeline does that."
+    if not has_device_code:
+        raise refusal("unbound-kernel", message, hint)
+    report.add("warning", "unbound-kernel", (), message, hint)
 
 
 def _warn_of_source(catalog: Catalog, kinds: set[str], report: Report) -> None:

@@ -4,6 +4,9 @@ import filecmp
 import os
 import re
 import shutil
+import struct
+import tarfile
+from contextlib import suppress
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import show
@@ -34,6 +37,21 @@ def previous_at(path: str, force: bool) -> Manifest | None:
         cause = error.findings[0].message
     message = f"tvmreg did not write {path} as it is: {cause}"
     raise refusal("foreign-file", message, "To replace it, pass --force.")
+
+
+def is_whole(path: str) -> bool:
+    """False for a copy that was cut short. Its manifest, near its start, is still there."""
+    with suppress(OSError, struct.error), open(path, "rb") as file:
+        head, size = file.read(64), os.path.getsize(path)
+        if head.startswith(b"\x7fELF"):  # Linkers put the table of sections last.
+            layout = ("<" if head[5] == 1 else ">") + ("32xI10xHH" if head[4] == 1 else "40xQ10xHH")
+            start, width, count = struct.unpack_from(layout, head)
+            return bool(start + width * count <= size)
+        if path.endswith(".tar"):
+            file.seek(size - 1024)
+            return size % tarfile.RECORDSIZE == 0 and not any(file.read())
+        return True
+    return False
 
 
 def install(finished: str, path: str, force: bool) -> bool:

@@ -21,7 +21,10 @@ _SYSTEM_LIBRARY = re.compile(
 
 
 class Imports(NamedTuple):
-    """`unresolved` are the symbols that neither the runtime nor a needed library gives."""
+    """`unresolved` are the symbols that neither the runtime nor the system gives.
+
+    `libraries` are those that it needs beside the system's.
+    """
 
     libraries: list[str]
     glibc: str | None
@@ -32,9 +35,20 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
-def is_elf(path: str) -> bool:
+def is_shared_object(path: str) -> bool:
     with open(path, "rb") as file:
-        return file.read(4) == b"\x7fELF"
+        head = file.read(18)
+    return head.startswith(b"\x7fELF") and head[16:] in (b"\3\0", b"\0\3")
+
+
+def exports_of(path: str) -> set[str]:
+    from elftools.elf.elffile import ELFFile
+
+    with open(path, "rb") as file:
+        tables = ELFFile(file).iter_sections("SHT_DYNSYM")
+        return {
+            s.name for table in tables for s in table.iter_symbols() if s["st_shndx"] != "SHN_UNDEF"
+        }
 
 
 def imports_of(path: str) -> Imports:
@@ -64,14 +78,13 @@ def imports_of(path: str) -> Imports:
                     versions and isinstance(versions.get_symbol(index)["ndx"], int)
                 ):
                     unversioned.append(symbol.name)
-    if not all(map(_SYSTEM_LIBRARY.fullmatch, libraries)):  # The user's own may give any symbol.
-        unversioned = []
     has_versions = bool(glibc)
     unresolved = [
         name
         for name in unversioned
         if not name.startswith(_OF_THE_RUNTIME) and (has_versions or not _is_of_libc(name))
     ]
+    libraries = [name for name in libraries if not _SYSTEM_LIBRARY.fullmatch(name)]
     return Imports(libraries, max(glibc, key=version_key, default=None), sorted(unresolved))
 
 

@@ -4,19 +4,20 @@ import glob
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import re
 from functools import cache
 from importlib.util import find_spec
 
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import refusal
 from tvmreg.base.wording import show
+from tvmreg.builds.settings import is_stock_pipeline
 from tvmreg.shipping.planning import Job
 
 # The distributions that shape the code, by the module that each brings.
 _COMPILERS = {"tvm": "apache-tvm", "tvm_ffi": "apache-tvm-ffi", "onnx": "onnx"}
-# Where a sysroot may have its libraries.
-_LIBRARY_FOLDERS = (("lib*",), ("lib*", "*"), ("usr", "lib*"), ("usr", "lib*", "*"))
+# Flags of a linker that name no file.
+_PLAIN_FLAG = r"-(s|g\w*|O\w|f[\w-]+|Wl,(-z,[\w=-]+|-s|--[\w-]+))"
 
 
 def inputs_digest(job: Job, model_digest: str) -> str:
@@ -29,31 +30,15 @@ def inputs_digest(job: Job, model_digest: str) -> str:
         "flags": job.device.flags,
         "suffix": job.suffix,
         "versions": {**job.versions, **installed_compilers()},
-        "files": [file_digest(path) for path in _files_read(job)],
+        "files": [file_digest(path) for path in _tuning_files(job)],
     }
     return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 
 
-def _files_read(job: Job) -> Iterator[str]:
-    """The tuning database, and the libraries and other files that linking is told of."""
-    link = job.link
-    patterns = (
-        [os.path.join(glob.escape(job.tuning_folder), "database_*.json")]
-        if job.tuning_folder
-        else []
-    )
-    words = [word for flag in link.flags for word in flag.replace("=", ",").split(",")]
-    named = [os.path.join(link.folder, word.removeprefix("-L")) for word in words if word]
-    patterns += map(glob.escape, named)
-    folders = [glob.escape(path) for path in named]
-    if link.sysroot:
-        folders += [os.path.join(glob.escape(link.sysroot), *sub, "") for sub in _LIBRARY_FOLDERS]
-    libraries = ["c", "m", *(word[2:] for word in words if word.startswith("-l"))]
-    patterns += [
-        os.path.join(f, f"lib{glob.escape(name)}.*") for f in folders for name in libraries
-    ]
-    for pattern in patterns:
-        yield from filter(os.path.isfile, sorted(glob.glob(pattern)))
+def _tuning_files(job: Job) -> list[str]:
+    if job.tuning_folder is None:
+        return []
+    return sorted(glob.glob(os.path.join(glob.escape(job.tuning_folder), "database_*.json")))
 
 
 def file_digest(path: str) -> str:
@@ -80,6 +65,12 @@ def installed_compilers() -> dict[str, str | None]:
     return versions
 
 
-def can_tell_tvm() -> bool:
-    """Not for a TVM that was built from source, which can change under one version."""
-    return installed_compilers()[_COMPILERS["tvm"]] is not None
+def digest_tells_all(job: Job) -> bool:
+    """Otherwise only building again shows whether anything changed.
+
+    A TVM from source can change under one version, a user's pipeline is code, and a file that
+    the linker is told of may read others.
+    """
+    is_wheel = installed_compilers()[_COMPILERS["tvm"]] is not None
+    names_files = job.link.sysroot or not all(re.fullmatch(_PLAIN_FLAG, f) for f in job.link.flags)
+    return is_wheel and is_stock_pipeline(job.build.pipeline) and not names_files

@@ -7,6 +7,7 @@ from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import series
 from tvmreg.bridge import exporting
 from tvmreg.bridge.exporting import Exported
+from tvmreg.catalog.defs.shipping import LinkJob
 from tvmreg.shipping import elf, manifest
 from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.manifest import Manifest
@@ -23,8 +24,14 @@ def package(job: Job, exported: Exported, content: Manifest, output: str, report
     ask(job.linker, lambda: linker.link(link), object, "link-failed")
     if not os.path.isfile(output):
         raise refusal("link-failed", f"the linker {linker.name} wrote no library")
-    if elf.is_elf(output):
-        content["needs"]["glibc"] = _checked_glibc(job, elf.imports_of(output), report)
+    if job.suffix == ".so":
+        if not elf.is_shared_object(output):
+            message = f"the linker {linker.name} wrote no shared library"
+            raise refusal("link-failed", message, "Remove any flag such as -static.", ("link",))
+        imports = elf.imports_of(output)
+        if "undefined-symbol" not in report.ignore:
+            _report_undefined(job.link, imports, report)
+        content["needs"]["glibc"] = _checked_glibc(job, imports, report)
     _settle_manifest(content, output)
 
 
@@ -55,12 +62,35 @@ def _archive(files: list[str], content: Manifest, output: str) -> None:
                 archive.addfile(member, file)
 
 
-def _checked_glibc(job: Job, imports: elf.Imports, report: Report) -> str | None:
-    """The oldest glibc that loads the library. A linker that drops symbols says nothing itself."""
-    if imports.unresolved and "undefined-symbol" not in report.ignore:
-        message = f"nothing defines {series(imports.unresolved[:8], 'and')}, so it would not load"
+def _report_undefined(link: LinkJob, imports: elf.Imports, report: Report) -> None:
+    names, unseen = set(imports.unresolved), []
+    for library in imports.libraries:
+        if path := _find_library(link, library):
+            names -= elf.exports_of(path)
+        else:
+            unseen.append(library)
+    symbols = series(sorted(names)[:8], "and") if names else ""
+    if names and unseen:
+        message = f"whether {series(unseen)} defines {symbols} is not checked"
+        report.add("warning", "undefined-symbol", ("link",), message, "Name its folder with -L.")
+    elif names:
+        message = f"nothing defines {symbols}, so it would not load"
         hint = "Name its library in link.flags. If your program brings it, ignore this code."
         report.error("undefined-symbol", ("link",), message, hint)
+
+
+def _find_library(link: LinkJob, name: str) -> str | None:
+    """In the folders that the flags name, and beside the files that they name."""
+    places = [os.path.join(link.folder, flag.removeprefix("-L")) for flag in link.flags]
+    for folder in (*places, *map(os.path.dirname, places)):
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and elf.is_shared_object(path):
+            return path
+    return None
+
+
+def _checked_glibc(job: Job, imports: elf.Imports, report: Report) -> str | None:
+    """The oldest glibc that loads the library."""
     pinned = job.link.glibc
     if pinned and imports.glibc and elf.version_key(imports.glibc) > elf.version_key(pinned):
         message = f"the library needs glibc {imports.glibc}, which is newer than {pinned}"

@@ -22,6 +22,7 @@ from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.rechecking import recheck
 
 ARCHIVE = ".tar"
+_WORKLOADS = "database_workload.json"
 
 _SYSTEM_LIB = (
     "Link its objects into your program, with TVM's runtime, and get the module from "
@@ -98,6 +99,13 @@ def plan(catalog: Catalog, build: BuildConfig, as_archive: bool = False) -> Job:
                 linker = _linker(catalog, build)
                 ask_version = partial(linker.definition.version, link)
                 versions[linker.definition.name] = ask(linker, ask_version, str, "cannot-link")
+        elif build.link and not report.failed:
+            report.add(
+                "warning",
+                "ignored-link",
+                ("link",),
+                "an archive is not linked, so this has no effect",
+            )
         _require_folders(build, link, report)
     entry = entry_of(catalog, build)
     helpers = {each.plugin for each in (linker, host.backend, device.backend) if each}
@@ -158,10 +166,10 @@ def _linker(catalog: Catalog, build: BuildConfig) -> Declared[LinkerDef]:
 
 
 def _require_folders(build: BuildConfig, link: LinkJob, report: Report) -> None:
-    for path, name in {
-        ("tuning",): build.tuning,
-        ("link", "sysroot"): build.link.get("sysroot"),
-    }.items():
-        if name is not None and not os.path.isdir(os.path.join(link.folder, name)):
-            hint = "The path is relative to the build file."
-            report.error("unreadable-file", path, f"there is no folder {show(name)}", hint)
+    hint = "The path is relative to the build file."
+    if link.sysroot and not os.path.isdir(link.sysroot):
+        message = f"there is no folder {show(build.link['sysroot'])}"
+        report.error("unreadable-file", ("link", "sysroot"), message, hint)
+    if build.tuning and not os.path.exists(os.path.join(link.folder, build.tuning, _WORKLOADS)):
+        message = f"there is no folder {show(build.tuning)} that holds {_WORKLOADS}"
+        report.error("unreadable-file", ("tuning",), message, hint)

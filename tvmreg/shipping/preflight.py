@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from tvmreg.base.findings import Report
+from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import did_you_mean, one_of, show
-from tvmreg.bridge import compiling
+from tvmreg.bridge import compiling, modules
 from tvmreg.bridge.kernels import kernels_of
 from tvmreg.bridge.tvm_targets import options_of
 from tvmreg.catalog.catalog import Catalog
@@ -36,6 +36,16 @@ def report_lacks_of_tvm(job: Job, report: Report) -> None:
                 ("pass_context", "config", name),
             )
             report.error("unknown-pass-option", path, message, did_you_mean(name, known))
+    for key in ("required_pass", "disabled_pass"):
+        for index, name in enumerate(job.build.pass_context.get(key, ())):
+            if (bare := name.rpartition(".")[2]) not in (passes := compiling.passes()):
+                message, hint = (
+                    f"{installed} seems to have no pass {show(name)}",
+                    did_you_mean(bare, passes),
+                )
+                report.add(
+                    "warning", "unknown-pass-option", ("pass_context", key, index), message, hint
+                )
     pipeline = job.build.pipeline
     if pipeline is not None and pipeline not in (known := compiling.pipelines()):
         message = f"{installed} has no pipeline {show(pipeline)}"
@@ -55,6 +65,19 @@ def _report_lacks_of_llvm(target: Target, key: str, installed: str, report: Repo
     elif cpu.name and not compiling.llvm_has(triple, cpu.name):
         message = f"the LLVM of {installed} has no CPU {show(cpu.name)}"
         report.error("missing-codegen", (key, "mcpu"), message, hint)
+
+
+def refuse_misfit_module(job: Job, mod: object) -> None:
+    attrs, functions = modules.attributes(mod)
+    if not functions:
+        raise refusal("bad-model", "the model has no function")
+    if job.linker and "system_lib_prefix" in attrs:
+        message = (
+            "with system_lib_prefix TVM makes a system library, which cannot be loaded as a file"
+        )
+        raise refusal(
+            "cannot-link", message, "Set the runtime's system-lib, or remove the attribute."
+        )
 
 
 def report_lacks_of_target(catalog: Catalog, job: Job, mod: object, report: Report) -> None:

@@ -34,6 +34,8 @@ def triple() -> str:
         return f"{machine.replace('arm64', 'aarch64')}-pc-windows-msvc"
     # Python's own triple also knows the C library, and a 32-bit system on a 64-bit kernel.
     own: str = sysconfig.get_config_var("MULTIARCH") or sysconfig.get_config_var("HOST_GNU_TYPE")
+    # Linux ends an Arm's version with l for little-endian, which LLVM takes only from v7 on.
+    machine = re.sub("^(armv[456].*)l$", r"\1", machine)
     return re.sub("^arm-", f"{machine if machine.startswith('armv') else 'armv8l'}-", own)
 
 
