@@ -106,7 +106,7 @@ def resolve_settings(context: Context, table: Unread, report: Report) -> Setting
 def _text(table: Unread, key: str, report: Report) -> str | None:
     value = without_curly_quotes(table.get(key), (key,), report)
     with report.part():
-        return None if value is None else str(plain(value, (key,)))
+        return str(plain(value, (key,))) if value else None
     return None
 
 
