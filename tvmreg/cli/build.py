@@ -19,7 +19,7 @@ from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 
 if TYPE_CHECKING:
-    from tvmreg.shipping.building import Outcome
+    from tvmreg.shipping.tasks import Outcome
 
 
 def _shapes(
@@ -89,8 +89,9 @@ def build(
     MODEL is FILE.onnx, FILE.json from tvm.ir.save_json, or FILE.py[:NAME]. With no build file and
     no --target, it is built for this machine's architecture.
     """
-    from tvmreg.shipping.building import Outcome, build_all
+    from tvmreg.shipping.building import build_all
     from tvmreg.shipping.model_files import ModelFile
+    from tvmreg.shipping.tasks import Outcome
 
     if not out:
         raise click.BadParameter("it is empty. Write . for this folder.", param_hint="--out")

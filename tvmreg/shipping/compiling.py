@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
-from tvmreg.base.wording import counted, series
+from tvmreg.base.wording import series
 from tvmreg.bridge import compiling, exporting
 from tvmreg.bridge.kernels import unbound_kernels
 from tvmreg.bridge.loading import describe_failure
@@ -22,10 +23,21 @@ from tvmreg.shipping import manifest, packaging, preflight
 from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.manifest import Manifest
 from tvmreg.shipping.planning import Job
+from tvmreg.shipping.tasks import report_coverage
 
 
 def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
     """Write `output`, in a folder of its own. Raises ConfigError with all findings if it fails."""
+    try:
+        os.makedirs(os.path.dirname(output), exist_ok=True)
+        return _produce(catalog, job, mod, inputs, output)
+    except OSError as error:
+        hint = "TMPDIR chooses another place for scratch files."
+        message = f"cannot write in {tempfile.gettempdir()}: {error.strerror or error}"
+        raise refusal("unwritable-file", message, hint) from error
+
+
+def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
     build, report, folder = job.build, Report(job.build.source.ignore), os.path.dirname(output)
     with report.gathering():
         with _blaming_tvm():
@@ -93,12 +105,6 @@ def _tuned(
     mod, coverage = compiling.tuned(mod, target, own)
     report_coverage(coverage._asdict(), report, left_out)
     return mod, coverage
-
-
-def report_coverage(coverage: dict[str, int], report: Report, hint: str = "") -> None:
-    covered, kernels = coverage["covered"], counted(coverage["kernels"], "kernel")
-    message = f"this target's records cover {covered} of {kernels}"
-    report.add("note" if covered else "warning", "tuning-coverage", ("tuning",), message, hint)
 
 
 def _compilers(job: Job, folder: str) -> dict[str, exporting.Compiler]:

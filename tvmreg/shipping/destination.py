@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import struct
-import tarfile
 from contextlib import suppress
 
 from tvmreg.base.findings import ConfigError, refusal
@@ -13,6 +12,8 @@ from tvmreg.base.wording import show
 from tvmreg.files.writing import replacing
 from tvmreg.shipping.artifacts import manifest_in
 from tvmreg.shipping.manifest import Manifest
+
+_TAR_RECORD = 10240
 
 
 def path_in(folder: str, name: str, suffix: str) -> str:
@@ -49,7 +50,7 @@ def is_whole(path: str) -> bool:
             return bool(start + width * count <= size)
         if path.endswith(".tar"):
             file.seek(size - 1024)
-            return size % tarfile.RECORDSIZE == 0 and not any(file.read())
+            return size % _TAR_RECORD == 0 and not any(file.read())
         return True
     return False
 

@@ -1,0 +1,51 @@
+"""One file to build, and what came of it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from tvmreg.base.findings import Finding, Report
+from tvmreg.base.wording import counted
+from tvmreg.shipping import destination, freshness
+from tvmreg.shipping.manifest import Manifest
+from tvmreg.shipping.planning import Job
+
+Status = Literal["built", "unchanged", "failed"]
+
+
+class Outcome(NamedTuple):
+    """`path` is None if the build failed before its file had a name. `log` is all that TVM said."""
+
+    name: str
+    path: str | None
+    status: Status
+    findings: Sequence[Finding]
+    log: str = ""
+
+
+class Task(NamedTuple):
+    job: Job
+    path: str
+    previous: Manifest | None
+
+    def is_done(self, inputs: str) -> bool:
+        is_same = self.previous is not None and self.previous["inputs"] == inputs
+        return is_same and freshness.digest_tells_all(self.job) and destination.is_whole(self.path)
+
+    def outcome(self, status: Status, findings: Sequence[Finding], log: str = "") -> Outcome:
+        job, report = self.job, Report(self.job.build.source.ignore)
+        report.findings += [*job.build.findings, *job.findings, *findings]
+        if job.finish and status != "failed":
+            report.add("note", "not-linked", (), "this is an archive, not a library", job.finish)
+        return Outcome(job.build.source.name, self.path, status, report.findings, log)
+
+    def unchanged(self) -> Outcome:
+        report = Report(self.job.build.source.ignore)
+        if self.previous and (coverage := self.previous.get("tuning")):
+            report_coverage(coverage, report)
+        return self.outcome("unchanged", report.findings)
+
+
+def report_coverage(coverage: dict[str, int], report: Report, hint: str = "") -> None:
+    covered, kernels = coverage["covered"], counted(coverage["kernels"], "kernel")
+    message = f"this target's records cover {covered} of {kernels}"
+    report.add("note" if covered else "warning", "tuning-coverage", ("tuning",), message, hint)

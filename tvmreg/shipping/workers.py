@@ -1,0 +1,129 @@
+"""Running the tasks in child processes, and putting their files in place."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.programs import time_limit
+from tvmreg.bridge import models
+from tvmreg.catalog.catalog import Catalog
+from tvmreg.shipping import destination, freshness
+from tvmreg.shipping.children import Child, Died, in_parallel
+from tvmreg.shipping.compiling import produce
+from tvmreg.shipping.model_files import ModelFile
+from tvmreg.shipping.tasks import Outcome, Status, Task
+
+_SECONDS_FOR_A_BUILD = 4 * 3600
+
+
+class _Result(NamedTuple):
+    """What the loader says of a task. Only a file that was `built` is in its folder."""
+
+    index_: int
+    status: Status
+    findings: Sequence[Finding] = ()
+    log: str = ""
+
+
+class Run(NamedTuple):
+    """One child loads TVM and the model, and forks a worker for each build."""
+
+    catalog: Catalog
+    tasks: list[Task]
+    model: ModelFile
+    digest: str | None
+    scratch: str
+    jobs: int
+
+    def outcomes(self, force: bool) -> Iterator[Outcome]:
+        if not hasattr(os, "fork"):
+            hint = "Use WSL, or call BuildConfig.compile in a script."
+            raise refusal("missing-tool", "the command needs a system that can fork", hint)
+        time_limit(_SECONDS_FOR_A_BUILD)  # A bad limit is refused here, and not in the child.
+        left = dict(enumerate(self.tasks))
+        loader = Child(self._load_and_build, os.path.join(self.scratch, "log"), leader=True)
+        try:
+            while left:
+                result = loader.receive()
+                if len(left) == len(self.tasks):  # The first also gets what loading printed.
+                    result = result._replace(log=loader.printed() + result.log)
+                yield self._installed(left.pop(result.index_), result, force)
+        except Died as death:
+            message = f"loading the model {death}"
+            finding = Finding("bad-model", "error", message, file=self.model.path)
+            yield from (
+                task.outcome("failed", [finding], loader.printed()) for task in left.values()
+            )
+        finally:
+            loader.stop()
+
+    def _installed(self, task: Task, result: _Result, force: bool) -> Outcome:
+        if result.status == "unchanged":
+            return task.unchanged()._replace(log=result.log)
+        status, findings = result.status, list(result.findings)
+        finished = self._output(result.index_)
+        try:
+            if status == "built" and not destination.install(finished, task.path, force):
+                return task.outcome("unchanged", findings, result.log)
+        except ConfigError as error:
+            status, findings = "failed", findings + error.findings
+        finally:
+            shutil.rmtree(os.path.dirname(finished), ignore_errors=True)
+        return task.outcome(status, findings, result.log)
+
+    def _output(self, index: int) -> str:
+        """It has its final name, which some linkers write into the library."""
+        return os.path.join(self.scratch, str(index), os.path.basename(self.tasks[index].path))
+
+    def _load_and_build(self) -> Iterator[_Result]:
+        try:
+            mod = _loaded(self.model)
+            digest = self.digest or models.digest(mod)
+            inputs = [freshness.inputs_digest(task.job, digest) for task in self.tasks]
+        except ConfigError as error:
+            log = _described(error)
+            yield from (_Result(i, "failed", error.findings, log) for i in range(len(self.tasks)))
+            return
+        done = [index for index, task in enumerate(self.tasks) if task.is_done(inputs[index])]
+        yield from (_Result(index, "unchanged") for index in done)
+
+        def start(index: int) -> Child[_Result]:
+            log = os.path.join(self.scratch, f"{index}.log")
+            return Child(lambda: [self._build(index, mod, inputs[index])], log)
+
+        pending = [index for index in range(len(self.tasks)) if index not in done]
+        # A GPU's build takes longest, so it must not be the one that the others wait for.
+        pending.sort(key=lambda index: self.tasks[index].job.device.backend is None)
+        seconds = time_limit(_SECONDS_FOR_A_BUILD)
+        for index, result, log in in_parallel(start, pending, self.jobs, seconds):
+            if isinstance(result, Died):
+                result = _Result(
+                    index, "failed", [Finding("compile-failed", "error", f"TVM {result}")]
+                )
+            yield result._replace(log=log)
+
+    def _build(self, index: int, mod: Any, inputs: str) -> _Result:
+        try:
+            findings = produce(
+                self.catalog, self.tasks[index].job, mod, inputs, self._output(index)
+            )
+        except ConfigError as error:
+            return _Result(index, "failed", error.findings)
+        return _Result(index, "built", findings)
+
+
+def _loaded(model: ModelFile) -> Any:
+    try:
+        return model.load()
+    except ImportError as error:
+        raise refusal(
+            "missing-tool", str(error), "Or install tvmreg with its extra [build]."
+        ) from error
+
+
+def _described(error: BaseException) -> str:
+    import traceback
+
+    return "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else ""
