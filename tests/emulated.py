@@ -3,12 +3,9 @@
 import signal
 import subprocess
 
-import numpy as np
-
 import tvmreg
 
 COUNT = 32
-INPUT = np.linspace(-174.0, 68.0, COUNT, dtype="float32")
 
 # Calls one kernel through TVM's C ABI, with nothing of TVM's runtime, and prints its results.
 MAIN = r"""
@@ -40,8 +37,8 @@ int main(int count, char **words) {
 """
 
 
-def expected():
-    x, whole = INPUT, INPUT.astype("int64")
+def expected(np, x):
+    whole = x.astype("int64")
     return {
         "casts": whole * 3 + 1,
         "libm": np.exp(x / 50) + np.sin(x) + np.floor(x) + 2 ** (x / 64),
@@ -117,10 +114,12 @@ def verdicts(tvm, module, target, folder):
 
 def verdicts_of(command):
     """`command` runs the program that MAIN and the kernels were linked into."""
-    found = {}
-    for number, (name, right) in enumerate(expected().items()):
+    import numpy as np  # It comes with TVM, which the core tests do without.
+
+    found, x = {}, np.linspace(-174.0, 68.0, COUNT, dtype="float32")
+    for number, (name, right) in enumerate(expected(np, x).items()):
         words = [*command, str(number)]
-        result = subprocess.run(words, input=INPUT.tobytes(), capture_output=True, timeout=60)
+        result = subprocess.run(words, input=x.tobytes(), capture_output=True, timeout=60)
         # qemu 7.2 fails an assertion of its own on RISC-V's vector casts.
         if result.returncode == -signal.SIGILL or b"decode_save_opc" in result.stderr:
             found[name] = "not-run"

@@ -27,9 +27,17 @@ def code(page):
     return "\n".join(blocks(page, "python"))
 
 
-@pytest.mark.parametrize("page", list(filter(code, PAGES)), ids=lambda page: page.name)
+def needs_tvm(page):
+    return bool(re.search(r"import tvm\b|to_tvm|tvm_kwargs", code(page)))
+
+
+def as_case(page):
+    return pytest.param(page, id=page.name, marks=[pytest.mark.heavy] if needs_tvm(page) else [])
+
+
+@pytest.mark.parametrize("page", list(map(as_case, filter(code, PAGES))))
 def test_the_python_of_a_page_runs(page, request, tmp_path):
-    if re.search(r"import tvm\b|to_tvm|tvm_kwargs", code(page)):
+    if needs_tvm(page):
         request.getfixturevalue("tvm")
     script = tmp_path / "page.py"
     script.write_text(code(page))
