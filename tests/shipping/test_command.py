@@ -232,3 +232,11 @@ def test_json_is_printed_even_if_no_build_starts(folder):
         1,
         "unreadable-file",
     )
+
+
+def test_a_pipeline_of_the_models_own_runs_whatever_its_name(project):
+    trouble = TROUBLE.format("return mod").replace('"trouble"', '"default_mine"')
+    (project / "m.py").write_text(models.script() + trouble)
+    models.write_builds(project, cpu={"target": X86, "pipeline": "default_mine"})
+    assert statuses(build("m.py")) == {"cpu": "built"}
+    assert (project / "started").exists()

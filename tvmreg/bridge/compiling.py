@@ -12,6 +12,8 @@ from tvmreg.bridge.loading import load_tvm
 
 # With this set, TVM leaves a device's kernels as it generated them, even beside a GPU.
 _KEEP_SOURCE = "TVM_COMPILE_FORCE_FALLBACK"
+# TVM's pipelines that end in a module for the virtual machine.
+_LOWERING_PIPELINES = ("default", "default_build")
 
 
 class Coverage(NamedTuple):
@@ -72,7 +74,7 @@ def _has_relax(mod: Any) -> bool:
 
 def after_pipeline(mod: Any, target: Any, name: str | None) -> Any:
     """The module after a named pipeline, if that does not lower it for the virtual machine."""
-    if name is None or name.startswith("default") or not _has_relax(mod):
+    if name is None or name in _LOWERING_PIPELINES or not _has_relax(mod):
         return mod
     with target:
         return _relax().get_pipeline(name)(mod)
@@ -94,7 +96,7 @@ def lowered(mod: Any, target: Any, name: str | None) -> Any:
 
 def whole_pipeline(name: str, target: Any) -> object:
     """For `relax.build`, which takes only a pipeline that ends in a lowered module."""
-    if name.startswith("default"):
+    if name in _LOWERING_PIPELINES:
         return name
     return lambda mod: lowered(after_pipeline(mod, target, name), target, name)
 
