@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.tvm_targets import options_of
 
 # From a device's source to the name of a format, and the machine code.
 Compiler = Callable[[str], tuple[str, bytes]]
@@ -20,7 +21,7 @@ class Exported(NamedTuple):
 
 def export(module: Any, host: Any, folder: str, compilers: Mapping[str, Compiler]) -> Exported:
     """`compilers` are by the kind of a device's module. `host` is a real target."""
-    host_text = str(host) if "mtriple" in _options_of(host) else None
+    host_text = str(host) if "mtriple" in (options_of(host.kind.name) or ()) else None
 
     def keep(output: str, files: list[str], **_: object) -> list[str]:
         return files
@@ -35,10 +36,6 @@ def export(module: Any, host: Any, folder: str, compilers: Mapping[str, Compiler
         workspace_dir=folder,
     )
     return Exported(list(files), host_text)
-
-
-def _options_of(target: Any) -> list[str]:
-    return list(load_tvm().target.TargetKind.options_from_name(target.kind.name))
 
 
 def _packed(

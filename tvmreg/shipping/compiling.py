@@ -42,9 +42,7 @@ def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> 
     with report.gathering():
         with _blaming_tvm():
             preflight.report_lacks_of_tvm(job, report)
-            preflight.report_lacks_of_target(catalog, job, mod, report)
-            if report.failed:
-                raise ConfigError([])
+            _refuse_misfit_kernels(catalog, job, mod, report)
             target = _real_target(job)
             with compiling.pass_context(thaw(build.pass_context)):
                 mod = compiling.after_pipeline(build.apply(mod), target, build.pipeline)
@@ -83,7 +81,7 @@ def _blaming_tvm() -> Iterator[None]:
 
 
 def _refuse_misfit_kernels(catalog: Catalog, job: Job, mod: Any, report: Report) -> None:
-    """Scheduling has now settled each kernel's threads. What was said before is not said again."""
+    """It runs again once scheduling has settled the threads, and then says only what is new."""
     again = Report(report.ignore)
     preflight.report_lacks_of_target(catalog, job, mod, again)
     report.findings += [finding for finding in again.findings if finding not in report.findings]

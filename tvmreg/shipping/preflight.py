@@ -1,6 +1,8 @@
 """What the installed TVM or the target lacks for a build, found before compiling starts."""
 
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import did_you_mean, one_of, show
@@ -28,28 +30,27 @@ def report_lacks_of_tvm(job: Job, report: Report) -> None:
             report.error("missing-codegen", (key,), message, hint)
         else:
             _report_lacks_of_llvm(part, key, installed, report)
-    known = compiling.pass_options()
-    for name in job.build.pass_context.get("config", {}):
-        if name not in known:
-            message, path = (
-                f"{installed} has no pass option {show(name)}",
-                ("pass_context", "config", name),
-            )
-            report.error("unknown-pass-option", path, message, did_you_mean(name, known))
-    for key in ("required_pass", "disabled_pass"):
-        for index, name in enumerate(job.build.pass_context.get(key, ())):
-            if (bare := name.rpartition(".")[2]) not in (passes := compiling.passes()):
-                message, hint = (
-                    f"{installed} seems to have no pass {show(name)}",
-                    did_you_mean(bare, passes),
-                )
-                report.add(
-                    "warning", "unknown-pass-option", ("pass_context", key, index), message, hint
-                )
+    _report_unknown_passes(job.build.pass_context, installed, report)
     pipeline = job.build.pipeline
     if pipeline is not None and pipeline not in (known := compiling.pipelines()):
         message = f"{installed} has no pipeline {show(pipeline)}"
         report.error("unknown-pipeline", ("pipeline",), message, one_of(pipeline, known, "It"))
+
+
+def _report_unknown_passes(context: Mapping[str, Any], installed: str, report: Report) -> None:
+    options = compiling.pass_options()
+    for name in context.get("config", {}):
+        if name not in options:
+            message = f"{installed} has no pass option {show(name)}"
+            path = ("pass_context", "config", name)
+            report.error("unknown-pass-option", path, message, did_you_mean(name, options))
+    for key in ("required_pass", "disabled_pass"):
+        passes = compiling.passes() if key in context else set()
+        for index, name in enumerate(context.get(key, ())):
+            if (bare := name.rpartition(".")[2]) not in passes:
+                message = f"{installed} seems to have no pass {show(name)}"
+                place, hint = ("pass_context", key, index), did_you_mean(bare, passes)
+                report.add("warning", "unknown-pass-option", place, message, hint)
 
 
 def _report_lacks_of_llvm(target: Target, key: str, installed: str, report: Report) -> None:

@@ -35,10 +35,16 @@ def tvmreg_backends() -> Iterator[BackendDef]:
 
 def _plan(target: Target) -> Plan:
     triple = target.llvm.triple(target.attrs.get("mtriple", "")).text or _this_machine()
+    cpu = cpu_under(target, triple)
+    return Plan(needs_of(cpu, target), {}, triple, float16.helpers_for(cpu), _finish(cpu))
+
+
+def cpu_under(target: Target, triple: str) -> Cpu:
+    """The target's CPU under a triple that is settled, even where mtriple is not set."""
     cpu = target.llvm.cpu(triple, target.attrs.get("mcpu", ""), target.attrs.get("mattr", ()))
     if cpu is None:
         raise ValueError(f"LLVM has no backend for {triple}")
-    return Plan(needs_of(cpu, target), {}, triple, float16.helpers_for(cpu), _finish(cpu))
+    return cpu
 
 
 def _this_machine() -> str:

@@ -1,7 +1,8 @@
 """What the linkers share."""
 
 from tvmreg import LinkJob
-from tvmreg.builtin.cpu.backend import libc_of, needs_of
+from tvmreg.builtin.cpu.backend import cpu_under, libc_of, needs_of
+from tvmreg.builtin.options import Options
 from tvmreg.llvm import Cpu
 from tvmreg.wording import show
 
@@ -12,11 +13,7 @@ ANDROID = ("-Wl,-z,max-page-size=16384",)
 
 
 def cpu_of(job: LinkJob) -> Cpu:
-    attrs = job.target.attrs
-    cpu = job.target.llvm.cpu(job.triple, attrs.get("mcpu", ""), attrs.get("mattr", ()))
-    if cpu is None:
-        raise ValueError(f"LLVM has no backend for {show(job.triple)}")
-    return cpu
+    return cpu_under(job.target, job.triple)
 
 
 def refuse_idle_glibc(job: LinkJob) -> None:
@@ -24,11 +21,18 @@ def refuse_idle_glibc(job: LinkJob) -> None:
         raise ValueError(f"{show(job.triple)} has no glibc. Remove link.glibc.")
 
 
+def eabi_of(needs: Options) -> str:
+    """How the name of a 32-bit Arm system ends. Empty for other architectures."""
+    if needs["architecture"] != "arm":
+        return ""
+    return {"hard": "eabihf", "soft": "eabi"}[needs["abi"]]
+
+
 def debian_name(job: LinkJob) -> str:
     """As in `arm-linux-gnueabihf`, which starts the names of a system's cross tools."""
     needs = needs_of(cpu_of(job), job.target)
     name = needs["architecture"].replace("i386", "i686")
-    eabi = {"hard": "eabihf", "soft": "eabi"}[needs["abi"]] if name == "arm" else ""
+    eabi = eabi_of(needs)
     return f"{name}-linux-{'musl' if needs['libc'] == 'musl' else 'gnu'}{eabi}"
 
 

@@ -80,7 +80,7 @@ def _target(job: LinkJob) -> str:
     )
     if name not in _LINUX or libc not in ("glibc", "musl", "bionic") or is_odd:
         raise ValueError(f"zig cannot link for {show(triple.text)}. Choose another in link.linker.")
-    eabi = {"hard": "eabihf", "soft": "eabi"}[needs["abi"]] if name == "arm" else ""
+    eabi = linking.eabi_of(needs)
     if libc == "glibc":
         return f"{name}-linux-gnu{eabi}.{_glibc(name, job.glibc)}"
     return f"{name}-linux-{'musl' if libc == 'musl' else 'android'}{eabi}"
