@@ -175,6 +175,7 @@ def test_further_repairs(slip, clean):
         "cuda -arch=sm_100f -max_shared_memory_per_block=232448 -libs=cublaslt,cutlass",
         "rocm -mcpu=gfx1100 -mattr=+wavefrontsize64",
         "metal -max_num_threads=1024",
+        "opencl -device=adreno -host='llvm -mtriple=x86_64-pc-windows-msvc'",
         "c -mcpu=cortex-m55+nomve",
     ],
 )

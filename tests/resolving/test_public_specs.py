@@ -30,12 +30,21 @@ def test_each_gives_a_config_that_tvm_takes_or_advice(tvm):
     assert f"refuses {len(specs) - len(good)} with advice" in manual
 
 
-def test_those_that_load_warn_only_of_an_unset_gpu():
+def test_those_that_load_warn_only_of_what_they_leave_unset():
     findings = [tvmreg.check(row["spec"]) for row in published()]
     warned = {
-        f.code for found in findings if not errors(found) for f in found if f.severity == "warning"
+        (f.code, f.path)
+        for found in findings
+        if not errors(found)
+        for f in found
+        if f.severity == "warning"
     }
-    assert warned <= {"unset-cuda-arch", "unset-rocm-arch"}
+    assert warned <= {
+        ("unset-cuda-arch", "arch"),
+        ("unset-rocm-arch", "mcpu"),
+        ("board-without-host", "host"),
+        ("thread-limits", "max_num_threads"),
+    }
 
 
 def test_they_give_0_19s_config():

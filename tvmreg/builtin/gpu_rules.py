@@ -163,8 +163,10 @@ def _phone_without_host(context: CheckContext) -> None:
 
 
 def _phone_with_x86(context: CheckContext) -> None:
-    # Some of Intel's Atoms have a Mali or a PowerVR.
-    if _mobile_gpu(context) == "adreno" and host_family(context) == "x86":
+    # Some of Intel's Atoms have a Mali or a PowerVR. Windows on a Snapdragon runs x86 programs.
+    triple = host_triple(context)
+    is_foreign = triple and host_family(context) == "x86" and not triple.is_windows
+    if is_foreign and _mobile_gpu(context) == "adreno":
         warn_of_foreign_host(context, _MOBILE_GPUS["adreno"])
 
 
