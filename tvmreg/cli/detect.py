@@ -22,7 +22,7 @@ def detect(tvm: str | None, as_json: bool) -> None:
     context, targets = Context.of(catalog(), tvm, complete=True), []
     for kind, detector in catalog().detectors.items():
         try:
-            for options in detectors.devices(detector):
+            for options, _ in detectors.devices(detector):
                 targets.append(resolve_target(context, {**options, "kind": kind}))
                 output.findings(f for f in targets[-1].findings if not f.repaired)
         except ConfigError as error:

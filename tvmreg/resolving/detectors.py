@@ -1,6 +1,7 @@
 """Running the detectors that plugins declare, and showing their hardware to rules."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from tvmreg.base import guard
 from tvmreg.base.data import FrozenMap, Table, plain
@@ -10,14 +11,22 @@ from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.defs.checks import Hardware
 from tvmreg.catalog.defs.hardware import DetectorDef
 
+_FACT = "fact."
 
-def devices(detector: Declared[DetectorDef]) -> list[Table]:
-    """The options of each device that a detector finds."""
+
+class Found(NamedTuple):
+    """A local device: its target's `options`, and `facts` that are none, such as its driver."""
+
+    options: Table
+    facts: Table
+
+
+def devices(detector: Declared[DetectorDef]) -> list[Found]:
     kind = detector.definition.name
 
-    def detect() -> list[Table]:
+    def detect() -> list[Found]:
         try:
-            return [plain(dict(options)) for options in detector.definition.detect()]
+            return [_found(plain(dict(table))) for table in detector.definition.detect()]
         except (FileNotFoundError, ValueError) as error:
             code = "detector-absent" if isinstance(error, OSError) else "detector-failed"
             message = f"cannot look for {kind} devices: {printable(str(error), 300)}"
@@ -27,12 +36,18 @@ def devices(detector: Declared[DetectorDef]) -> list[Table]:
     return guard.call(detector.plugin, what, detect, may_refuse=True)
 
 
+def _found(table: Table) -> Found:
+    options = {key: value for key, value in table.items() if not key.startswith(_FACT)}
+    facts = {key.removeprefix(_FACT): value for key, value in table.items() if key not in options}
+    return Found(options, facts)
+
+
 @lru_cache(8)
 def hardware(catalog: Catalog) -> Hardware:
     def devices_of(kind: str) -> list[Table] | None:
         for name in catalog.kinds[kind].lineage:
             if detector := catalog.detectors.get(name):
-                return devices(detector)
+                return [found.options for found in devices(detector)]
         return None
 
     return Hardware(

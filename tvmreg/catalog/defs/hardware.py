@@ -63,8 +63,8 @@ def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
 class DetectorDef(Definition):
     """Declares how to find this machine's devices of the kind `name`.
 
-    The function returns each device's options. It raises FileNotFoundError if its tool is absent,
-    and ValueError if that fails.
+    The function returns each device's options. A key such as `fact.driver` holds what is no
+    option. It raises FileNotFoundError if its tool is absent, and ValueError if that fails.
     """
 
     role = "detector"
