@@ -10,7 +10,8 @@ from types import ModuleType
 _AT_ONCE = (
     "cpu.kinds general cpu.native cpu.triples cpu.names cpu.conflicts cpu.unsafe_features cpu.abi "
     "cpu.arm cpu.riscv cpu.llvm_options cpu.hosts nvidia.kinds nvidia.rules amd.kinds amd.rules "
-    "opencl metal vulkan webgpu hexagon trainium metaschedule signposts runtimes build_rules"
+    "opencl.kinds metal vulkan.kinds webgpu hexagon trainium metaschedule signposts runtimes "
+    "build_rules"
 )
 # These modules alone declare their sort of definition, so they can wait until it is asked for.
 LATE = {

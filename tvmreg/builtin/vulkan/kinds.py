@@ -1,4 +1,4 @@
-"""GPUs through Vulkan."""
+"""The kind `vulkan` and its rules."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""GPUs through OpenCL."""
+"""The kind `opencl` and its rules."""
 
 from collections.abc import Iterator
 

@@ -1,0 +1,1 @@
+"""GPUs through OpenCL: the kind `opencl`, its rules and its detector."""

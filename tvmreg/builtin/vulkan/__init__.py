@@ -1,0 +1,1 @@
+"""GPUs through Vulkan: the kind `vulkan`, its rules and its detector."""
