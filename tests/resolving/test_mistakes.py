@@ -135,7 +135,7 @@ def test_other_forms_draw_no_finding(spec, option, value):
         ("cuda", "warning", "arch"),
         ("nvptx", "warning", "mcpu"),
         ("rocm", "warning", "mcpu"),
-        ("vulkan -from_device=0", "warning", "from_device"),
+        ("metal -from_device=0", "warning", "from_device"),
     ],
 )
 def test_what_tvm_takes_from_the_machine_stays_unset(spec, severity, option):

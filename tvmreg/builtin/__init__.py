@@ -17,7 +17,7 @@ _AT_ONCE = (
 LATE = {
     "tag": "tags",
     "attribute": "attributes",
-    "detector": "cpu.detector nvidia.detector amd.detector",
+    "detector": "cpu.detector nvidia.detector amd.detector vulkan.detector opencl.detector",
     "toolchain": "cpu.clang cpu.gcc cpu.cmake nvidia.nvcc amd.hipcc",
     "backend": "cpu.backend nvidia.backend other_backends",
     # The first is the default.

@@ -48,20 +48,27 @@ def _library_spelling(context: CheckContext) -> None:
 
 
 def local_device(context: CheckContext, number: int, path: str) -> Options | None:
-    """The options of a device of this machine. If there is none, the context is told why."""
-    kind = context.target.kind.name
+    """The options and facts of a device of this machine. If there is none, the context is told."""
+    kind = context.target.kind
+    # These kinds have defaults that suit any device, so a machine without one can still build.
+    has_defaults = any(map(kind.is_like, ("vulkan", "opencl")))
+    say = context.warning if has_defaults else context.error
+    outcome = ", so the defaults stand" if has_defaults else ""
     try:
-        devices = context.devices()
+        devices = context.devices(facts=True)
     except ConfigError as error:
-        context.error(error.findings[0].message, path=path, hint="Write the options out instead.")
+        say(error.findings[0].message + outcome, path=path, hint="Write the options out instead.")
         return None
     if devices is None:
         hint = "Write the device's options out, or pass a tvm.target.Target made with it."
         context.warning(
-            f"no plugin can read a {kind} device, so the defaults stand", path=path, hint=hint
+            f"no plugin can read a {kind.name} device, so the defaults stand", path=path, hint=hint
         )
+    elif has_defaults and not devices:
+        context.warning(f"this machine has no {kind.name} device{outcome}", path=path)
     elif number >= len(devices):
-        context.error(f"this machine has {len(devices)} {kind} devices, counted from 0", path=path)
+        message = f"this machine has {len(devices)} {kind.name} devices, counted from 0"
+        context.error(message, path=path)
     else:
         return devices[number]
     return None
@@ -70,6 +77,12 @@ def local_device(context: CheckContext, number: int, path: str) -> Options | Non
 def _from_device(context: CheckContext) -> None:
     """from_device takes the options that you left unset from a device of this machine."""
     number = context.get("from_device")
-    if number >= 0 and (device := local_device(context, number, "from_device")) is not None:
-        changes = {k: v for k, v in device.items() if context.origin(k) in (None, "default")}
-        context.repair({"from_device": None, **changes}, f"read {show(changes)}", note=True)
+    if number < 0 or (device := local_device(context, number, "from_device")) is None:
+        return
+    changes = {}
+    for name, value in device.items():
+        if not name.startswith("fact.") and context.origin(name) in (None, "default"):
+            changes[name] = value
+    doubt = device.get("fact.doubt", "")
+    message = f"read {show(changes)}" + (", perhaps from the wrong device" if doubt else "")
+    context.repair({"from_device": None, **changes}, message, hint=doubt, note=not doubt)

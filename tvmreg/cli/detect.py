@@ -5,7 +5,7 @@ from dataclasses import replace
 import click
 
 from tvmreg.base.data import Table
-from tvmreg.base.findings import ConfigError
+from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option, tvm_option
 from tvmreg.model.target import Target
@@ -22,7 +22,11 @@ def detect(tvm: str | None, as_json: bool) -> None:
     context, targets = Context.of(catalog(), tvm, complete=True), []
     for kind, detector in catalog().detectors.items():
         try:
-            for options, _ in detectors.devices(detector):
+            found = detectors.devices(detector)
+            for doubt in {str(facts["doubt"]) for _, facts in found if "doubt" in facts}:
+                output.findings([Finding("from-device", "warning", doubt)])
+            for options, _ in found:
+                options = detectors.in_release(options, catalog(), kind, context.release)
                 targets.append(resolve_target(context, {**options, "kind": kind}))
                 output.findings(f for f in targets[-1].findings if not f.repaired)
         except ConfigError as error:

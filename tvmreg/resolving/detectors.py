@@ -42,13 +42,27 @@ def _found(table: Table) -> Found:
     return Found(options, facts)
 
 
+def in_release(options: Table, catalog: Catalog, kind: str, release: int) -> Table:
+    """A device's options, less those that only other releases of TVM have."""
+    if kind not in catalog.kinds:
+        return options
+    entry = catalog.kinds[kind]
+    lacking = entry.options.keys() - entry.shape(release).options.keys()
+    return {name: value for name, value in options.items() if name not in lacking}
+
+
 @lru_cache(8)
-def hardware(catalog: Catalog) -> Hardware:
-    def devices_of(kind: str) -> list[Table] | None:
+def hardware(catalog: Catalog, release: int) -> Hardware:
+    def devices_of(kind: str, with_facts: bool) -> list[Table] | None:
         for name in catalog.kinds[kind].lineage:
             if detector := catalog.detectors.get(name):
-                return [found.options for found in devices(detector)]
+                return [table_of(found, kind, with_facts) for found in devices(detector)]
         return None
+
+    def table_of(found: Found, kind: str, with_facts: bool) -> Table:
+        options = in_release(found.options, catalog, kind, release)
+        facts = {_FACT + name: value for name, value in found.facts.items()}
+        return {**options, **facts} if with_facts else options
 
     return Hardware(
         FrozenMap({name: cpu.definition for name, cpu in catalog.cpus.items()}),

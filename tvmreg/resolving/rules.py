@@ -71,7 +71,8 @@ def _until_a_repair(
         values["host"] = target.host
     if "from_device" in draft.config:  # A request, which TVM keeps out of the target.
         values["from_device"] = draft.config["from_device"]
-    view = CheckContext(target, draft.refused, values, hardware(draft.context.catalog), remarks)
+    known = hardware(draft.context.catalog, draft.context.release)
+    view = CheckContext(target, draft.refused, values, known, remarks)
     for check in checks:
         wanted = check.definition.options
         if wanted and values.keys().isdisjoint(wanted):

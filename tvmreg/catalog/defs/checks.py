@@ -63,11 +63,11 @@ class Reporter:
 
 
 class Hardware(NamedTuple):
-    """What plugins know of hardware. `devices` takes a kind's name."""
+    """What plugins know of hardware. `devices` takes a kind's name, and whether to add facts."""
 
     cpus: Mapping[str, CpuDef]
     cpu_features: Mapping[str, CpuFeatureDef]
-    devices: Callable[[str], list[Config] | None]
+    devices: Callable[[str, bool], list[Config] | None]
 
 
 class CheckContext(Reporter):
@@ -102,9 +102,9 @@ class CheckContext(Reporter):
         origin = self.target.origins.get(option)
         return origin.source if origin else None
 
-    def devices(self) -> list[Config] | None:
+    def devices(self, *, facts: bool = False) -> list[Config] | None:
         """This machine's devices of the kind; None without a detector. Raises ConfigError."""
-        return self._devices(self.target.kind.name)
+        return self._devices(self.target.kind.name, facts)
 
     def repair(
         self,
