@@ -26,6 +26,7 @@ CORRECTED = [
     ("arm/rasp4b --tvm 0.27", "42bbe786161bad45", SHORT_TRIPLE),
     ("arm/stm32mp1 --tvm 0.27", "d8affb3dd263f4a8", SHORT_TRIPLE),
     ("google/tensor-g3 --tvm 0.27", "28f19453943d456b", SHORT_TRIPLE),
+    ("nvidia/h200 --tvm 0.27", "28f3f3e81eaf16ab", "the driver reports 60 MiB of L2 cache, not 50"),
     ("qcom/snapdragon-8-elite --tvm 0.27", "bc71f71f3c382d68", SHORT_TRIPLE),
     ("qcom/snapdragon-8-elite-opencl --tvm 0.27", "5ce75fb92b35f37a", SHORT_TRIPLE),
     ("qcom/snapdragon-8-gen-2 --tvm 0.27", "42ea91c711f59f55", SHORT_TRIPLE),

@@ -18,8 +18,8 @@ CPUS = [name for name, tag in TAGS.items() if tag["spec"]["kind"] == "llvm"]
 GPUS = [name for name in TAGS if name not in CPUS]
 
 # These name a platform, which fixes no number of cores.
-PLATFORMS = {"apple/ios", "apple/ios-simulator", "android/arm64-v8a"}
-CARDS = re.compile(r"amd/.*|nvidia/(l4|l40s|h200|b200|rtx-.*)")
+PLATFORMS = {"apple/ios", "apple/ios-simulator", "android/arm64-v8a", "android/armeabi-v7a"}
+CARDS = re.compile(r"amd/.*|vulkan/.*|nvidia/(l4|l40s|h200|b200|rtx-.*)")
 LIMITS = {"max_threads_per_block", "max_shared_memory_per_block"}
 TUNING = {
     "llvm": {"num-cores"},
@@ -27,6 +27,7 @@ TUNING = {
     "rocm": {*LIMITS, "mcpu", "thread_warp_size"},
     "metal": {*LIMITS, "thread_warp_size"},
     "opencl": LIMITS,
+    "vulkan": LIMITS,
     "webgpu": {"max_num_threads", "max_shared_memory_per_block"},
 }
 
@@ -105,6 +106,21 @@ def test_limits_that_are_easily_wrong():
 
 
 @pytest.mark.parametrize(
+    ("name", "option", "value"),
+    [
+        ("nvidia/h200", "l2_cache_size_bytes", 60 * 2**20),
+        ("amd/rx-6800", "mcpu", "gfx1030"),
+        ("amd/rx-6700-xt", "mcpu", "gfx1031"),
+        ("amd/rx-6600", "mcpu", "gfx1032"),
+        ("vulkan/desktop-2024", "supports_float16", None),
+        ("vulkan/roadmap-2024", "supports_float16", True),
+    ],
+)
+def test_figures(name, option, value):
+    assert registry.target(name).attrs.get(option) == value
+
+
+@pytest.mark.parametrize(
     ("name", "feature", "present"),
     [
         ("qcom/snapdragon-8-gen-2", "has_sve", False),
@@ -113,6 +129,8 @@ def test_limits_that_are_easily_wrong():
         ("aws/graviton3", "has_sve", True),
         ("raspberry-pi/5", "has_dotprod", True),
         ("apple/m1", "is_aarch64", True),
+        ("android/armeabi-v7a", "has_asimd", True),
+        ("android/armeabi-v7a", "is_aarch64", False),
     ],
 )
 def test_features(name, feature, present):
