@@ -242,6 +242,12 @@ def test_a_broken_driver_costs_only_itself(stand_in, monkeypatch, kind, fault, s
     assert said in refused(tvmreg.target, {"kind": kind, "from_device": 0})[0].message
 
 
+def test_a_frozen_program_is_not_started_again(stand_in, monkeypatch):
+    stand_in("cuda")
+    monkeypatch.setattr("sys.frozen", True, raising=False)
+    assert programs.ask_driver("nvidia", LIBRARIES["cuda"]) is None
+
+
 def test_a_library_without_a_function_is_named(stand_in):
     stand_in("cuda", "-DcuDeviceGet=other")
     assert "cuDeviceGet" in refused(tvmreg.target, "cuda -from_device=0")[0].message

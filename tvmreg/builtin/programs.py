@@ -20,6 +20,8 @@ def ask_driver(family: str, libraries: Sequence[str]) -> list[Options] | None:
 
     It runs in a child, since a driver may crash or hang, and one that has started stays so.
     """
+    if not sys.executable or getattr(sys, "frozen", False):
+        return None  # A program that embeds Python has no interpreter to start.
     here = Path(__file__).parent
     with tempfile.TemporaryDirectory() as folder:
         # The answer goes into a file, since drivers print messages of their own.
