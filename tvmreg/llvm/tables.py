@@ -1,6 +1,6 @@
 """LLVM's CPUs and features, from the tables of generate_llvm_tables.py. Read on first use."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TypedDict, cast
 
@@ -44,6 +44,10 @@ def _table(family: str) -> FamilyTable:
     if family not in stock_families():
         return {}
     return cast(FamilyTable, packaged(__file__, "data", f"{family}.json"))
+
+
+def stock_features(family: str) -> Collection[str]:
+    return _table(family).get("features", {}).keys()
 
 
 class Family:

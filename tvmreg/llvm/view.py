@@ -23,6 +23,13 @@ class Cpu(NamedTuple):
     own_features: frozenset[str]
     features: frozenset[str]
 
+    @property
+    def instructions(self) -> frozenset[str]:
+        """The features whose instructions TVM's code can hold, which a device must have."""
+        from tvmreg.llvm import instruction_sets
+
+        return instruction_sets.among(self.architecture.family, self.features)
+
 
 class AddedCpu(NamedTuple):
     """`like` is a stock CPU, or empty for the generic one."""

@@ -1,6 +1,8 @@
-"""Finding this machine's CPU. Nothing here runs unless a config or the user asks for it."""
+"""Finding this machine's CPU, or a board's from a copy of its /proc/cpuinfo.
 
-import math
+Nothing here runs unless a config or the user asks for it.
+"""
+
 import os
 import platform
 import re
@@ -12,59 +14,89 @@ from pathlib import Path
 from typing import Any
 
 from tvmreg import DetectorDef, hookimpl
-from tvmreg.builtin.cpu import cpuinfo
+from tvmreg.builtin.cpu import cpuinfo, quota
+from tvmreg.builtin.cpu.cpuinfo import CpuInfo
 from tvmreg.builtin.options import Options
-from tvmreg.llvm import STOCK
+from tvmreg.llvm import STOCK, Cpu
 from tvmreg.wording import show
 
 CPU_INFO = Path("/proc/cpuinfo")
-CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+SVE_BYTES = Path("/proc/sys/abi/sve_default_vector_length")
 
 
 @hookimpl
 def tvmreg_detectors() -> Iterator[DetectorDef]:
-    yield DetectorDef("llvm", _cpus, doc="The CPU, through archspec and /proc/cpuinfo.")
+    doc = "The CPU, through /proc/cpuinfo, or on other systems archspec."
+    yield DetectorDef("llvm", _cpus, read=_copied_cpus, doc=doc)
 
 
 def triple() -> str:
-    machine = platform.machine().lower().replace("amd64", "x86_64")
+    machine = platform.machine().lower().replace("amd64", "x86_64").replace("arm64", "aarch64")
     if sys.platform == "darwin":
         return f"{machine}-apple-macos"
     if sys.platform == "win32":
-        return f"{machine.replace('arm64', 'aarch64')}-pc-windows-msvc"
-    # Python's own triple also knows the C library, and a 32-bit system on a 64-bit kernel.
+        machine = machine if sys.maxsize > 2**32 else "i686"
+        return f"{machine}-pc-windows-msvc"
+    # Python's own triple also knows a 32-bit system on a 64-bit kernel.
     own: str = sysconfig.get_config_var("MULTIARCH") or sysconfig.get_config_var("HOST_GNU_TYPE")
+    if not glibc():  # Before 3.13, Python says gnu for musl too.
+        own = own.replace("-linux-gnu", "-linux-musl")
     # Linux ends an Arm's version with l for little-endian, which LLVM takes only from v7 on.
     machine = re.sub("^(armv[456].*)l$", r"\1", machine)
     return re.sub("^arm-", f"{machine if machine.startswith('armv') else 'armv8l'}-", own)
 
 
-def cores() -> int:
-    """Those that this process may use, by its affinity and its container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError, ZeroDivisionError):
-        quota, period = map(int, CPU_QUOTA.read_text().split())
-        return max(min(count or 1, math.ceil(quota / period)), 1)
-    return count or 1
+def glibc() -> str | None:
+    with suppress(AttributeError, OSError, ValueError):
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+    return None
+
+
+def _generic(system: str) -> Cpu:
+    generic = STOCK.cpu(system)
+    if generic is None:
+        raise ValueError(f"TVM's LLVM cannot build for {show(system)}")
+    return generic
 
 
 def _cpus() -> list[Options]:
-    import archspec.cpu
-
     system = triple()
-    return [{"mtriple": system, **llvm_options(archspec.cpu.host(), system), "num-cores": cores()}]
+    if "-linux-" in system:
+        text = CPU_INFO.read_text(errors="replace") if CPU_INFO.exists() else ""
+        found = _described(system, CpuInfo(text))
+    else:
+        import archspec.cpu
+
+        found = {"mtriple": system, **llvm_options(archspec.cpu.host(), system)}
+    if version := glibc():
+        found["fact.glibc"] = version
+    with suppress(OSError, ValueError):
+        found["fact.vector_bits"] = 8 * int(SVE_BYTES.read_text())
+    return [{**found, "num-cores": quota.cores()}]
+
+
+def _copied_cpus(text: str) -> list[Options]:
+    info = CpuInfo(text)
+    system = cpuinfo.triple_in(info)
+    if system is None:
+        return []
+    found = {**_described(system, info), "fact.kernel_only": True}
+    if cores := sum(value.isdigit() for value in info.all("processor")):
+        found["num-cores"] = cores
+    return [found]
+
+
+def _described(system: str, info: CpuInfo) -> Options:
+    generic = _generic(system)
+    found = {"mtriple": system, **cpuinfo.options_for(generic, info)}
+    if generic.architecture.family == "riscv" and "mcpu" not in found:
+        found["fact.vector_bits"] = None  # Linux does not show the length.
+    return found
 
 
 def llvm_options(microarchitecture: Any, system: str) -> Options:
     """`microarchitecture` is archspec's answer for a machine with the triple `system`."""
-    generic = STOCK.cpu(system)
-    if generic is None:
-        raise ValueError(f"TVM's LLVM cannot build for {show(system)}")
-    family = generic.architecture.family
-    if family in ("arm", "riscv"):
-        text = CPU_INFO.read_text(errors="replace") if CPU_INFO.exists() else ""
-        mattr = cpuinfo.mattr_for(generic, text)
-        return {"mattr": mattr} if mattr else {}
+    family = _generic(system).architecture.family
     for known in (microarchitecture, *microarchitecture.ancestors):
         for name in _names_of(known):
             level = name.removeprefix("arm").replace(".0", "")

@@ -65,15 +65,23 @@ class DetectorDef(Definition):
 
     The function returns each device's options. A key such as `fact.driver` holds what is no
     option. It raises FileNotFoundError if its tool is absent, and ValueError if that fails.
+    `read` does the same for the text of a file that a user copied from a device, and finds no
+    device in a text that it does not know.
     """
 
     role = "detector"
 
     def __init__(
-        self, name: str, detect: Callable[[], Iterable[Mapping[str, Any]]], *, doc: str = ""
+        self,
+        name: str,
+        detect: Callable[[], Iterable[Mapping[str, Any]]],
+        *,
+        read: Callable[[str], Iterable[Mapping[str, Any]]] | None = None,
+        doc: str = "",
     ) -> None:
         super().__init__(name, doc)
         self.detect = function(detect, "a detector")
+        self.read = None if read is None else function(read, "a detector's read")
 
 
 class ToolchainDef(Definition):
