@@ -24,6 +24,7 @@ from tvmreg.catalog.defs.hardware import (
 )
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.running import Emulation, EmulatorDef, RunJob, RunsOnContext, RunsOnDef
 from tvmreg.catalog.defs.shipping import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
 from tvmreg.catalog.hookspecs import hookimpl
 from tvmreg.model.build_config import BuildConfig, MemoryPool
@@ -60,8 +61,11 @@ __all__ = [
     "CpuDef",
     "CpuFeatureDef",
     "DetectorDef",
+    "Device",
     "DeviceSource",
     "DeviceType",
+    "Emulation",
+    "EmulatorDef",
     "Executor",
     "ExecutorDef",
     "Finding",
@@ -75,6 +79,9 @@ __all__ = [
     "ModelContext",
     "Plan",
     "Registry",
+    "RunJob",
+    "RunsOnContext",
+    "RunsOnDef",
     "Runtime",
     "RuntimeDef",
     "TagDef",
@@ -82,11 +89,13 @@ __all__ = [
     "TargetKind",
     "TargetKindDef",
     "ToolchainDef",
+    "Verdict",
     "__version__",
     "artifact",
     "build_config",
     "check",
     "check_module",
+    "device",
     "executor",
     "flags",
     "hookimpl",
@@ -94,21 +103,35 @@ __all__ = [
     "load",
     "register_tags",
     "run_program",
+    "runs_on",
     "runtime",
+    "select",
     "signature",
     "tags",
     "target",
 ]
 
 
+# The names for artifacts and devices, by their module in `shipping`.
+_SHIPPING = {
+    "artifacts": ("Artifact", "artifact"),
+    "devices": ("Device", "device"),
+    "fitting": ("Verdict", "runs_on"),
+    "selecting": ("select",),
+}
+
 if TYPE_CHECKING:
     from tvmreg.shipping.artifacts import Artifact, artifact
+    from tvmreg.shipping.devices import Device, device
+    from tvmreg.shipping.fitting import Verdict, runs_on
+    from tvmreg.shipping.selecting import select
 else:  # To a type checker, this would make every misspelt name exist.
 
     def __getattr__(name: str) -> object:
-        """The public submodules and the names for artifacts cost nothing until they are used."""
-        if name in ("Artifact", "artifact"):
-            return getattr(_import_module("tvmreg.shipping.artifacts"), name)
+        """The public submodules and the names of `shipping` cost nothing until they are used."""
+        for module, names in _SHIPPING.items():
+            if name in names:
+                return getattr(_import_module(f"tvmreg.shipping.{module}"), name)
         if name not in ("llvm", "signatures", "testing", "tuning", "wording"):
             raise AttributeError(f"module 'tvmreg' has no attribute {name!r}")
         return _import_module(f"tvmreg.{name}")

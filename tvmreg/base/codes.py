@@ -1,10 +1,14 @@
 """The finding codes of the core. A rule from `tvmreg_checks` explains its own."""
 
 CODES = {
+    "bad-artifact": "The file is no library or tar, or is cut off or damaged.",
     "bad-build-name": "A build's name becomes a file's name, and this one cannot. Rename the "
     "build.",
     "bad-choice": "The value is not one that the option allows. The hint lists those.",
     "bad-decision": "A trace's decision is missing, or does not fit its instruction.",
+    "bad-device": "The file describes no device, or is a damaged or newer device file.",
+    "bad-input": "An input for verify names no parameter, does not fit it, or makes the result "
+    "undefined.",
     "bad-instruction": "An instruction has the wrong number or type of inputs, attrs or outputs.",
     "bad-line": "TVM's own JSON reader refuses this line of a tuning database, or loses a part.",
     "bad-lock": "The lock file is damaged, edited or of a newer format. Run `tvmreg lock`.",
@@ -25,13 +29,19 @@ CODES = {
     "cannot-build": "The target lacks what its compiler must know, or that compiler lacks the "
     "target.",
     "cannot-link": "The linker cannot link for this system. Choose another in link.linker.",
+    "cannot-tell": "One side's instruction set or GPU is not known, so the answer is unknown.",
     "changed-meaning": "Later releases read this instruction otherwise. Tune again there.",
     "compile-failed": "TVM or a device's compiler failed or crashed. --verbose shows the full log.",
     "cycle": "Tags, builds or lowerings refer to each other in a circle. Break it.",
     "detector-absent": "The tool that finds these devices is not installed.",
     "detector-failed": "The tool that finds these devices failed, hung or printed nonsense.",
+    "device-lacks": "The code may use instructions or a vector length that the device lacks. "
+    "`verify --on` shows whether this model does.",
+    "does-not-run": "The code cannot be loaded or launched on the device.",
     "embedded-source": "Without a GPU's driver, relax.build embeds CUDA source, not code for "
     "arch. Use `tvmreg build` or BuildConfig.compile.",
+    "emulated-cpu": "The CPU that ran the code has more instructions than the device. `runs-on` "
+    "compares those.",
     "feature-collision": "Lowering would overwrite a feature. Rename the option or the feature.",
     "feature-overridden": "A given feature.* value differs from the one that follows from the "
     "other options, which wins. Change those options instead.",
@@ -54,15 +64,22 @@ CODES = {
     "missing-plugin": "A plugin's code is needed, and did not come with the pickle or lock file. "
     "Install the plugin and resolve the config again.",
     "missing-tool": "A program or a package that the build needs is not installed.",
+    "mixed-architectures": "The members of a tar are for different machines, so they cannot be "
+    "linked.",
     "name-clash": "Two plugins declare one name, so neither has it. Uninstall or disable one.",
     "needs-a-build": "A runtime's or executor's flag, or a list of targets, stands where one "
     "target is wanted. Use build_config or a build file.",
+    "no-artifact": "No artifact in the folder is known to run on the device.",
     "no-lowering": "TVM lacks the kind, and its plugin does not say what to build instead.",
     "not-expressible": "The tool or format cannot say this target, and tvmreg guesses nothing.",
     "not-in-release": "The chosen TVM release lacks this. Choose a release that has it, with tvm.",
     "not-linked": "This build gives objects or sources, for you to link. The hint says how.",
+    "not-run": "The artifact could not be run here, so nothing is proven. The hint says what it "
+    "takes.",
+    "not-stated": "One side leaves a fact about its software unstated, so that was not compared.",
     "old-form": "A record is in an older form than its database's release can load.",
     "old-target": "TVM no longer takes this, and migrate cannot convert it with certainty.",
+    "other-device": "The code runs on one of the machine's accelerators, but not on the first.",
     "other-release": "Only the TVM release that wrote a workload or an index map can load it.",
     "out-of-range": "The number is outside the option's bounds.",
     "over-limit": "The input is too large or too deeply nested.",
@@ -82,6 +99,8 @@ CODES = {
     "repeated-value": "Two pools have one name, or two functions one symbol. Rename one.",
     "repeated-workload": "A workload stands twice, so TVM would file new records under wrong ones.",
     "replay-failed": "The schedule refused an instruction. The trace may be another workload's.",
+    "rounding-adds-up": "Each kernel is within tolerance, but the model magnifies their rounding.",
+    "run-failed": "The artifact did not load, crashed, raised an error or hung.",
     "several-targets": "relax.build takes one target. Make one build for each.",
     "signature-mismatch": "A function or a call's stated result does not fit the signature.",
     "tag-option-dropped": "The tag sets an option that the chosen TVM release lacks, so it was "
@@ -89,6 +108,7 @@ CODES = {
     "tuning-coverage": "How many kernels have a tuning record for this target. The others are "
     "untuned.",
     "unbound-kernel": "A GPU's kernel binds no thread, so TVM compiles it for the host.",
+    "unchecked-kernel": "The inputs never reached a kernel, or the reference has none like it.",
     "undeclared-attribute": "No plugin declares this attribute, so it is set without a check.",
     "undefined-symbol": "The library needs a symbol that neither TVM's runtime nor its libraries "
     "have.",
@@ -111,5 +131,7 @@ CODES = {
     "unreadable-file": "The file cannot be opened, or holds no text.",
     "unsupported-operator": "TVM's importer lacks an operator of the model.",
     "unwritable-file": "The file cannot be written. What was there before is kept.",
+    "wrong-result": "The artifact's numbers differ from the reference's by more than the "
+    "tolerance.",
     "wrong-type": "The value is of another type than the option takes.",
 }

@@ -68,13 +68,13 @@ def _relax() -> Any:
     return relax
 
 
-def _has_relax(mod: Any) -> bool:
+def has_relax(mod: Any) -> bool:
     return any(isinstance(function, _relax().Function) for function in mod.functions.values())
 
 
 def after_pipeline(mod: Any, target: Any, name: str | None) -> Any:
     """The module after a named pipeline, if that does not lower it for the virtual machine."""
-    if name is None or name in _LOWERING_PIPELINES or not _has_relax(mod):
+    if name is None or name in _LOWERING_PIPELINES or not has_relax(mod):
         return mod
     with target:
         return _relax().get_pipeline(name)(mod)
@@ -86,7 +86,7 @@ def lowered(mod: Any, target: Any, name: str | None) -> Any:
     A pipeline such as `zero` only optimizes, and one that a user registers may do either.
     """
     relax = _relax()
-    if not _has_relax(mod) or (name and _is_lowered(mod)):
+    if not has_relax(mod) or (name and _is_lowered(mod)):
         return mod
     with target:
         if name == "default_build" or "gpu" not in target.keys:
@@ -112,28 +112,34 @@ def _is_lowered(mod: Any) -> bool:
     return "vm.builtin.check_tensor_info" in symbols
 
 
-def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
-    """The module with the database's schedules.
+def tuning_forms(mod: Any, target: Any) -> list[Any]:
+    """The forms in which people tune a module.
 
-    A record fits only a kernel of the same form, so this tries the forms that people tune: one
-    kernel for each operator, and the fused ones of `zero` and of `static_shape_tuning`.
+    They have one kernel for each operator, or the fused ones of `zero` or `static_shape_tuning`.
     """
+    relax = _relax()
+    transform, fuse = relax.transform, relax.get_pipeline("zero")
+    with target:
+        start = relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod))
+        simplified = transform.CanonicalizeBindings()(transform.DecomposeOpsForInference()(start))
+        return [transform.LegalizeOps()(start), fuse(start), fuse(simplified)]
+
+
+def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
+    """The module with the database's schedules. A record fits only a kernel of the same form."""
     relax = _relax()
     from tvm.s_tir import meta_schedule
 
     _load_intrinsics(folder)
     database = meta_schedule.database.JSONDatabase(work_dir=folder, allow_missing=False)
-    transform, fuse = relax.transform, relax.get_pipeline("zero")
+    forms = tuning_forms(mod, target)
     with target:
-        start = relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod))
-        simplified = transform.CanonicalizeBindings()(transform.DecomposeOpsForInference()(start))
-        forms = [transform.LegalizeOps()(start), fuse(start), fuse(simplified)]
         coverages = [_coverage(form, target, database) for form in forms]
         best = max(coverages, key=lambda each: each.covered / (each.kernels or 1))
         if not best.covered:
             return mod, best
         with database:
-            return transform.MetaScheduleApplyDatabase()(forms[coverages.index(best)]), best
+            return relax.transform.MetaScheduleApplyDatabase()(forms[coverages.index(best)]), best
 
 
 def _load_intrinsics(folder: str) -> None:
@@ -153,7 +159,7 @@ def _coverage(mod: Any, target: Any, database: Any) -> Coverage:
 def generate(mod: Any, target: Any, keywords: Mapping[str, object]) -> Any:
     """The runtime module of a lowered module. `keywords` are further ones of `relax.build`."""
     with _keeping_source():
-        if _has_relax(mod):
+        if has_relax(mod):
             return _relax().build(mod, target, relax_pipeline=None, **keywords).mod
         if keywords.get("system_lib") and mod.get_attr("system_lib_prefix") is None:
             mod = mod.with_attr("system_lib_prefix", "")

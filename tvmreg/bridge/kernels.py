@@ -18,11 +18,16 @@ def kernels_of(mod: Any) -> list[Kernel]:
         name = str(variable.name_hint)
         if isinstance(function, relax.Function):
             found.append(Kernel(name, frozenset(_parameter_dtypes(function)), 0))
-        elif is_kernel(function) and not _is_for_the_host(function):
+        elif is_kernel(function) and not is_for_the_host(function):
             nodes = _nodes(function)
-            dtypes = (str(node.dtype) for node in nodes if type(node).__name__ in _BUFFERS)
-            found.append(Kernel(name, frozenset(dtypes), _threads(nodes)))
+            found.append(Kernel(name, _dtypes(nodes), _threads(nodes)))
     return sorted(found, key=lambda kernel: kernel.name)
+
+
+def dtypes_of_kernels(mod: Any) -> list[str]:
+    """Those that the device's kernels hold, without their lanes."""
+    dtypes = (dtype for kernel in kernels_of(mod) for dtype in kernel.dtypes)
+    return sorted({dtype.partition("x")[0] for dtype in dtypes})
 
 
 def unbound_kernels(mod: Any) -> list[str]:
@@ -31,7 +36,7 @@ def unbound_kernels(mod: Any) -> list[str]:
     for variable, function in mod.functions_items():
         if (
             is_kernel(function)
-            and not _is_for_the_host(function)
+            and not is_for_the_host(function)
             and "target" not in dict(function.attrs or {})
         ):
             nodes = _nodes(function)
@@ -43,14 +48,30 @@ def unbound_kernels(mod: Any) -> list[str]:
 
 # What holds a buffer's data type: since TVM 0.27, and before.
 _BUFFERS = ("BufferType", "Buffer")
+_SPATIAL = 0
 
 
 def is_kernel(function: Any) -> bool:
     return type(function).__name__ == "PrimFunc"
 
 
-def _is_for_the_host(function: Any) -> bool:
+def is_for_the_host(function: Any) -> bool:
     return any(str(key).endswith("is_host_func") for key in dict(function.attrs or {}))
+
+
+def _dtypes(nodes: list[Any]) -> frozenset[str]:
+    return frozenset(str(node.dtype) for node in nodes if type(node).__name__ in _BUFFERS)
+
+
+def dtypes_and_sums(function: Any) -> tuple[frozenset[str], bool]:
+    """The types of a kernel's tensors and casts, and whether it may add up many values.
+
+    A kernel with blocks says so itself.
+    """
+    nodes = _nodes(function)
+    casts = (str(node.ty.dtype) for node in nodes if type(node).__name__ == "Cast")
+    axes = [node.iter_type for node in nodes if type(node).__name__ == "IterVar"]
+    return _dtypes(nodes).union(casts), not axes or any(axis != _SPATIAL for axis in axes)
 
 
 def _parameter_dtypes(function: Any) -> Iterator[str]:

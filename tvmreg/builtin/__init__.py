@@ -22,6 +22,8 @@ LATE = {
     "backend": "cpu.backend nvidia.backend other_backends",
     # The first is the default.
     "linker": "cpu.zig cpu.system_linkers",
+    "runs-on rule": "cpu.runs_on nvidia.runs_on amd.runs_on vulkan.runs_on other_runs_on",
+    "emulator": "cpu.qemu",
     "instruction": "instructions",
 }
 

@@ -13,9 +13,14 @@ _HEXAGON = "Link its objects with hexagon-link of Qualcomm's SDK, as TVM's link_
 def tvmreg_backends() -> Iterator[BackendDef]:
     yield BackendDef("hexagon", _hexagon)
     yield BackendDef("rocm", _rocm)
+    yield _portable("vulkan", "spirv")
     for kind in ("opencl", "metal", "webgpu"):  # Their drivers take source.
-        yield BackendDef(kind, lambda target: _gpu(target, code="source"))
-    yield BackendDef("vulkan", lambda target: _gpu(target, code="spirv"))
+        yield _portable(kind, "source")
+
+
+def _portable(kind: str, code: str) -> BackendDef:
+    needs = {"gpu": {"kind": kind, "code": code}}
+    return BackendDef(kind, lambda target: _gpu(target, code=code), inspect=lambda _: needs)
 
 
 def _gpu(target: Target, **facts: str) -> Plan:

@@ -21,6 +21,7 @@ from tvmreg.catalog.defs.hardware import (
 )
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
 from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 from tvmreg.catalog.entries import Declared as Declared
 from tvmreg.catalog.entries import Entry, refuse_overreach
@@ -68,6 +69,8 @@ class Catalog:
     toolchains = _table(ToolchainDef)
     backends = _table(BackendDef)
     linkers = _table(LinkerDef)
+    emulators = _table(EmulatorDef)
+    runs_on_rules = _table(RunsOnDef)
     # Several rules may share a code. This has the first of each, and `checks` has them all.
     checks_by_code = _table(CheckDef)
 

@@ -18,6 +18,7 @@ from tvmreg.catalog.defs.hardware import (
 )
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
 from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
 hookimpl = pluggy.HookimplMarker("tvmreg")
@@ -111,6 +112,18 @@ def tvmreg_backends() -> Iterable[BackendDef]:
 @_hookspec
 def tvmreg_linkers() -> Iterable[LinkerDef]:
     """Tools that a build can name in `link.linker`."""
+    return ()
+
+
+@_hookspec
+def tvmreg_emulators() -> Iterable[EmulatorDef]:
+    """Emulators, simulators and boards on which `verify` can run a library."""
+    return ()
+
+
+@_hookspec
+def tvmreg_runs_on() -> Iterable[RunsOnDef]:
+    """Rules on whether a kind's code runs on a device."""
     return ()
 
 

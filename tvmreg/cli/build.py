@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 import click
 
-from tvmreg.base.findings import ConfigError, Finding
+from tvmreg.base.findings import Finding
 from tvmreg.base.wording import counted, series, show
 from tvmreg.builds.assembling import Choices
 from tvmreg.builds.choosing import Chosen, from_file, from_spec, require_current_lock
@@ -19,7 +19,11 @@ from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 
 if TYPE_CHECKING:
-    from tvmreg.shipping.tasks import Outcome
+    from typing_extensions import Unpack
+
+    from tvmreg.shipping.tasks import Outcome, Sequel
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
 def _shapes(
@@ -41,92 +45,125 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class BuildOptions(TypedDict):
+    """What `build_options` passes to a command."""
+
+    model: str
+    file: str | None
+    names: tuple[str, ...]
+    target: str | None
+    shapes: dict[str, list[int]]
+    out: str
+    jobs: int | None
+    force: bool
+    locked: bool
+    verbose: bool
+    as_json: bool
+
+
+_OPTIONS = (
+    click.argument("model"),
+    click.option(
+        "-f", "--file", metavar="FILE", help="A build or lock file. By default, the nearest."
+    ),
+    click.option(
+        "--build", "names", metavar="NAME", multiple=True, help="Only this build. May be repeated."
+    ),
+    click.option(
+        "--target",
+        metavar="SPEC",
+        shell_complete=completing("kind", "tag"),
+        help="Build for this, with no file.",
+    ),
+    click.option(
+        "--shape",
+        "shapes",
+        metavar="INPUT=1,16",
+        multiple=True,
+        callback=_shapes,
+        help="Fix an ONNX input's open dimensions. May be repeated.",
+    ),
+    click.option("--out", metavar="DIR", default="dist", show_default=True, help="Where to write."),
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), help="Builds at a time. By default, one a core."
+    ),
+    click.option(
+        "--force", is_flag=True, help="Build anew, and replace files that tvmreg did not write."
+    ),
+    click.option("--locked", is_flag=True, help="Fail if the lock file has drifted."),
+    click.option("-v", "--verbose", is_flag=True, help="Show all that TVM and the tools print."),
+    json_option,
+)
+
+
+def build_options(command: F) -> F:
+    for decorate in reversed(_OPTIONS):
+        command = decorate(command)
+    return command
+
+
 @click.command(cls=Command)
-@click.argument("model")
-@click.option("-f", "--file", metavar="FILE", help="A build or lock file. By default, the nearest.")
-@click.option(
-    "--build", "names", metavar="NAME", multiple=True, help="Only this build. May be repeated."
-)
-@click.option(
-    "--target",
-    metavar="SPEC",
-    shell_complete=completing("kind", "tag"),
-    help="Build for this, with no file.",
-)
-@click.option(
-    "--shape",
-    "shapes",
-    metavar="INPUT=1,16",
-    multiple=True,
-    callback=_shapes,
-    help="Fix an ONNX input's open dimensions. May be repeated.",
-)
-@click.option("--out", metavar="DIR", default="dist", show_default=True, help="Where to write.")
-@click.option(
-    "-j", "--jobs", type=click.IntRange(1), help="Builds at a time. By default, one a core."
-)
-@click.option(
-    "--force", is_flag=True, help="Build anew, and replace files that tvmreg did not write."
-)
-@click.option("--locked", is_flag=True, help="Fail if the lock file has drifted.")
-@click.option("-v", "--verbose", is_flag=True, help="Show all that TVM and the tools print.")
-@json_option
-def build(
-    model: str,
-    file: str | None,
-    names: tuple[str, ...],
-    target: str | None,
-    shapes: dict[str, list[int]],
-    out: str,
-    jobs: int | None,
-    force: bool,
-    locked: bool,
-    verbose: bool,
-    as_json: bool,
-) -> None:
+@build_options
+def build(**options: "Unpack[BuildOptions]") -> None:
     """Compile and link a model for each build.
 
     MODEL is FILE.onnx, FILE.json from tvm.ir.save_json, or FILE.py[:NAME]. With no build file and
     no --target, it is built for this machine's architecture.
     """
+    exit_for(run_builds(options), {"failed": "failed"}, options)
+
+
+def run_builds(
+    options: BuildOptions, sequel_for: "Callable[[int], Sequel] | None" = None
+) -> "list[Outcome]":
+    """Build and print. `sequel_for` gets the number of jobs, and gives what follows building."""
     from tvmreg.shipping.building import build_all
     from tvmreg.shipping.model_files import ModelFile
     from tvmreg.shipping.tasks import Outcome
 
+    as_json, out, jobs = options["as_json"], options["out"], options["jobs"] or _cores()
     if not out:
         raise click.BadParameter("it is empty. Write . for this folder.", param_hint="--out")
-    try:
-        model_file = ModelFile.named(model, shapes)
+    with output.failing_with_json(as_json, {"builds": []}):
+        model = ModelFile.named(options["model"], options["shapes"])
         with ThreadPoolExecutor(1) as pool:  # A large model is hashed while builds are resolved.
-            hashing = pool.submit(model_file.digest)
-            chosen = _chosen(file, names, target, locked)
+            hashing = pool.submit(model.digest)
+            chosen = _chosen(
+                options["file"], options["names"], options["target"], options["locked"]
+            )
         digest = hashing.result()
-    except ConfigError as error:
-        if as_json:
-            output.as_json({"builds": [], "findings": list(map(output.fields, error.findings))})
-        raise
-    verbose = verbose or bool(click.get_current_context().meta.get("debug"))
+        sequel = sequel_for(jobs) if sequel_for else None
 
     def all_outcomes() -> Iterator[Outcome]:
         yield from (Outcome(name, None, "failed", why) for name, why in chosen.refused.items())
         yield from build_all(
-            catalog(), chosen.builds, model_file, digest, out, jobs or _cores(), force
+            catalog(), chosen.builds, model, digest, out, jobs, options["force"], sequel
         )
 
     outcomes, told = {}, set[Finding]()
     with output.progress(len(chosen.names)) as advance:
         for outcome in all_outcomes():
             outcomes[outcome.name] = outcome
-            _tell(outcome, told, verbose, as_json)
+            _tell(outcome, told, _is_verbose(options), as_json)
             advance(1)
     if as_json:
         output.as_json({"builds": [_as_json(outcomes[name]) for name in chosen.names]})
-    failed = [outcome for outcome in outcomes.values() if outcome.status == "failed"]
-    if failed:
-        advice = (
-            " --verbose shows the full log." if not verbose and any(o.log for o in failed) else ""
-        )
-        output.say(f"{len(failed)} of {counted(len(outcomes), 'build')} failed.{advice}", err=True)
+    return list(outcomes.values())
+
+
+def _is_verbose(options: BuildOptions) -> bool:
+    return options["verbose"] or bool(click.get_current_context().meta.get("debug"))
+
+
+def exit_for(outcomes: "list[Outcome]", verbs: dict[str, str], options: BuildOptions) -> None:
+    """Exit 1 if any build has a status that `verbs` has words for."""
+    bad = [outcome for outcome in outcomes if outcome.status in verbs]
+    for status, verb in verbs.items():
+        if count := sum(outcome.status == status for outcome in bad):
+            has_log = not _is_verbose(options) and any(o.log for o in bad if o.status == status)
+            advice = " --verbose shows the full log." if has_log else ""
+            output.say(f"{count} of {counted(len(outcomes), 'build')} {verb}.{advice}", err=True)
+    if bad:
         raise click.exceptions.Exit(1)
 
 
@@ -160,19 +197,16 @@ def _tell(outcome: "Outcome", told: set[Finding], verbose: bool, as_json: bool) 
         elif finding not in told:
             told.add(finding)
             output.findings([finding])
-    output.say(
-        f"{outcome.status:9}  {outcome.name if outcome.status == 'failed' else outcome.path}"
-    )
+    subject = outcome.name if outcome.status == "failed" else outcome.path
+    place = f"  on {outcome.ran_on}" if outcome.ran_on and outcome.status == "right" else ""
+    output.say(f"{outcome.status:9}  {subject}{place}")
 
 
 def _as_json(outcome: "Outcome") -> dict[str, object]:
-    findings = list(map(output.fields, outcome.findings))
-    return {
-        "name": outcome.name,
-        "path": outcome.path,
-        "status": outcome.status,
-        "findings": findings,
-    }
+    row = {"name": outcome.name, "path": outcome.path, "status": outcome.status}
+    known = {"kernel": outcome.kernel, "ran_on": outcome.ran_on}
+    row |= {key: value for key, value in known.items() if value is not None}
+    return {**row, "findings": list(map(output.fields, outcome.findings))}
 
 
 @click.command("list-builds", cls=Command)

@@ -24,6 +24,7 @@ _MODULES = {
     "diff": "diff",
     "explain": "explain",
     "flags": "flags",
+    "inspect": "artifacts",
     "list-builds": "build",
     "list-executors": "listings",
     "list-plugins": "listings",
@@ -34,9 +35,12 @@ _MODULES = {
     "migrate": "migrate",
     "new-plugin": "new_plugin",
     "resolve": "resolve",
+    "runs-on": "artifacts",
     "schema": "schema",
+    "select": "artifacts",
     "signature": "signature",
     "validate": "validate",
+    "verify": "verify",
 }
 
 

@@ -47,16 +47,23 @@ def diff(
         for row in features:
             whose = "The host's" if row.of == "host" else "CPU"
             for way, names in ("gained", row.gained), ("lost", row.lost):
-                if names:
-                    output.paragraph(f"{whose} features {way}: {' '.join(names)}")
+                if counted := [name for name in names if name in row.instructions]:
+                    output.paragraph(f"{whose} instructions {way}: {' '.join(counted)}")
+            others = sorted({*row.gained, *row.lost}.difference(row.instructions))
+            if others:
+                signed = (f"{'+' if name in row.gained else '-'}{name}" for name in others)
+                output.paragraph(f"No code depends on the other features: {' '.join(signed)}")
     else:
         output.echo("The targets are the same.")
 
 
 class _FeatureChange(NamedTuple):
+    """`instructions` are those of the gained and lost features that generated code can use."""
+
     of: str
     gained: list[str]
     lost: list[str]
+    instructions: list[str]
 
 
 def _feature_changes(old: Target, new: Target) -> Iterator[_FeatureChange]:
@@ -65,4 +72,5 @@ def _feature_changes(old: Target, new: Target) -> Iterator[_FeatureChange]:
         before, after = (target.cpu if target else None for target in pair)
         if before and after and before.features != after.features:
             gained, lost = after.features - before.features, before.features - after.features
-            yield _FeatureChange(of, sorted(gained), sorted(lost))
+            instructions = (before.instructions | after.instructions) & (gained | lost)
+            yield _FeatureChange(of, sorted(gained), sorted(lost), sorted(instructions))

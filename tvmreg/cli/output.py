@@ -13,7 +13,7 @@ from itertools import zip_longest
 import click
 
 from tvmreg.base.data import Table
-from tvmreg.base.findings import Finding
+from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.wording import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -62,6 +62,17 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
 
 def as_json(value: object) -> None:
     echo(json_text(value).rstrip("\n"))
+
+
+@contextmanager
+def failing_with_json(wanted: bool, rest: Table) -> Iterator[None]:
+    """With --json, a refusal is printed as JSON too: the `rest`, and its findings."""
+    try:
+        yield
+    except ConfigError as error:
+        if wanted:
+            as_json({**rest, "findings": list(map(fields, error.findings))})
+        raise
 
 
 def json_text(value: object) -> str:

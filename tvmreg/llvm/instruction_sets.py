@@ -18,7 +18,7 @@ _COUNTED = {
     "avx512vpopcntdq avx512ifma avx512bf16 avx512fp16 avx10.2 amx-tile amx-int8 "
     "egpr push2pop2 ppx ndd ccmp nf cf zu",
     # SHA-3 brings eor3 and bcax, which LLVM picks for plain bit operations.
-    "aarch64": "fp-armv8 neon lse rdm rcpc rcpc-immo rcpc3 fullfp16 fp16fml dotprod complxnum sha3 "
+    "aarch64": "fp-armv8 neon lse rcpc rcpc-immo rcpc3 fullfp16 fp16fml dotprod complxnum sha3 "
     "fptoint bf16 i8mm mops cssc cmpbr fprcvt faminmax sve sve2 sve2p1 sve2p2 sve2p3 sve-b16b16 "
     "sve-sha3 sme sme2 sme2p1 sme2p2 sme2p3",
     "arm": "v4t v5t v5te v6 v6k v6m v8m v6t2 v7 v8 v8m.main v8.1m.main thumb2 dsp db hwdiv "
@@ -29,8 +29,9 @@ _COUNTED = {
 # For the other families all count but these, so that a feature nobody has judged gives no yes.
 _LEFT_OUT = {
     # Letters for groups, the system's extensions, promises on memory, hints and cryptography.
-    "riscv": r"[ibeh]|zce|s.*|rv.*|experimental|\d+bit|relax|(?!experimental-|unaligned-vector).*-.*"
-    r"|andes45|zic(?!ond).*|zif.*|zih.*|za\d+rs|zama16b|zawrs|z[ic]mop|zk.*|zv?bc|zbk[cx]|zvk[^b].*"
+    "riscv": r"[ibeh]|zce|s.*|rv.*|experimental|\d+bit|relax|andes45"
+    r"|(?!experimental-|unaligned-vector).*-.*"
+    r"|zic(?!ond).*|zif.*|zih.*|za\d+rs|zama16b|zawrs|z[ic]mop|zk.*|zv?bc|zbk[cx]|zvk[^b].*"
     r"|xsmtvdot|xthead(cmo|sync|vdot)|xsifive.*|xsfcease",
     "powerpc": r"fuse-.*|fusion|aix.*|ppc-.*|.*-(expensive|units|nr|MFLR|popcntd|descriptors|as)"
     r"|crypto|htm|privileged|rop-protect|secure-plt|longcall|icbt",

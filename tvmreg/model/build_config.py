@@ -111,6 +111,25 @@ class BuildConfig(Value):
 
         return compile_one(self, mod, os.fsdecode(path), force)
 
+    def verify(
+        self,
+        mod: Any,
+        artifact: "Artifact | str | os.PathLike[str]",
+        *,
+        on: object = None,
+        inputs: Mapping[str, Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+    ) -> list[Finding]:
+        """Run an artifact of the IRModule, and compare it with a reference on this machine.
+
+        It is proven right if no finding is an error or has the code `not-run`. `on` is a device
+        to run it as, and `inputs` are arrays by the names of their parameters.
+        """
+        from tvmreg.shipping.verifying.entries import verify_one
+
+        return verify_one(self, mod, artifact, on, inputs or {}, rtol, atol)
+
     def apply(self, mod: Any) -> Any:
         """A copy of the IRModule after each kind's RelayToTIR pass, with the attributes set.
 

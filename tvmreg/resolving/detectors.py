@@ -1,6 +1,7 @@
 """Running the detectors that plugins declare, and showing their hardware to rules."""
 
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from tvmreg.base import guard
@@ -22,18 +23,28 @@ class Found(NamedTuple):
 
 
 def devices(detector: Declared[DetectorDef]) -> list[Found]:
-    kind = detector.definition.name
+    cause = f"cannot look for {detector.definition.name} devices"
+    return _asked(detector, detector.definition.detect, cause)
 
-    def detect() -> list[Found]:
+
+def devices_in(detector: Declared[DetectorDef], text: str) -> list[Found]:
+    """Those of a file that was copied from a device; none if the detector does not know it."""
+    read = detector.definition.read
+    return _asked(detector, partial(read, text), "cannot read the device") if read else []
+
+
+def _asked(
+    detector: Declared[DetectorDef], ask: Callable[[], Iterable[Mapping[str, object]]], cause: str
+) -> list[Found]:
+    def guarded() -> list[Found]:
         try:
-            return [_found(plain(dict(table))) for table in detector.definition.detect()]
+            return [_found(plain(dict(table))) for table in ask()]
         except (FileNotFoundError, ValueError) as error:
             code = "detector-absent" if isinstance(error, OSError) else "detector-failed"
-            message = f"cannot look for {kind} devices: {printable(str(error), 300)}"
-            raise refusal(code, message) from None
+            raise refusal(code, f"{cause}: {printable(str(error), 300)}") from None
 
-    what = f"the detector of {kind}"
-    return guard.call(detector.plugin, what, detect, may_refuse=True)
+    what = f"the detector of {detector.definition.name}"
+    return guard.call(detector.plugin, what, guarded, may_refuse=True)
 
 
 def _found(table: Table) -> Found:

@@ -1,27 +1,33 @@
-"""The Artifact value: a file that `tvmreg build` wrote."""
+"""The Artifact value: a library or a tar, with what it needs."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, cast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO, cast
 
-from tvmreg.base.data import freeze
-from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.data import Table, freeze
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.builds.lock_reading import read_build
 from tvmreg.builds.lock_writing import LockedBuild
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.files.documents import placed
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.registry import default
-from tvmreg.shipping import manifest
+from tvmreg.shipping import formats, manifest
 from tvmreg.shipping.manifest import Manifest
+
+SUFFIXES = (".so", ".dylib", ".dll", ".tar", ".o")
+
+# An ELF library has its notes at its start.
+_NOTES_END = 2**22
 
 
 @dataclass(frozen=True)
 class Artifact:
-    """A library or an archive. Without a manifest, `build` is None and `needs` is empty.
+    """A library or an archive. Without a manifest, `build` is None.
 
-    `findings` are the warnings and notes from compiling it, if `BuildConfig.compile` gave it.
+    `needs` then has what the file itself tells, with None for what is unknown. An error among the
+    `findings` says that the file is damaged.
     """
 
     path: str
@@ -31,29 +37,64 @@ class Artifact:
 
 
 def artifact(path: str | os.PathLike[str]) -> Artifact:
-    """Read a file's manifest. Its code is never loaded. Raises ConfigError."""
+    """Read what a file needs. Its code is never loaded. Raises ConfigError."""
     return read_artifact(default().catalog, os.fsdecode(path))
 
 
 def read_artifact(catalog: Catalog, path: str) -> Artifact:
+    return read_with_manifest(catalog, path)[0]
+
+
+def read_with_manifest(
+    catalog: Catalog, path: str, skip_foreign: bool = False
+) -> tuple[Artifact, Manifest | None]:
+    """With `skip_foreign`, a library without a manifest is not read further."""
+    report = Report()
     try:
-        found = manifest_in(path)
-        if found is None:
-            return Artifact(path, None, freeze({}))
-        return Artifact(path, _build_in(catalog, found), freeze(found["needs"]))
+        with opened(path) as file:
+            found, needs = _contents(catalog, file, report, skip_foreign)
+        build = _build_in(catalog, found) if found else None
+        frozen = freeze(found["needs"] if found else {"architecture": None, "glibc": None, **needs})
     except ConfigError as error:
-        raise ConfigError(placed(error.findings, path)) from None
+        raise ConfigError(replace(finding, file=path) for finding in error.findings) from None
+    findings = tuple(replace(finding, file=path) for finding in report.findings)
+    return Artifact(path, build, frozen, findings), found
 
 
-def manifest_in(path: str) -> Manifest | None:
+@contextmanager
+def opened(path: str) -> Iterator[BinaryIO]:
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # Reading a pipe might never end.
             raise refusal("unreadable-file", "this is not a plain file")
         with open(path, "rb") as file:
-            found = manifest.find(file)
+            yield file
     except OSError as error:
         raise refusal("unreadable-file", f"cannot read the file: {error.strerror}") from None
-    return found.manifest if found else None
+
+
+def _contents(
+    catalog: Catalog, file: BinaryIO, report: Report, skip_foreign: bool
+) -> tuple[Manifest | None, Table]:
+    format_, size = formats.format_of(file), os.fstat(file.fileno()).st_size
+    if format_ is None:
+        cause = "is neither a library nor a tar" if size else "is empty"
+        report.error("bad-artifact", (), f"this file {cause}")
+        return None, {}
+    if format_ == "tar":
+        from tvmreg.shipping import archives
+
+        return archives.read(catalog, file, report)
+    if not formats.is_whole(file, format_, size):
+        message = f"this file is cut off after {size} bytes"
+        report.error("bad-artifact", (), message, "Copy it again, or build it anew.")
+    found = manifest.find(file, _NOTES_END if format_ == "ELF" else size)
+    if found or skip_foreign or report.failed:
+        return found.manifest if found else None, {}
+    from tvmreg.shipping import foreign
+
+    with report.part():
+        return None, foreign.needs_in(catalog, file, format_)
+    return None, {}
 
 
 def _build_in(catalog: Catalog, found: Manifest) -> BuildConfig:

@@ -15,7 +15,7 @@ from tvmreg.registry import default
 from tvmreg.shipping import destination, freshness, planning
 from tvmreg.shipping.artifacts import Artifact, read_artifact
 from tvmreg.shipping.model_files import ModelFile
-from tvmreg.shipping.tasks import Outcome, Task
+from tvmreg.shipping.tasks import Outcome, Sequel, Task
 
 
 def build_all(
@@ -26,6 +26,7 @@ def build_all(
     folder: str,
     jobs: int,
     force: bool,
+    sequel: Sequel | None = None,
 ) -> Iterator[Outcome]:
     """Each build's outcome as soon as it is known. `digest` is the model's.
 
@@ -38,7 +39,7 @@ def build_all(
             job = planning.plan(catalog, build)
             path = destination.path_in(folder, name, job.suffix)
             task = Task(job, path, destination.previous_at(path, force))
-            if digest and task.is_done(freshness.inputs_digest(job, digest)):
+            if digest and not sequel and task.is_done(freshness.inputs_digest(job, digest)):
                 yield task.unchanged()
             else:
                 tasks.append(task)
@@ -48,7 +49,12 @@ def build_all(
         from tvmreg.shipping.workers import Run
 
         with tempfile.TemporaryDirectory(prefix="tvmreg-", ignore_cleanup_errors=True) as scratch:
-            yield from Run(catalog, tasks, model, digest, scratch, jobs).outcomes(force)
+            yield from Run(catalog, tasks, model, digest, scratch, jobs, sequel).outcomes(force)
+
+
+def catalog_of(build: BuildConfig) -> Catalog:
+    own = build.source.catalog
+    return own if isinstance(own, Catalog) else default().catalog
 
 
 def compile_one(build: BuildConfig, mod: Any, path: str, force: bool) -> Artifact:
@@ -56,8 +62,7 @@ def compile_one(build: BuildConfig, mod: Any, path: str, force: bool) -> Artifac
     from tvmreg.shipping.compiling import produce
 
     modules.require_module(mod)
-    own = build.source.catalog
-    catalog = own if isinstance(own, Catalog) else default().catalog
+    catalog = catalog_of(build)
     job = planning.plan(catalog, build, as_archive=path.endswith(planning.ARCHIVE))
     if job.linker is None and not path.endswith(planning.ARCHIVE):
         message = f"this build gives an archive, so its path must end in {planning.ARCHIVE}"

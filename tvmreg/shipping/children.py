@@ -12,6 +12,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Generic, TypeVar
@@ -25,7 +26,23 @@ _SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Died(Exception):
-    """A child ended before its work did. The message says how."""
+    """A child ended before its work did. The message says how, and `signal` by which."""
+
+    def __init__(self, message: str, signal: str = "") -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
+def end_with_the_parent() -> None:
+    """A parent that is killed cannot stop its children."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+
+
+def in_new_thread(work: Callable[[], R]) -> R:
+    """TVM keeps a pool of threads for each thread, and a forked child's pool has lost them."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
 
 
 class Child(Generic[R]):
@@ -52,8 +69,8 @@ class Child(Generic[R]):
         status = 1
         try:
             self.connection.close()
-            if sys.platform == "linux":  # A parent that is killed cannot stop its children.
-                ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+            end_with_the_parent()
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             for descriptor in (1, 2):
                 os.dup2(os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
@@ -74,27 +91,29 @@ class Child(Generic[R]):
         try:
             result: R = self.connection.recv()
         except (EOFError, OSError):
-            raise Died(self._cause_of_death()) from None
+            raise self._death() from None
         return result
 
-    def _cause_of_death(self) -> str:
-        status = os.waitstatus_to_exitcode(self.stop())
-        if status == -signal.SIGKILL:
-            return "was killed, perhaps for lack of memory"
-        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else "ended early"
+    def _death(self) -> Died:
+        status = os.waitstatus_to_exitcode(self.stop(patience=5))  # It is ending by itself.
+        name = signal.Signals(-status).name if status < 0 else ""
+        if name == "SIGKILL":
+            return Died("was killed, perhaps for lack of memory", name)
+        how = f"crashed ({signal.strsignal(-status)})" if name else "ended early"
         printed = self.printed()
-        return f"{how}: {gist(printed[-4000:].rpartition('Traceback')[2])}" if printed else how
+        last = printed[-4000:].rpartition("Traceback")[2]
+        return Died(f"{how}: {gist(last)}" if printed else how, name)
 
     def printed(self) -> str:
         with suppress(OSError), open(self.log, errors="replace") as file:
             return file.read()
         return ""
 
-    def stop(self) -> int:
+    def stop(self, patience: float = 0.2) -> int:
         """End it if it still runs, and give its status. It gets a moment to end its programs."""
         if self.connection.closed:
             return 0
-        status = self._wait(0.2)
+        status = self._wait(patience)
         if status is None:
             self._signal(signal.SIGTERM)
             status = self._wait(0.5)
@@ -147,3 +166,15 @@ def in_parallel(
     finally:
         for child in running:
             child.stop()
+
+
+def result_of(work: Callable[[], R], log: str, seconds: float) -> R:
+    """Run TVM's code in a child. Raises Died."""
+    with suppress(FileNotFoundError):
+        os.remove(log)
+    ((_, result, _),) = in_parallel(
+        lambda _: Child(lambda: [in_new_thread(work)], log), [None], 1, seconds
+    )
+    if isinstance(result, Died):
+        raise result
+    return result

@@ -12,7 +12,7 @@ from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import series
 from tvmreg.bridge import compiling, exporting
-from tvmreg.bridge.kernels import unbound_kernels
+from tvmreg.bridge.kernels import dtypes_of_kernels, unbound_kernels
 from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.tvm_targets import make_target
 from tvmreg.catalog.catalog import Catalog
@@ -52,13 +52,15 @@ def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> 
                 _refuse_misfit_kernels(catalog, job, mod, report)
                 keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
                 module = compiling.generate(mod, target, keywords)
+            content = _manifest(job, inputs, coverage)
             kinds, compilers = exporting.imported_kinds(module), _compilers(job, folder)
-            if "gpu" in job.device.plan.needs:
+            if isinstance(gpu := content["needs"].get("gpu"), dict):
+                gpu["dtypes"] = list(dtypes_of_kernels(mod))
                 _report_unbound(unbound_kernels(mod), bool(kinds - {target.host.kind.name}), report)
             _warn_of_source(catalog, kinds - compilers.keys(), report)
             exported = exporting.export(module, target.host, folder, compilers)
         del mod, module  # The linker needs the memory.
-        packaging.package(job, exported, _manifest(job, inputs, coverage), output, report)
+        packaging.package(job, exported, content, output, report)
     return report.findings
 
 

@@ -4,13 +4,13 @@ import filecmp
 import os
 import re
 import shutil
-import struct
 from contextlib import suppress
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import show
 from tvmreg.files.writing import replacing
-from tvmreg.shipping.artifacts import manifest_in
+from tvmreg.shipping import formats, manifest
+from tvmreg.shipping.artifacts import opened
 from tvmreg.shipping.manifest import Manifest
 
 _TAR_RECORD = 10240
@@ -32,8 +32,10 @@ def previous_at(path: str, force: bool) -> Manifest | None:
         return None
     cause = "it is a link" if os.path.islink(path) else "it has no manifest"
     try:
-        if not os.path.islink(path) and (found := manifest_in(path)):
-            return found
+        if not os.path.islink(path):
+            with opened(path) as file:
+                if found := manifest.find(file):
+                    return found.manifest
     except ConfigError as error:
         cause = error.findings[0].message
     message = f"tvmreg did not write {path} as it is: {cause}"
@@ -42,16 +44,12 @@ def previous_at(path: str, force: bool) -> Manifest | None:
 
 def is_whole(path: str) -> bool:
     """False for a copy that was cut short. Its manifest, near its start, is still there."""
-    with suppress(OSError, struct.error), open(path, "rb") as file:
-        head, size = file.read(64), os.path.getsize(path)
-        if head.startswith(b"\x7fELF"):  # Linkers put the table of sections last.
-            layout = ("<" if head[5] == 1 else ">") + ("32xI10xHH" if head[4] == 1 else "40xQ10xHH")
-            start, width, count = struct.unpack_from(layout, head)
-            return bool(start + width * count <= size)
-        if path.endswith(".tar"):
-            file.seek(size - 1024)
-            return size % _TAR_RECORD == 0 and not any(file.read())
-        return True
+    with suppress(OSError), open(path, "rb") as file:
+        format_, size = formats.format_of(file), os.path.getsize(path)
+        if format_ == "tar":
+            return size % _TAR_RECORD == 0 and not any(formats.read_at(file, size - 1024, 1024))
+        # A plugin's linker may write a format of its own.
+        return format_ is None or formats.is_whole(file, format_, size)
     return False
 
 

@@ -1,9 +1,7 @@
 """What a linked ELF library needs from the system that loads it."""
 
 import re
-from typing import NamedTuple
-
-from tvmreg.base.findings import refusal
+from typing import Any, NamedTuple
 
 # The functions of C's library that LLVM may call. Those of <math.h> also end in f or l.
 _MATH = (
@@ -51,22 +49,45 @@ def exports_of(path: str) -> set[str]:
         }
 
 
+def offset_of(path: str, name: str) -> int | None:
+    from elftools.elf.elffile import ELFFile
+
+    with open(path, "rb") as file:
+        return offset_in(ELFFile(file), name)
+
+
+def offset_in(elf: Any, name: str) -> int | None:
+    """Where an exported symbol's data is in the file of a library or an object."""
+    is_object = elf["e_type"] == "ET_REL"
+    for table in elf.iter_sections("SHT_SYMTAB" if is_object else "SHT_DYNSYM"):
+        for symbol in table.get_symbol_by_name(name) or ():
+            if isinstance(index := symbol["st_shndx"], int):
+                section = elf.get_section(index)
+                return int(section["sh_offset"] + symbol["st_value"] - section["sh_addr"])
+    return None
+
+
+def needed_libraries(elf: Any) -> list[str]:
+    sections = elf.iter_sections("SHT_DYNAMIC")
+    return [tag.needed for section in sections for tag in section.iter_tags("DT_NEEDED")]
+
+
+def newest_glibc(elf: Any) -> str | None:
+    """Of the versions that its symbols ask for."""
+    versions: list[str] = []
+    for section in elf.iter_sections("SHT_GNU_verneed"):
+        names = [each.name for _, needed in section.iter_versions() for each in needed]
+        versions += re.findall(r"\bGLIBC_([0-9]{1,9}(?:\.[0-9]{1,9})+)", " ".join(names))
+    return max(versions, key=version_key, default=None)
+
+
 def imports_of(path: str) -> Imports:
-    try:
-        from elftools.elf.elffile import ELFFile
-    except ImportError as error:
-        hint = "Install tvmreg with its extra [build]."
-        raise refusal("missing-tool", "checking a library needs pyelftools", hint) from error
-    libraries: list[str] = []
-    glibc: list[str] = []
+    from elftools.elf.elffile import ELFFile
+
     unversioned: list[str] = []
     with open(path, "rb") as file:
         elf = ELFFile(file)
-        for section in elf.iter_sections("SHT_DYNAMIC"):
-            libraries += [tag.needed for tag in section.iter_tags("DT_NEEDED")]
-        for section in elf.iter_sections("SHT_GNU_verneed"):
-            names = [each.name for _, versions in section.iter_versions() for each in versions]
-            glibc += re.findall(r"\bGLIBC_([0-9.]+)", " ".join(names))
+        libraries, glibc = needed_libraries(elf), newest_glibc(elf)
         versions = next(elf.iter_sections("SHT_GNU_versym"), None)
         for section in elf.iter_sections("SHT_DYNSYM"):
             for index, symbol in enumerate(section.iter_symbols()):
@@ -78,14 +99,13 @@ def imports_of(path: str) -> Imports:
                     versions and isinstance(versions.get_symbol(index)["ndx"], int)
                 ):
                     unversioned.append(symbol.name)
-    has_versions = bool(glibc)
     unresolved = [
         name
         for name in unversioned
-        if not name.startswith(_OF_THE_RUNTIME) and (has_versions or not _is_of_libc(name))
+        if not name.startswith(_OF_THE_RUNTIME) and (glibc or not _is_of_libc(name))
     ]
     libraries = [name for name in libraries if not _SYSTEM_LIBRARY.fullmatch(name)]
-    return Imports(libraries, max(glibc, key=version_key, default=None), sorted(unresolved))
+    return Imports(libraries, glibc, sorted(unresolved))
 
 
 def _is_of_libc(name: str) -> bool:

@@ -1,13 +1,13 @@
 """The manifest that an artifact carries inside itself. docs/artifacts.md has the format."""
 
 import json
+import math
 import struct
 from typing import BinaryIO, NamedTuple, TypedDict, cast
 
 from tvmreg.base.data import MAX_BYTES, Table
 from tvmreg.base.findings import refusal
 from tvmreg.base.wording import show
-from tvmreg.bridge.exporting import ir_text
 from tvmreg.llvm import Triple
 
 VERSION = 1
@@ -17,6 +17,14 @@ _START = _MARK + b'{"manifest_version":'
 _CHUNK = 2**18
 # What linking finds out is written over these blanks.
 _SPARE = 64
+# The needs that the built-in rules read.
+_NEEDS: dict[str, type] = {
+    **dict.fromkeys(["architecture", "glibc", "byte_order", "abi", "system", "libc"], str),
+    "triple": str,
+    "bits": int,
+    "features": list,
+    "gpu": dict,
+}
 
 
 class Manifest(TypedDict):
@@ -48,6 +56,8 @@ def encode(manifest: Manifest, size: int | None = None) -> bytes:
 
 def as_llvm_ir(manifest: Manifest, triple: Triple, is_little_endian: bool) -> str:
     """In an ELF file it is a note, which linkers and `strip` keep, near the file's start."""
+    from tvmreg.bridge.exporting import ir_text
+
     line = encode(manifest)
     head = struct.pack("<III" if is_little_endian else ">III", 7, len(line), VERSION)
     data = head + b"tvmreg\0\0" + line + bytes(-len(line) % 4)
@@ -64,10 +74,10 @@ def as_llvm_ir(manifest: Manifest, triple: Triple, is_little_endian: bool) -> st
     )
 
 
-def find(file: BinaryIO) -> Found | None:
+def find(file: BinaryIO, within: float = math.inf) -> Found | None:
     """Reads up to the manifest, a little at a time. Raises ConfigError for one that is damaged."""
     offset = 0
-    while True:
+    while offset < within:
         file.seek(offset)
         chunk = file.read(_CHUNK + len(_START))
         if (index := chunk.find(_START)) >= 0:
@@ -75,8 +85,14 @@ def find(file: BinaryIO) -> Found | None:
             line = file.readline(MAX_BYTES)
             return Found(_decode(line), offset + index, len(line))
         if len(chunk) <= _CHUNK:
-            return None
+            break
         offset += _CHUNK
+    return None
+
+
+def in_text(text: str) -> Manifest | None:
+    line = text.encode(errors="replace")
+    return _decode(line) if line.startswith(_START) else None
 
 
 def _decode(line: bytes) -> Manifest:
@@ -99,4 +115,7 @@ def _decode(line: bytes) -> Manifest:
     for key, type_ in types.items():
         if not isinstance(data.get(key), type_):
             raise refusal("bad-manifest", f"its manifest lacks {key}", hint)
+    for key, sort in _NEEDS.items():
+        if not isinstance(data["needs"].get(key), sort | None):
+            raise refusal("bad-manifest", f"needs.{key} in its manifest is damaged", hint)
     return cast(Manifest, data)

@@ -1,7 +1,7 @@
 """One file to build, and what came of it."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple
 
 from tvmreg.base.findings import Finding, Report
 from tvmreg.base.wording import counted
@@ -9,17 +9,22 @@ from tvmreg.shipping import destination, freshness
 from tvmreg.shipping.manifest import Manifest
 from tvmreg.shipping.planning import Job
 
-Status = Literal["built", "unchanged", "failed"]
+Status = Literal["built", "unchanged", "failed", "right", "wrong", "not-run"]
 
 
 class Outcome(NamedTuple):
-    """`path` is None if the build failed before its file had a name. `log` is all that TVM said."""
+    """`path` is None if the build failed before its file had a name. `log` is all that TVM said.
+
+    After verifying, `kernel` is the one at fault, and `ran_on` the machine or the emulator.
+    """
 
     name: str
     path: str | None
     status: Status
     findings: Sequence[Finding]
     log: str = ""
+    kernel: str | None = None
+    ran_on: str | None = None
 
 
 class Task(NamedTuple):
@@ -43,6 +48,10 @@ class Task(NamedTuple):
         if self.previous and (coverage := self.previous.get("tuning")):
             report_coverage(coverage, report)
         return self.outcome("unchanged", report.findings)
+
+
+# What is done with the model once its tasks' files are in place. It gets a scratch folder.
+Sequel = Callable[[Any, Sequence[Task], str], Iterable[Outcome]]
 
 
 def report_coverage(coverage: dict[str, int], report: Report, hint: str = "") -> None:

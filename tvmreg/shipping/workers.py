@@ -1,8 +1,10 @@
 """Running the tasks in child processes, and putting their files in place."""
 
+import multiprocessing
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from tvmreg.base.findings import ConfigError, Finding, refusal
@@ -13,7 +15,7 @@ from tvmreg.shipping import destination, freshness
 from tvmreg.shipping.children import Child, Died, in_parallel
 from tvmreg.shipping.compiling import produce
 from tvmreg.shipping.model_files import ModelFile
-from tvmreg.shipping.tasks import Outcome, Status, Task
+from tvmreg.shipping.tasks import Outcome, Sequel, Status, Task
 
 _SECONDS_FOR_A_BUILD = 4 * 3600
 
@@ -28,7 +30,10 @@ class _Result(NamedTuple):
 
 
 class Run(NamedTuple):
-    """One child loads TVM and the model, and forks a worker for each build."""
+    """One child loads TVM and the model, and forks a worker for each build.
+
+    Once the files are in place, that child runs the `sequel`, whose outcomes replace the builds'.
+    """
 
     catalog: Catalog
     tasks: list[Task]
@@ -36,6 +41,7 @@ class Run(NamedTuple):
     digest: str | None
     scratch: str
     jobs: int
+    sequel: Sequel | None
 
     def outcomes(self, force: bool) -> Iterator[Outcome]:
         if not hasattr(os, "fork"):
@@ -43,21 +49,39 @@ class Run(NamedTuple):
             raise refusal("missing-tool", "the command needs a system that can fork", hint)
         time_limit(_SECONDS_FOR_A_BUILD)  # A bad limit is refused here, and not in the child.
         left = dict(enumerate(self.tasks))
-        loader = Child(self._load_and_build, os.path.join(self.scratch, "log"), leader=True)
+        built: dict[str, Outcome] = {}
+        waiting, go_on = multiprocessing.Pipe(duplex=False)
+        log = os.path.join(self.scratch, "log")
+        loader = Child(lambda: self._work(waiting), log, leader=True)
         try:
             while left:
                 result = loader.receive()
                 if len(left) == len(self.tasks):  # The first also gets what loading printed.
                     result = result._replace(log=loader.printed() + result.log)
-                yield self._installed(left.pop(result.index_), result, force)
+                outcome = self._installed(left.pop(result.index_), result, force)
+                if self.sequel and outcome.status != "failed":
+                    built[outcome.name] = outcome
+                else:
+                    yield outcome
+            go_on.send(list(built))
+            while built:
+                later = loader.receive()
+                first = built.pop(later.name)
+                yield later._replace(
+                    findings=[*first.findings, *later.findings], log=first.log + later.log
+                )
         except Died as death:
-            message = f"loading the model {death}"
-            finding = Finding("bad-model", "error", message, file=self.model.path)
+            message = f"{'loading' if left else 'compiling the reference of'} the model {death}"
+            findings = [Finding("bad-model", "error", message, file=self.model.path)]
+            log = loader.printed()
+            yield from (task.outcome("failed", findings, log) for task in left.values())
             yield from (
-                task.outcome("failed", [finding], loader.printed()) for task in left.values()
+                o._replace(status="failed", findings=findings, log=log) for o in built.values()
             )
         finally:
             loader.stop()
+            waiting.close()
+            go_on.close()
 
     def _installed(self, task: Task, result: _Result, force: bool) -> Outcome:
         if result.status == "unchanged":
@@ -77,7 +101,7 @@ class Run(NamedTuple):
         """It has its final name, which some linkers write into the library."""
         return os.path.join(self.scratch, str(index), os.path.basename(self.tasks[index].path))
 
-    def _load_and_build(self) -> Iterator[_Result]:
+    def _work(self, waiting: Connection) -> Iterator[Any]:
         try:
             mod = _loaded(self.model)
             digest = self.digest or models.digest(mod)
@@ -86,6 +110,13 @@ class Run(NamedTuple):
             log = _described(error)
             yield from (_Result(i, "failed", error.findings, log) for i in range(len(self.tasks)))
             return
+        yield from self._build_all(mod, inputs)
+        if self.sequel:
+            names = waiting.recv()
+            tasks = [task for task in self.tasks if task.job.build.source.name in names]
+            yield from self.sequel(mod, tasks, self.scratch)
+
+    def _build_all(self, mod: Any, inputs: list[str]) -> Iterator[_Result]:
         done = [index for index, task in enumerate(self.tasks) if task.is_done(inputs[index])]
         yield from (_Result(index, "unchanged") for index in done)
 

@@ -15,7 +15,7 @@ from tvmreg.wording import did_you_mean, show
 MODES = ("sramecc", "xnack")
 
 # The most that LLVM's amdgpu-flat-work-group-size takes.
-_MAX_THREADS = 1024
+MAX_THREADS = 1024
 # LLVM's features of this name end in a workgroup's bytes of local memory.
 _LOCAL_MEMORY = "addressablelocalmemorysize"
 _DEFAULT_LOCAL_MEMORY = 65536
@@ -119,15 +119,15 @@ def _wavefront_size(context: CheckContext) -> None:
 
 
 @lru_cache(64)
-def _local_memory(features: frozenset[str]) -> int | None:
+def local_memory(features: frozenset[str]) -> int | None:
     sizes = (f.removeprefix(_LOCAL_MEMORY) for f in features if f.startswith(_LOCAL_MEMORY))
     return max(map(int, filter(str.isdigit, sizes)), default=None)
 
 
 def _limit(context: CheckContext) -> None:
     """A limit over the GPU's own gives kernels that cannot be launched. Lower it."""
-    gpu, limits = _gpu(context), dict.fromkeys(gpu_rules.THREADS, _MAX_THREADS)
-    if gpu and (size := _local_memory(gpu.features)):
+    gpu, limits = _gpu(context), dict.fromkeys(gpu_rules.THREADS, MAX_THREADS)
+    if gpu and (size := local_memory(gpu.features)):
         # TVM's default is too much for the oldest GPUs, which is not the user's mistake.
         limits["max_shared_memory_per_block"] = max(size, _DEFAULT_LOCAL_MEMORY)
     gpu_rules.refuse_excess(context, context.get("mcpu", "an AMD GPU"), limits)
@@ -136,8 +136,8 @@ def _limit(context: CheckContext) -> None:
 def _complete(context: CheckContext) -> None:
     """With complete, a GPU's threads and shared memory replace TVM's defaults."""
     gpu = _gpu(context)
-    if gpu and (size := _local_memory(gpu.features)):
-        limits = {"max_threads_per_block": _MAX_THREADS, "max_shared_memory_per_block": size}
+    if gpu and (size := local_memory(gpu.features)):
+        limits = {"max_threads_per_block": MAX_THREADS, "max_shared_memory_per_block": size}
         gpu_rules.complete(context, gpu.name, limits)
 
 

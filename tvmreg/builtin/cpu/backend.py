@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tvmreg import BackendDef, Plan, Target, hookimpl
-from tvmreg.builtin.cpu import float16, riscv
+from tvmreg.builtin.cpu import arm_helpers, float16, riscv
 from tvmreg.builtin.options import Options
 from tvmreg.llvm import Cpu
 
@@ -36,7 +36,8 @@ def tvmreg_backends() -> Iterator[BackendDef]:
 def _plan(target: Target) -> Plan:
     triple = target.llvm.triple(target.attrs.get("mtriple", "")).text or _this_machine()
     cpu = cpu_under(target, triple)
-    return Plan(needs_of(cpu, target), {}, triple, float16.helpers_for(cpu), _finish(cpu))
+    helpers = float16.helpers_for(cpu) + arm_helpers.helpers_for(cpu)
+    return Plan(needs_of(cpu, target), {}, triple, helpers, _finish(cpu))
 
 
 def cpu_under(target: Target, triple: str) -> Cpu:
@@ -65,7 +66,7 @@ def needs_of(cpu: Cpu, target: Target) -> Options:
         abi = abi or riscv.default_abi(arch.bits, cpu.features)
     return {
         "architecture": names.get(arch.family, arch.base),
-        "bits": arch.bits,
+        "bits": 32 if triple.environment.endswith(("x32", "ilp32")) else arch.bits,
         "byte_order": "big" if arch.base.endswith(_BIG_ENDIAN) else "little",
         "abi": abi,
         "system": "android" if triple.is_android else triple.system or None,

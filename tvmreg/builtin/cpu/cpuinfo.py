@@ -68,7 +68,9 @@ def options_for(generic: Cpu, info: CpuInfo) -> Options:
         return _riscv(generic, info)
     if family == "powerpc":
         found = re.match(r"POWER([0-9]+)", info.first("cpu").upper())
-        return {"mcpu": f"pwr{found[1]}"} if found and f"pwr{found[1]}" in STOCK.cpus(family) else {}
+        return (
+            {"mcpu": f"pwr{found[1]}"} if found and f"pwr{found[1]}" in STOCK.cpus(family) else {}
+        )
     words = info.words()
     if not words and family != "arm":
         return {}
@@ -146,7 +148,7 @@ def _arm(generic: Cpu, info: CpuInfo, present: set[str]) -> tuple[Cpu, set[str]]
 
 def _riscv(generic: Cpu, info: CpuInfo) -> Options:
     """Old kernels list only some extensions, so a known core keeps those that need no kernel."""
-    cores = [_extensions(line) for line in set(info.all("isa"))]
+    cores = [riscv.extensions_in(line) for line in set(info.all("isa"))]
     common = set.intersection(*cores) if cores else set(_RISCV_BASE)
     # T-Head's older cores show a "v" for a draft whose instructions differ from the standard's.
     vendors = info.all("mvendorid")
@@ -161,12 +163,6 @@ def _riscv(generic: Cpu, info: CpuInfo) -> Options:
     known = STOCK.features("riscv")
     present = [each for each in common if each in known and each[0] not in "sh"]
     # The letters are added first, since they bring many of the others.
-    return _options(_cpu(generic, name), lacking, sorted(present, key=lambda each: (-len(each), each)))
-
-
-def _extensions(line: str) -> set[str]:
-    letters, _, longer = line.lower().partition("_")
-    # Old kernels list the privilege modes s and u among the letters, or add versions such as 2p0.
-    letters = re.sub("[0-9]+p[0-9]+|[su]+$|x.*", "", letters)
-    isa = riscv.read_isa(letters)
-    return {*(flag[1:] for flag in isa.flags), *longer.split("_")} if isa else set()
+    return _options(
+        _cpu(generic, name), lacking, sorted(present, key=lambda each: (-len(each), each))
+    )

@@ -28,9 +28,12 @@ def eabi_of(needs: Options) -> str:
     return {"hard": "eabihf", "soft": "eabi"}[needs["abi"]]
 
 
-def debian_name(job: LinkJob) -> str:
+def needs_in(job: LinkJob) -> Options:
+    return needs_of(cpu_of(job), job.target)
+
+
+def debian_name(needs: Options) -> str:
     """As in `arm-linux-gnueabihf`, which starts the names of a system's cross tools."""
-    needs = needs_of(cpu_of(job), job.target)
     name = needs["architecture"].replace("i386", "i686")
     eabi = eabi_of(needs)
     return f"{name}-linux-{'musl' if needs['libc'] == 'musl' else 'gnu'}{eabi}"

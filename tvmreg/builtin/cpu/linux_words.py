@@ -22,7 +22,8 @@ _WORDS = {
     "sve-sha3=svesha3 sve-sm4=svesm4 sve-bitperm=svebitperm sve-b16b16=sveb16b16 sve2p1 sve2p2 "
     "sve2p3 sme sme2 sme2p1 sme2p2 sme2p3",
     # A 64-bit kernel shows its own words, such as fp and asimd, to a 32-bit program too.
-    "arm": "fpregs=vfp|fp vfp2=vfp|fp vfp3d16sp=vfpv3|vfpv3d16|fp vfp3d16=vfpv3|vfpv3d16|fp "
+    "arm": "fpregs=vfp|fp vfp2=vfp|fp vfp3d16sp=vfpv3|vfpv3d16|neon|fp "
+    "vfp3d16=vfpv3|vfpv3d16|neon|fp "
     "d32=vfpd32|neon|fp vfp4d16sp=vfpv4|fp vfp4d16=vfpv4|fp neon=neon|asimd hwdiv=idivt|fp "
     "hwdiv-arm=idiva|fp crc=crc32 aes sha2 fullfp16=fphp+asimdhp fp16fml=asimdfhm "
     "dotprod=asimddp bf16=asimdbf16|bf16 i8mm",

@@ -30,6 +30,14 @@ def read_isa(text: str) -> Isa | None:
     return Isa(int(found[1]), [f"+{name}" for name in (*letters, *found[3].split("_")) if name])
 
 
+def extensions_in(text: str) -> set[str]:
+    """Those of an ISA string as Linux or an ELF file spells it, with or without versions."""
+    letters, *longer = re.sub("[0-9]+p[0-9]+", "", text[:5000].lower()).split("_")
+    # Old kernels list the privilege modes s and u among the letters.
+    isa = read_isa(re.sub("[su]+$|x.*", "", letters))
+    return {*(flag[1:] for flag in isa.flags), *longer} if isa else set()
+
+
 def isa_string(bits: int, features: Collection[str]) -> str:
     letters = "".join(letter for letter in _LETTERS[2:] if letter in features)
     longer = sorted(filter(is_extension, features), key=lambda name: ("zsx".find(name[0]), name))

@@ -67,7 +67,7 @@ def _abi_flags(job: LinkJob) -> list[str]:
 
 def _gcc(job: LinkJob) -> list[str]:
     _require_linux(job, "gcc")
-    system = linking.debian_name(job)
+    system = linking.debian_name(linking.needs_in(job))
     for name in (f"{system}-gcc", f"{job.triple}-gcc"):
         if shutil.which(name):
             return [name, *_abi_flags(job)]
@@ -94,7 +94,7 @@ def _clang(job: LinkJob) -> list[str]:
         raise FileNotFoundError(
             "clang is not installed. On Debian it needs the packages clang and lld."
         )
-    system = linking.debian_name(job)
+    system = linking.debian_name(linking.needs_in(job))
     # With a vendor in its triple, clang would not find Debian's cross libraries.
     first = job.triple.partition("-")[0] if system.startswith("arm-") else system.partition("-")[0]
     return [

@@ -39,7 +39,8 @@ _RUNTIME = {
 
 @hookimpl
 def tvmreg_linkers() -> Iterator[LinkerDef]:
-    yield LinkerDef("zig", _link, _version, doc="Gives the same bytes on every machine.")
+    doc = "Gives the same bytes on every machine."
+    yield LinkerDef("zig", _link, _version, program=_program, doc=doc)
 
 
 def _zig() -> str:
@@ -107,10 +108,22 @@ def _cpu_flags(cpu: Cpu, abi: str | None) -> list[str]:
     return ["-mcpu=i486"] if family == "x86" and "sse2" not in on else []
 
 
+def _compiler(job: LinkJob) -> list[str]:
+    cpu = linking.cpu_of(job)
+    flags = _cpu_flags(cpu, needs_of(cpu, job.target)["abi"])
+    return [_zig(), "cc", "-target", _target(job), *flags, "-O2"]
+
+
+def _program(job: LinkJob) -> None:
+    if libc_of(linking.cpu_of(job)) not in ("glibc", "musl"):
+        raise ValueError(f"zig has no C library for {show(job.triple)}")
+    flags = ["-fPIC", "-dynamic", "-rdynamic", "-s", "-ldl", "-lpthread"]
+    run_program([*_compiler(job), *job.objects, *flags, "-o", job.output], folder=job.scratch)
+
+
 def _link(job: LinkJob) -> None:
     cpu, zig = linking.cpu_of(job), _zig()
-    flags = _cpu_flags(cpu, needs_of(cpu, job.target)["abi"])
-    start = [zig, "cc", "-target", _target(job), *flags, "-shared", "-O2"]
+    start = [*_compiler(job), "-shared"]
     # Only what zig builds once for a system stays in its own cache.
     env = {"ZIG_LOCAL_CACHE_DIR": os.path.join(job.scratch, "zig")}
 
@@ -148,7 +161,7 @@ def _library_folders(job: LinkJob, cpu: Cpu) -> list[str]:
     """zig keeps its own C library, and takes from a sysroot only those that the flags name."""
     if not job.sysroot or not any(flag.startswith("-l") for flag in job.flags):
         return []
-    debian = linking.debian_name(job)
+    debian = linking.debian_name(linking.needs_in(job))
     folders = [
         os.path.join(job.sysroot, top, sub) for top in ("usr/lib", "lib") for sub in (debian, "")
     ]

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from tvmreg import BackendDef, DeviceSource, Plan, Target, hookimpl, run_program
-from tvmreg.builtin.nvidia import architectures
+from tvmreg.builtin.nvidia import architectures, images
 from tvmreg.builtin.nvidia.kinds import arch_option
 
 # The pass option by which users ask TVM for fast math.
@@ -21,7 +21,7 @@ _INSTALL = "Install a CUDA toolkit and put its nvcc on PATH, or install tvmreg's
 
 @hookimpl
 def tvmreg_backends() -> Iterator[BackendDef]:
-    yield BackendDef("cuda", _plan, compile=_compile, toolchain="nvcc")
+    yield BackendDef("cuda", _plan, compile=_compile, toolchain="nvcc", inspect=images.needs_in)
     yield BackendDef("nvptx", lambda target: Plan({"gpu": _needs(target, "ptx")}))
 
 

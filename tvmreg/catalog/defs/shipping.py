@@ -40,7 +40,8 @@ class BackendDef(Definition):
 
     `plan` raises FileNotFoundError if a tool is absent, and ValueError if it cannot build the
     target. Where TVM leaves a device's kernels as source, `compile` gives the name of a format
-    and their machine code. It gets the flags of the tool `toolchain`.
+    and their machine code. It gets the flags of the tool `toolchain`. `inspect` gives the needs of
+    such a module's saved bytes, for a library without a manifest.
     """
 
     role = "backend"
@@ -52,12 +53,14 @@ class BackendDef(Definition):
         *,
         compile: Callable[[DeviceSource], tuple[str, bytes]] | None = None,
         toolchain: str | None = None,
+        inspect: Callable[[bytes], dict[str, Any]] | None = None,
         doc: str = "",
     ) -> None:
         super().__init__(name, doc)
         self.plan = function(plan, "a plan")
         self.compile = None if compile is None else function(compile, "a backend's compile")
         self.toolchain = toolchain
+        self.inspect = None if inspect is None else function(inspect, "a backend's inspect")
 
 
 class LinkJob(NamedTuple):
@@ -82,7 +85,10 @@ class LinkJob(NamedTuple):
 class LinkerDef(Definition):
     """Declares a linker. `version` is asked first, and gives the tool's version as text.
 
-    Both functions raise FileNotFoundError if the tool is absent, and ValueError if it cannot link
+    `program` builds an executable from the C file in `objects`, for `verify`. The executable must
+    load libraries, and export its own symbols to them.
+
+    Each function raises FileNotFoundError if the tool is absent, and ValueError if it cannot link
     the job.
     """
 
@@ -94,8 +100,10 @@ class LinkerDef(Definition):
         link: Callable[[LinkJob], None],
         version: Callable[[LinkJob], str],
         *,
+        program: Callable[[LinkJob], None] | None = None,
         doc: str = "",
     ) -> None:
         super().__init__(name, doc)
         self.link = function(link, "a linker")
         self.version = function(version, "a linker's version")
+        self.program = None if program is None else function(program, "a linker's program")

@@ -1,0 +1,143 @@
+"""Run scripts/operators.py with `tvmreg verify`, on every CPU tag or on generated targets.
+
+With no arguments it writes docs/reference/proven.md. That needs tvmreg[build], tvmreg-boards, qemu
+and the C libraries that docs/verifying.md names. The exit status is 1 if any target is wrong.
+"""
+
+import argparse
+import json
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import tvmreg
+from tvmreg.llvm import STOCK
+
+PAGE = Path(__file__).parent.parent / "docs/reference/proven.md"
+TRIPLES = (
+    "x86_64-linux-gnu i686-linux-gnu aarch64-linux-gnu aarch64-linux-gnu riscv64-linux-gnu "
+    "armv6-linux-gnueabihf armv7a-linux-gnueabihf thumbv7a-linux-gnueabihf armv8a-linux-gnueabihf "
+    "armv5te-linux-gnueabi armv7a-linux-gnueabi"
+)
+INTRODUCTION = """\
+# Proven tags
+
+`python scripts/prove.py` writes this page. It builds [a broad set of operators](../../scripts/operators.py)
+for each CPU tag of TVM and of tvmreg-boards, and runs [`tvmreg verify`](../verifying.md) on them.
+The operators are casts among 13 data types, integer and float arithmetic, libm, reductions, and
+loops with vectors and threads. No tag was run on its own hardware.
+
+This run had {qemu}, on a machine with the CPU `{cpu}`.
+"""
+
+Spec = Mapping[str, Any]
+Row = dict[str, Any]
+
+
+def verify(targets: Mapping[str, Spec], *arguments: str) -> dict[str, Row]:
+    """Each target's row of `tvmreg verify --json`."""
+    import numpy as np
+    import tvm
+
+    import operators
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "model.json").write_text(tvm.ir.save_json(operators.model()))
+        builds = {f"b{number}": {"target": spec} for number, spec in enumerate(targets.values())}
+        (folder / "builds.json").write_text(json.dumps({"builds": builds}))
+        command = [sys.executable, "-m", "tvmreg", "verify", "model.json", "-f", "builds.json"]
+        command += ["--json", *arguments]
+        for place, array in operators.inputs().items():
+            np.save(folder / f"{place}.npy", array)
+            command += ["--input", f"{place}={place}.npy"]
+        printed = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False).stdout
+    return dict(zip(targets, json.loads(printed)["builds"], strict=True))
+
+
+def reason(row: Row) -> str:
+    said = [f for f in row["findings"] if f["severity"] == "error" or f["code"] == "not-run"]
+    return str(said[0]["message"]) if said else f"on {row['ran_on']}"
+
+
+def tags_by_code() -> dict[str, list[str]]:
+    """The CPU tags, by the options that shape their code, as JSON."""
+    found = defaultdict(list)
+    for name in tvmreg.tags():
+        target = tvmreg.target(name)
+        if target.kind.name == "llvm":
+            options = (target.host or target).export()
+            code = {k: v for k, v in options.items() if k == "kind" or re.match("m(?!odel)", k)}
+            found[json.dumps(code)].append(name)
+    return found
+
+
+def generated(seed: int) -> Iterator[Spec]:
+    """Targets that pass `validate --strict`, with any CPU and a few flags."""
+    choose = random.Random(seed)
+    while True:
+        triple = choose.choice(TRIPLES.split())
+        generic = STOCK.cpu(triple)
+        assert generic
+        family = generic.architecture.family
+        features = sorted(STOCK.features(family))
+        counted = sorted(generic._replace(features=frozenset(features)).instructions)
+        flags = [
+            choose.choice("++-") + choose.choice(choose.choice([features, counted]))
+            for _ in range(choose.randrange(4))
+        ]
+        mcpu = choose.choice(sorted(STOCK.cpus(family)))
+        spec = {"kind": "llvm", "mtriple": triple, "mcpu": mcpu, "mattr": flags}
+        if all(finding.severity == "note" for finding in tvmreg.check(spec)):
+            yield spec
+
+
+def page(rows: Mapping[str, Row], tags: Mapping[str, list[str]]) -> str:
+    qemu = tvmreg.run_program(["qemu-aarch64", "--version"]).split()[2]
+    cpu = tvmreg.target("llvm -mcpu=native").attrs.get("mcpu", "generic")
+    lines = [INTRODUCTION.format(qemu=f"qemu {qemu}", cpu=cpu)]
+    titles = {"right": "Right", "wrong": "Wrong", "failed": "Failed", "not-run": "Not run"}
+    for status, title in titles.items():
+        groups = defaultdict(list)
+        for code, row in rows.items():
+            if row["status"] == status:
+                groups[reason(row)] += tags[code]
+        if groups:
+            count = sum(map(len, groups.values()))
+            lines += [f"## {title}: {count} tags", "", "| tags | how |", "| --- | --- |"]
+            for why, names in sorted(groups.items()):
+                lines.append(f"| {', '.join(f'`{name}`' for name in sorted(names))} | {why} |")
+            lines.append("")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--generated", type=int, metavar="N", help="try N targets, not the tags")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", tvmreg.ConfigWarning)
+    if given.generated:
+        rows = verify({json.dumps(s): s for s in islice(generated(given.seed), given.generated)})
+    else:
+        tags = tags_by_code()
+        rows = verify({code: json.loads(code) for code in tags})
+        PAGE.write_text(page(rows, tags))
+    for spec, row in rows.items():
+        if row["status"] != "right":
+            print(f"{row['status']}: {spec}: {reason(row)}")
+    counts = Counter(row["status"] for row in rows.values())
+    print(dict(counts))
+    sys.exit(bool(counts["wrong"] + counts["failed"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Running real modules: the reference on this machine, and an artifact here or on a device."""

@@ -1,0 +1,90 @@
+"""Calling a module's functions, and watching the kernels that they call."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.running import tensors
+from tvmreg.bridge.running.tensors import Array
+
+_ALLOCATE = "vm.builtin.alloc_tensor"
+
+
+class Shape(NamedTuple):
+    """An argument that is a shape. A list stands for a tuple, and an array for a tensor."""
+
+    sizes: tuple[int, ...]
+
+
+Argument = Array | Shape | int | float | bool | Sequence["Argument"]
+Results = dict[str, Array]
+
+
+class Watcher(Protocol):
+    """Sees each call that bytecode makes."""
+
+    def before(self, name: str, args: Sequence[Any]) -> None: ...
+
+    def after(self, name: str, args: Sequence[Any], result: Any) -> None: ...
+
+
+class Machine(NamedTuple):
+    """A runtime module, and the device that holds its tensors."""
+
+    module: Any
+    device: Any
+
+    def function(self, name: str) -> Callable[..., Any] | None:
+        if not self.module.implements_function(name, query_imports=True):
+            return None
+        found: Callable[..., Any] = self.module.get_function(name, query_imports=True)
+        return found
+
+    def call_kernel(self, name: str, args: Sequence[Argument]) -> Results:
+        """All of its tensors afterwards, and what it returns."""
+        values = [self._value(each) for each in args]
+        result = self.module.get_function(name, query_imports=True)(*values)
+        return dict([*tensors.arrays_in(values, "argument"), *tensors.arrays_in(result, "result")])
+
+    def call(self, name: str, args: Sequence[Argument], watcher: Watcher | None = None) -> Results:
+        """A Relax function's result."""
+        tvm = load_tvm()
+        machine = tvm.runtime.vm.VirtualMachine(self.module, self.device)
+
+        def instrument(_: object, callee: str, is_before: bool, result: Any, *values: Any) -> int:
+            if callee == _ALLOCATE and not is_before:
+                tensors.poison(result)
+            elif watcher and is_before:
+                watcher.before(str(callee), values)
+            elif watcher:
+                watcher.after(str(callee), values, result)
+            return 0
+
+        machine.set_instrument(instrument)
+        return dict(tensors.arrays_in(machine[name](*map(self._value, args)), "result"))
+
+    def _value(self, argument: Argument) -> Any:
+        tvm = load_tvm()
+        if isinstance(argument, Shape):
+            from tvm_ffi import Shape as RealShape
+
+            return RealShape(argument.sizes)
+        if isinstance(argument, Sequence):
+            return [self._value(each) for each in argument]
+        if isinstance(argument, int | float):
+            return argument
+        return tvm.runtime.tensor(argument, self.device)
+
+
+def on_this_cpu(module: Any) -> Machine:
+    return Machine(module, load_tvm().cpu())
+
+
+def local_device(device_type: int, number: int) -> Any:
+    """None if TVM's runtime cannot reach it."""
+    device = load_tvm().runtime.device(device_type, number)
+    return device if device.exist else None
+
+
+def loaded(path: str, device: Any) -> Machine:
+    return Machine(load_tvm().runtime.load_module(path), device)

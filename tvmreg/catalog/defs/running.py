@@ -1,0 +1,123 @@
+"""Declarations of what runs where, and of emulators."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tvmreg.base.findings import Report
+from tvmreg.base.wording import printable
+from tvmreg.catalog.defs.definition import Definition, function
+from tvmreg.model.target import Target
+
+NO, LACKS, UNKNOWN = "does-not-run", "device-lacks", "cannot-tell"
+
+
+class RunsOnContext:
+    """What a rule on what runs where receives: code on one side, and a `device` on the other.
+
+    `target` is what the code is built for, or None for a file that tvmreg did not build. `needs`
+    are an artifact's, and are empty for a spec. `facts` are what a detector found beside the
+    device's options.
+    """
+
+    def __init__(
+        self,
+        target: Target | None,
+        needs: Mapping[str, Any],
+        device: Target,
+        facts: Mapping[str, Any],
+        report: Report,
+    ) -> None:
+        self.target = target
+        self.needs = needs
+        self.device = device
+        self.facts = facts
+        self._report = report
+
+    def no(self, message: str, *, hint: str = "") -> None:
+        """The code does not run. Without a hint, the user is told to build for the device."""
+        self._report.add("error", NO, (), _text(message), _text(hint))
+
+    def lacks(self, message: str, *, hint: str = "") -> None:
+        """A no, for code that would load but may fail later. `verify --on` still tries it."""
+        self._report.add("error", LACKS, (), _text(message), _text(hint))
+
+    def unknown(self, message: str, *, hint: str = "") -> None:
+        """One side's hardware is not known well enough for a yes."""
+        self._report.add("warning", UNKNOWN, (), _text(message), _text(hint))
+
+    def note(self, message: str, *, hint: str = "") -> None:
+        """One side leaves a fact about software unstated. The answer stands."""
+        self._report.add("note", "not-stated", (), _text(message), _text(hint))
+
+
+def _text(given: str) -> str:
+    return printable(str(given), 1000)
+
+
+class RunsOnDef(Definition):
+    """Declares whether code of the kind `name` runs on a device of one of the kinds `on`.
+
+    `compare` may return a number that grows as the code makes more use of the device. By that
+    `select` ranks artifacts.
+    """
+
+    role = "runs-on rule"
+
+    def __init__(
+        self,
+        name: str,
+        compare: Callable[[RunsOnContext], float | None],
+        *,
+        on: Iterable[str] = (),
+        doc: str = "",
+    ) -> None:
+        super().__init__(name, doc)
+        self.compare = function(compare, "a rule on what runs where")
+        self.on = tuple([on] if isinstance(on, str) else on) or (name,)
+
+
+class RunJob(NamedTuple):
+    """A `library` to run as the CPU `target` would, under the library's `triple`.
+
+    A small program serves the library's kernels over its standard input and output. `source` is
+    its C file, and `compile()` builds it for the triple and gives its path. `facts` are the
+    device's, `sysroot` is the build's, and `scratch` is an empty folder.
+    """
+
+    target: Target
+    triple: str
+    facts: Mapping[str, Any]
+    library: str
+    sysroot: str | None
+    source: str
+    compile: Callable[[], str]
+    scratch: str
+
+
+class Emulation(NamedTuple):
+    """A `command` that runs the program with the library's path as its argument.
+
+    `name` says what it runs on. Of the device's instructions it may lack those in `lacks`, and
+    it has those in `extra` too.
+    """
+
+    command: Sequence[str]
+    name: str
+    lacks: Iterable[str] = ()
+    extra: Iterable[str] = ()
+
+
+class EmulatorDef(Definition):
+    """Declares an emulator, a simulator or a real board for `verify`.
+
+    `prepare` returns None for a job that is none of its own. It raises FileNotFoundError if a tool
+    is absent, and ValueError if it cannot run the job.
+    """
+
+    role = "emulator"
+
+    def __init__(
+        self, name: str, prepare: Callable[[RunJob], Emulation | None], *, doc: str = ""
+    ) -> None:
+        super().__init__(name, doc)
+        self.prepare = function(prepare, "an emulator")

@@ -1,0 +1,72 @@
+"""The verify command."""
+
+import os
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from tvmreg.base.wording import show
+from tvmreg.cli.build import BuildOptions, build_options, exit_for, run_builds
+from tvmreg.cli.commands import Command, catalog, completing
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from tvmreg.shipping.tasks import Sequel
+
+
+def _inputs(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for text in written:
+        name, _equals, path = text.partition("=")
+        if not name or not path:
+            raise click.BadParameter(f"expected NAME=FILE.npy, got {show(text)}.")
+        if name in paths:
+            raise click.BadParameter(f"the input {show(name)} is given twice.")
+        paths[name] = os.path.expanduser(path)  # A shell leaves ~ after = alone.
+        if not os.path.isfile(paths[name]):
+            raise click.BadParameter(f"there is no file {show(path)}.")
+    return paths
+
+
+@click.command(cls=Command)
+@build_options
+@click.option(
+    "--on", metavar="DEVICE", shell_complete=completing("tag"), help="Run it as this device would."
+)
+@click.option(
+    "--input",
+    "inputs",
+    metavar="NAME=FILE.npy",
+    multiple=True,
+    callback=_inputs,
+    help="An input, in place of a seeded one. May be repeated.",
+)
+@click.option("--rtol", type=float, help="The relative tolerance. By default, the data type's.")
+@click.option(
+    "--atol", type=float, help="The absolute tolerance. By default, it follows the values."
+)
+@click.option("--strict", is_flag=True, help="Also fail if a build could not be run.")
+def verify(
+    on: str | None,
+    inputs: dict[str, str],
+    rtol: float | None,
+    atol: float | None,
+    strict: bool,
+    **options: "Unpack[BuildOptions]",
+) -> None:
+    """Prove that each build of a model gives the right numbers.
+
+    It builds what is missing, runs each library here or under an emulator, and compares each
+    kernel with a reference. MODEL is as for build. DEVICE is as for runs-on.
+    """
+    from tvmreg.shipping.verifying.entries import Wishes, verify_tasks
+
+    def sequel_for(jobs: int) -> "Sequel":
+        wishes = Wishes.checked(catalog(), on, inputs, rtol, atol)
+        return partial(verify_tasks, catalog(), wishes, jobs)
+
+    verbs = {"failed": "failed", "wrong": "gave wrong numbers"}
+    verbs |= {"not-run": "could not be run"} if strict else {}
+    exit_for(run_builds(options, sequel_for), verbs, options)

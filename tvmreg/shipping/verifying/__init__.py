@@ -1,0 +1,1 @@
+"""Running an artifact's own bytes, and comparing its numbers with a reference."""

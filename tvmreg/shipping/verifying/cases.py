@@ -1,0 +1,130 @@
+"""Finding inputs for which the reference gives a defined result, and recording that result."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tvmreg.base.findings import refusal
+from tvmreg.base.programs import time_limit
+from tvmreg.base.wording import show
+from tvmreg.bridge.loading import describe_failure
+from tvmreg.bridge.running import guards, machines
+from tvmreg.bridge.running.machines import Argument, Results
+from tvmreg.bridge.running.parameters import Function
+from tvmreg.bridge.running.references import Reference
+from tvmreg.bridge.running.tensors import Array
+from tvmreg.shipping.children import Died, result_of
+from tvmreg.shipping.verifying.inputs import Inputs, Style
+from tvmreg.shipping.verifying.tolerances import is_float
+
+_SECONDS_FOR_THE_REFERENCE = 3600
+_GIVE_INPUTS = "Give its inputs with --input."
+
+
+class Case(NamedTuple):
+    """One call of a function. `doubt` says why its result may differ from CPU to CPU."""
+
+    function: Function
+    arguments: list[Argument]
+    expected: Results
+    seconds: float
+    doubt: str = ""
+
+
+class Attempt(NamedTuple):
+    """`undefined` is a guard's cause, and `failure` says what went wrong."""
+
+    results: Results
+    seconds: float = 0
+    undefined: str = ""
+    failure: str = ""
+
+
+class NoCase(Exception):
+    """The reference has no result for a function. The arguments are a message and a hint."""
+
+
+def attempt(
+    reference: Reference,
+    function: Function,
+    arguments: Sequence[Argument],
+    log: str,
+    stopping: bool = False,
+) -> Attempt:
+    """In a child process, since an input may crash TVM."""
+
+    def run() -> Attempt:
+        machine, seen = machines.on_this_cpu(reference.module), guards.watch(stopping)
+        call, started = machine.call_kernel if function.is_kernel else machine.call, time.time()
+        try:
+            results, failure = call(function.name, arguments), ""
+        except Exception as error:
+            results, failure = {}, f"fails: {describe_failure(error)}"
+        cause, kernel = seen[0] if seen else ("", "")
+        failure = f"has {cause} in {show(kernel)}" if cause else failure
+        return Attempt(results, time.time() - started, cause, failure)
+
+    try:
+        return result_of(run, log, time_limit(_SECONDS_FOR_THE_REFERENCE))
+    except Died as death:
+        return Attempt({}, failure=str(death))
+
+
+def case_for(
+    reference: Reference, function: Function, given: Mapping[str, Array], log: str
+) -> Case:
+    """Raises NoCase, or ConfigError where the user's arrays are at fault."""
+    try:
+        inputs = Inputs(function, given)
+        arguments, found = _search(reference, function, inputs, log)
+    except ValueError as error:
+        if hasattr(error, "findings"):
+            raise
+        raise NoCase(
+            f"there are no inputs for {show(function.name)}: {error}", _GIVE_INPUTS
+        ) from None
+    if found.undefined == guards.CAST:
+        found = attempt(reference, function, arguments, log)
+    if found.failure and (found.undefined != guards.CAST or not found.results):
+        cause = f"the reference for {show(function.name)} {found.failure}"
+        if given and found.undefined:
+            raise refusal("bad-input", f"with the given inputs, {cause}", "Correct the inputs.")
+        raise NoCase(cause, "" if inputs.is_all_given else _GIVE_INPUTS)
+    if _share_of_numbers(found.results) == 0:
+        message = f"the reference for {show(function.name)} gives no finite number to compare"
+        raise NoCase(message, _GIVE_INPUTS)
+    return Case(function, arguments, found.results, found.seconds, found.failure)
+
+
+def _search(
+    reference: Reference, function: Function, inputs: Inputs, log: str
+) -> tuple[list[Argument], Attempt]:
+    """The first style whose results are all finite, or else the best."""
+    style: Style | None = Style()
+    best: tuple[float, list[Argument], Attempt] | None = None
+    while style is not None:
+        arguments = inputs.arguments(style)
+        found = attempt(reference, function, arguments, log, stopping=True)
+        if not found.failure:
+            worth, fields = _share_of_numbers(found.results), ["floats"]
+        elif found.undefined == guards.CAST:
+            worth, fields = 0.0, ["floats", "integers"]
+        elif found.undefined:
+            worth, fields = -1.0, ["integers", "floats", "sizes"]
+        else:
+            worth, fields = -1.0, ["sizes", "integers"]
+        if best is None or worth > best[0]:
+            best = worth, arguments, found
+        style = None if worth == 1 else inputs.next_style(style, fields)
+    assert best
+    return best[1:]
+
+
+def _share_of_numbers(results: Results) -> float:
+    """NaN hides whatever went into it."""
+    total = sum(array.size for array in results.values())
+    floats = (array for array in results.values() if is_float(array.dtype))
+    lost = sum(array.size - np.count_nonzero(np.isfinite(array)) for array in floats)
+    return 1 - int(lost) / total if total else 1

@@ -1,0 +1,214 @@
+"""Arguments for a function: those that the user gave, and seeded ones for the rest."""
+
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.wording import describe_error, one_of, show
+from tvmreg.bridge.running.machines import Argument, Shape
+from tvmreg.bridge.running.parameters import Function, Parameter, Size
+from tvmreg.bridge.running.tensors import Array
+
+# Each is tried until the reference has a defined result. Integers narrow down to safe indices.
+FLOATS = ("normal", "positive", "small")
+INTEGERS = ((-100, 100), (1, 100), (1, 8), (0, 2), (1, 2), (0, 1))
+# For a size that comes first in a shape, as a batch does, and for any other. 19 leaves a remainder
+# after any vector, and images often need a multiple of 32.
+SIZES = ((2, 19), (1, 32), (1, 224), (1, 1))
+
+_LARGEST = 2**32
+
+
+class Style(NamedTuple):
+    """An index into each of the three tables."""
+
+    floats: int = 0
+    integers: int = 0
+    sizes: int = 0
+
+
+def read_array(path: str) -> Array:
+    try:
+        with open(path, "rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except OSError as error:
+        refused = refusal("unreadable-file", f"cannot read the file: {error.strerror}")
+    except Exception as error:  # A damaged header raises many sorts.
+        message = f"NumPy cannot read it: {describe_error(error)}"
+        refused = refusal("bad-input", message, "Write one array with numpy.save.")
+    raise ConfigError(replace(finding, file=path) for finding in refused.findings)
+
+
+def _leaves(parameters: Sequence[Parameter]) -> Iterator[Parameter]:
+    for parameter in parameters:
+        yield from _leaves(parameter.fields) if parameter.sort == "tuple" else [parameter]
+
+
+def assign(
+    functions: Sequence[Function], given: Mapping[str, Array]
+) -> dict[str, dict[str, Array]]:
+    """The given arrays by function and parameter. A name is PARAMETER or FUNCTION.PARAMETER."""
+    assigned: dict[str, dict[str, Array]] = {function.name: {} for function in functions}
+    # A kernel's parameters often have the names of the model's.
+    entries = [function for function in functions if not function.is_kernel] or functions
+    places = [(f, leaf.name) for f in functions for leaf in _leaves(f.parameters)]
+    for name in sorted(given, key=lambda name: "." in name):
+        # TVM's importer respells an ONNX name such as input.1.
+        spellings = (name, re.sub(r"\W", "_", name), re.sub(r"\W", "_", f"input_{name}"))
+        found = [
+            (function, leaf)
+            for function, leaf in places
+            if name == f"{function.name}.{leaf}" or (leaf in spellings and function in entries)
+        ]
+        if not found:
+            known = list(dict.fromkeys(leaf for f, leaf in places if f in entries))
+            hint = one_of(name, known, "It")
+            raise refusal("bad-input", f"the model has no input {show(name)}", hint)
+        for function, leaf in found:
+            assigned[function.name][leaf] = given[name]
+    return assigned
+
+
+class Inputs:
+    """Raises ConfigError for an array that does not fit, and ValueError for an open type."""
+
+    def __init__(self, function: Function, given: Mapping[str, Array]) -> None:
+        self._function = function
+        self._leaves = list(_leaves(function.parameters))
+        self._given = {p.name: _typed(p, given[p.name]) for p in self._leaves if p.name in given}
+        self._seeded = [leaf for leaf in self._leaves if leaf.name not in given]
+        self._fixed: dict[str, int] = {}
+        for leaf in self._leaves:
+            for size, value in self._given_sizes(leaf):
+                if size.is_variable:
+                    self._fixed.setdefault(size.variables[0], value)
+        for leaf in self._seeded:
+            if (
+                leaf.sort == "object"
+                or not leaf.dtype
+                or (leaf.sizes, leaf.sort) == (None, "tensor")
+            ):
+                raise ValueError(f"the type of {show(leaf.name)} leaves open what it holds")
+
+    @property
+    def is_all_given(self) -> bool:
+        return not self._seeded
+
+    def _given_sizes(self, leaf: Parameter) -> list[tuple[Size, int]]:
+        if leaf.name not in self._given or leaf.sizes is None:
+            return []
+        array = self._given[leaf.name]
+        if leaf.sort == "number" and array.dtype.kind not in "iu":
+            return []
+        values = array.shape if leaf.sort == "tensor" else array.reshape(-1).tolist()
+        if len(values) != len(leaf.sizes):
+            raise _misfit(leaf, values)
+        return [(size, value) for size, value in zip(leaf.sizes, values, strict=True) if size]
+
+    def next_style(self, style: Style, fields: Sequence[str]) -> Style | None:
+        """The next that changes these inputs, by the first of the fields that has one."""
+        dtypes = [leaf.dtype or "" for leaf in self._seeded if leaf.sort != "shape"]
+        is_open = self._sizes(Style()) != self._sizes(Style(sizes=1)) or any(
+            None in (leaf.sizes or ()) for leaf in self._seeded
+        )
+        counts = {
+            "floats": len(FLOATS) if any("float" in dtype for dtype in dtypes) else 0,
+            "integers": len(INTEGERS) if any("int" in dtype for dtype in dtypes) else 0,
+            "sizes": len(SIZES) if is_open else 0,
+        }
+        for name in fields:
+            if getattr(style, name) + 1 < counts[name]:
+                return style._replace(**{name: getattr(style, name) + 1})
+        return None
+
+    def _sizes(self, style: Style) -> dict[str, int]:
+        first, other = SIZES[style.sizes]
+        sizes: dict[str, int] = {}
+        for leaf in self._leaves:
+            for index, size in enumerate(leaf.sizes or () if leaf.sort != "number" else ()):
+                for name in size.variables if size else ():
+                    is_batch = index == 0 and len(leaf.sizes or ()) > 1
+                    value = sizes.get(name, first) if is_batch else other
+                    sizes[name] = min(value, self._function.bounds.get(name, value))
+        return {**sizes, **self._fixed}
+
+    def arguments(self, style: Style) -> list[Argument]:
+        sizes = self._sizes(style)
+        for leaf in self._leaves:
+            pairs = self._given_sizes(leaf)
+            if any(size.value(sizes) != value for size, value in pairs):
+                raise _misfit(leaf, [value for _, value in pairs])
+        return [self._argument(each, style, sizes) for each in self._function.parameters]
+
+    def _argument(self, parameter: Parameter, style: Style, sizes: Mapping[str, int]) -> Argument:
+        if parameter.sort == "tuple":
+            return [self._argument(field, style, sizes) for field in parameter.fields]
+        if parameter.name in self._given:
+            array = self._given[parameter.name]
+        elif parameter.sort == "number":
+            array = self._seeded_array(parameter, (), style)
+            array = np.array(sizes[parameter.name]) if parameter.name in sizes else array
+        else:
+            other = SIZES[style.sizes][1]
+            shape = tuple(size.value(sizes) if size else other for size in parameter.sizes or ())
+            is_shape = parameter.sort == "shape"
+            array = (
+                np.array(shape, int) if is_shape else self._seeded_array(parameter, shape, style)
+            )
+        if parameter.sort == "shape":
+            return Shape(tuple(array.tolist()))
+        return array.item() if parameter.sort == "number" else array
+
+    def _seeded_array(self, parameter: Parameter, shape: tuple[int, ...], style: Style) -> Array:
+        if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > _LARGEST:
+            raise ValueError(f"{show(parameter.name)} would have the shape {show(list(shape))}")
+        random = np.random.default_rng(zlib.crc32(parameter.name.encode()))
+        dtype = _dtype(parameter)
+        values: Array
+        if dtype.kind == "b":
+            values = random.integers(0, 2, shape)
+        elif "int" in dtype.name:
+            low, high = INTEGERS[style.integers]
+            values = random.integers(max(low, 1) if dtype.kind == "u" and low else low, high, shape)
+            values = np.where(values == 0, 1, values) if low < 0 else values
+        elif FLOATS[style.floats] == "normal":
+            values = random.standard_normal(shape, np.float64 if dtype.itemsize > 4 else np.float32)
+        else:
+            values = random.uniform(0.05, 1, shape) * (4 if style.floats == 1 else 0.1)
+        return np.asarray(values).astype(dtype)
+
+
+def _dtype(parameter: Parameter) -> np.dtype[np.generic]:
+    try:
+        return np.dtype(parameter.dtype)
+    except TypeError:
+        raise ValueError(f"NumPy has no {parameter.dtype} for {show(parameter.name)}") from None
+
+
+def _typed(parameter: Parameter, array: Array) -> Array:
+    """In this machine's byte order. numpy.save writes a type that it lacks as plain bytes."""
+    array = array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
+    if parameter.sort == "object" or not parameter.dtype:
+        return array
+    dtype = _dtype(parameter)
+    if array.dtype.kind == "V" and array.dtype.itemsize == dtype.itemsize and dtype.kind == "V":
+        return array.view(dtype)
+    is_loose = parameter.sort != "tensor" and np.can_cast(array.dtype, dtype, "same_kind")
+    if array.dtype != dtype and not is_loose:
+        message = f"the input {show(parameter.name)} takes {dtype}, not {array.dtype}"
+        raise refusal("bad-input", message, f'Save it after astype("{dtype}").')
+    if parameter.sort == "number" and array.size != 1:
+        raise _misfit(parameter, array.shape)
+    return array
+
+
+def _misfit(parameter: Parameter, values: Sequence[int]) -> ConfigError:
+    sizes = ", ".join(str(size.expression) if size else "?" for size in parameter.sizes or ())
+    message = f"the shape {show(list(values))} does not fit the input {show(parameter.name)}"
+    hint = "It is one number." if parameter.sort == "number" else f"Its shape is [{sizes}]."
+    return refusal("bad-input", message, hint)

@@ -1,0 +1,183 @@
+"""One artifact's run, in a process of its own, and what to make of its end."""
+
+import ctypes
+import mmap
+import os
+import re
+import resource
+import signal
+import subprocess
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from tvmreg.base.findings import Finding
+from tvmreg.base.programs import TIME_LIMIT, gist, time_limit
+from tvmreg.base.wording import counted, printable, series, show
+from tvmreg.bridge.loading import describe_failure
+from tvmreg.bridge.running import guards, machines, remote
+from tvmreg.bridge.running.machines import Machine
+from tvmreg.bridge.running.references import Reference
+from tvmreg.bridge.running.remote import Remote, Stop
+from tvmreg.shipping import elf
+from tvmreg.shipping.children import Died, end_with_the_parent
+from tvmreg.shipping.verifying.cases import Case
+from tvmreg.shipping.verifying.places import Library, Place
+from tvmreg.shipping.verifying.tolerances import Tolerance
+from tvmreg.shipping.verifying.trial import Trial
+
+Status = Literal["right", "wrong", "failed", "not-run"]
+
+# A run may take this long, and this many times as long as the reference took.
+_SECONDS, _SLOWDOWN = 60, 2000
+_LOADING = "\1"
+_SIGNALS = {
+    "SIGILL": "has an illegal instruction",
+    "SIGFPE": "has an arithmetic fault (SIGFPE)",
+    "SIGALRM": f"did not end within its time limit; {TIME_LIMIT} sets another",
+}
+
+
+class Result(NamedTuple):
+    status: Status
+    findings: Sequence[Finding]
+    kernel: str | None = None
+
+
+def not_run(message: str, hint: str = "") -> Result:
+    return Result("not-run", [Finding("not-run", "warning", message, hint)])
+
+
+class Run:
+    """`perform` is the child's. The parent calls `after_death` if the child gives no result."""
+
+    def __init__(
+        self,
+        library: Library,
+        place: Place,
+        twin: Reference,
+        cases: Sequence[Case],
+        tolerance: Tolerance,
+        log: str,
+    ) -> None:
+        self.library, self.place, self.log = library, place, log
+        self._twin, self._cases, self._tolerance = twin, cases, tolerance
+        self._seconds = time_limit(_SECONDS + _SLOWDOWN * sum(case.seconds for case in cases))
+        # What is running, in memory that the parent shares. Empty text stands for the reference.
+        self._running = mmap.mmap(-1, 4096)
+        self._remote: Remote | None = None
+
+    def _announce(self, name: str) -> None:
+        self._running[:] = name.encode()[:4000].ljust(4096, b"\0")
+
+    @property
+    def _name(self) -> str:
+        return self._running[:].rstrip(b"\0").decode(errors="replace")
+
+    def perform(self) -> Result:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.setitimer(signal.ITIMER_REAL, self._seconds)
+        guards.watch(stopping=False)
+        self._announce(_LOADING)
+        trial = None
+        try:
+            machine = self._emulated() if self.place.emulation else self._native()
+            if isinstance(machine, Result):
+                return machine
+            trial = Trial(machine, self._twin, self._tolerance, self._announce)
+            for case in self._cases:
+                trial.run(case)
+        except Exception as error:
+            if trial and trial.fault:
+                return self._wrong(*trial.fault, case.doubt)
+            stop = self._remote and self._remote.stop
+            return self._stopped(stop or Stop("error", describe_failure(error)))
+        return self._passed(trial)
+
+    def _native(self) -> Machine | Result:
+        parts = (self.library.code.host, *self.library.code.accelerators)
+        last = parts[-1].target or self.library.host
+        device = machines.local_device(last.device_type, self.place.number)
+        if device is None:
+            hint = "Install a build of TVM that has its runtime."
+            return not_run(f"TVM's runtime here reaches no {parts[-1].kind} device", hint)
+        return machines.loaded(os.path.abspath(self.library.path), device)
+
+    def _emulated(self) -> Machine | Result:
+        assert self.place.emulation
+        command, pipe = self.place.emulation.command, subprocess.PIPE
+        try:
+            server = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, preexec_fn=end_with_the_parent
+            )
+        except OSError as error:
+            return not_run(f"{show(command[0])} cannot be run: {error.strerror}")
+        assert server.stdin
+        assert server.stdout
+        self._remote = Remote(server.stdout, server.stdin)
+        self._remote.wait_until_loaded()
+        exports = elf.exports_of(self.library.path)
+        names = [name.removeprefix(remote.PREFIX) for name in exports if remote.is_function(name)]
+        address = None
+        if (offset := elf.offset_of(self.library.path, remote.EMBEDDED)) is not None:
+            with open(self.library.path, "rb") as file:
+                self._mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            address = ctypes.addressof(ctypes.c_char.from_buffer(self._mapped, offset))
+        return machines.on_this_cpu(self._remote.module(names, address))
+
+    def _wrong(self, kernel: str, message: str, doubt: str, hint: str = "") -> Result:
+        if doubt:
+            hint = f"The reference {doubt}, which CPUs answer differently. Try other inputs."
+        finding = Finding("wrong-result", "error", f"on {self.place.name}, {message}", hint)
+        return Result("wrong", [finding], kernel)
+
+    def _passed(self, trial: Trial) -> Result:
+        findings = []
+        for kernel, message in trial.drifts:
+            message = f"rounding adds up from {show(kernel)} on, and {message}"
+            if self._tolerance.rtol is not None or self._tolerance.atol is not None:
+                return self._wrong(kernel, message, "")
+            hint = "Each kernel is within tolerance. --rtol and --atol make this an error."
+            findings.append(Finding("rounding-adds-up", "warning", message, hint))
+        if self.place.doubts:
+            names = series(self.place.doubts[:6], "and")
+            message = f"it is right on {self.place.name}, but that has {names} and the device not"
+            return not_run(message, "Run it on the device, through a plugin.")
+        called = {name for name, facts in self._twin.kernels.items() if facts.is_called}
+        on_host = {name for name, facts in self._twin.kernels.items() if facts.is_for_the_host}
+        if missed := sorted(called - on_host - trial.compared):
+            names = series(map(show, missed[:5]), "and")
+            message = f"these inputs left {counted(len(missed), 'kernel')} unchecked: {names}"
+            hint = "Give inputs that reach them, with --input."
+            findings.append(Finding("unchecked-kernel", "warning", message, hint))
+        return Result("right", findings)
+
+    def after_death(self, death: Died) -> Result:
+        if death.signal in ("", "SIGKILL") or not self._name:
+            return not_run(f"{'the run' if self._name else 'the reference'} {death}")
+        return self._stopped(Stop("signal", death.signal))
+
+    def _stopped(self, stop: Stop) -> Result:
+        place, name = self.place, self._name
+        if stop.cause == "lost":
+            with open(self.log, errors="replace") as file:
+                message = f"{place.name} ended early: {gist(file.read()[-4000:])}"
+            return not_run(message, "A newer emulator, or the device's own C library, may help.")
+        if not name:
+            return not_run(f"the reference fails: {stop.detail}")
+        if stop == Stop("signal", "SIGILL") and place.lacks:
+            names = series(place.lacks[:6], "or")
+            message = f"{show(name)} has an instruction that {place.name} lacks, perhaps of {names}"
+            return not_run(message, "A newer qemu, or a machine with that CPU, can run it.")
+        if name == _LOADING and re.search(
+            "cannot open shared|No such file|GLIBC_.*not", stop.detail
+        ):
+            hint = "Give the device's libraries in link.sysroot."
+            if "GLIBC_" not in stop.detail or not self.library.sysroot:
+                return not_run(f"a library that it needs is not here: {stop.detail}", hint)
+        what = {
+            "signal": _SIGNALS.get(stop.detail, f"crashes ({stop.detail})"),
+            "overrun": "writes outside its tensors",
+        }.get(stop.cause, f"fails: {printable(stop.detail, 500)}")
+        subject = "loading it" if name == _LOADING else show(name)
+        finding = Finding("run-failed", "error", f"on {place.name}, {subject} {what}")
+        return Result("failed", [finding], None if name == _LOADING else name)
