@@ -1,6 +1,7 @@
 """What must hold of each parser on any text, and texts to start from."""
 
 import json
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,12 +21,14 @@ from tvmreg.files import (
 from tvmreg.files.documents import Document
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.shortest_form import option_string
+from tvmreg.shipping import archives, devices, fitting, foreign  # noqa: F401
 from tvmreg.tuning import Trace
 from tvmreg.tuning.db import lines
 from tvmreg.tuning.db.records import Records
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 REGISTRY = tvmreg.Registry(plugins=[])
+_DEVICE = devices.read_device(REGISTRY.catalog, "cuda -arch=sm_89 -host='llvm -mcpu=znver4'")
 WORDS = [
     *"\"'\\[]{}(),:=#-+*%.\t\n\ré\0\x1b\u2028\x85\ufeff",
     *["null", "true", "None", "-1", "0", "1e999", "9" * 30, "//", "/*", "->", '"""', "'''", "[["],
@@ -147,6 +150,29 @@ def _positions(syntax: str) -> Callable[[str], None]:
     return holds
 
 
+def artifact_holds(data: bytes) -> None:
+    """Any bytes give findings that are fit to print, and an answer."""
+    with tempfile.NamedTemporaryFile(suffix=".so") as file, _may_refuse():
+        file.write(data)
+        file.flush()
+        code = fitting.code_in(REGISTRY.catalog, file.name)
+        _are_fit_to_print(fitting.compare(REGISTRY.catalog, code, _DEVICE).findings)
+
+
+def device(text: str) -> None:
+    """A copy of /proc/cpuinfo, or a device file."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file, _may_refuse():
+        file.write(text)
+        file.flush()
+        found = devices.read_device(REGISTRY.catalog, file.name)
+        for target in found.targets:
+            verdict = fitting.compare(
+                REGISTRY.catalog, fitting.code_in(REGISTRY.catalog, target), found
+            )
+            _are_fit_to_print(verdict.findings)
+            assert "plugin" not in str(verdict.findings).replace("no plugin says", "")
+
+
 def _steps(value: Any, steps: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     yield steps
     if isinstance(value, dict | list):
@@ -199,11 +225,20 @@ _TRIPLES = [
     "wasm32-wasi  +simd128",
 ]
 
+_CPUINFO = [
+    "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t: 85\nflags\t: fpu lm avx\n",
+    "Features\t: fp asimd sve2\nCPU implementer\t: 0x41\nCPU part\t: 0xd47\n",
+    "model name: (v7l)\nFeatures: half vfp neon\nCPU implementer: 0x41\nCPU part: 0xc07\n",
+    "isa : rv64imafdcv_zba_zve64d\nuarch : sifive,u74-mc\nmvendorid : 0x489\n",
+    "cpu : POWER9\n",
+]
+
 PARSERS: dict[str, tuple[Callable[[str], None], Callable[[], list[str]]]] = {
     "strings": (strings, lambda: [row["input"] for row in _rows("strings-0.19.jsonl")]),
     "triples": (triples, lambda: _TRIPLES),
     "signatures": (signature, _signature_seeds),
     "traces": (traces, _trace_seeds),
+    "devices": (device, lambda: [*_CPUINFO, (TESTS / "data/device-1.json").read_text()]),
     "index-maps": (index_maps, _map_seeds),
     **{syntax: (_positions(syntax), _files(syntax)) for syntax in ("json", "toml", "yaml")},
 }

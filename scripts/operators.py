@@ -69,6 +69,7 @@ def float_formulas(dtype: str) -> list[Formula]:
         lambda x, y: te.sqrt(te.abs(x)),
         lambda x, y: te.floor(x) + te.ceil(y),
         lambda x, y: te.round(x) + te.trunc(y),
+        lambda x, y: x.astype("int32").astype(dtype),
     ]
 
 
@@ -126,8 +127,7 @@ def kernels() -> Iterator[tuple[str, str, Any]]:
     for dtype in ("int8", "int32"):
         yield f"vectors_{dtype}", dtype, elementwise(dtype, integer_formulas(dtype), 16)
     for dtype in ("float16", "float32"):
-        formulas = [*float_formulas(dtype), lambda x, y: x.astype("int32").astype(dtype)]
-        yield f"vectors_{dtype}", dtype, elementwise(dtype, formulas, 16)
+        yield f"vectors_{dtype}", dtype, elementwise(dtype, float_formulas(dtype), 16)
 
 
 def network(builder: Any) -> None:
@@ -173,7 +173,7 @@ def values(dtype: str, seed: int) -> NDArray[Any]:
     if dtype == "bool":
         return random.random(COUNT) < 0.5
     numbers = random.uniform(-127, 127, COUNT) * random.choice([1, 1, 0.01], COUNT)
-    return numbers.astype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    return np.asarray(numbers, ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
 
 
 def inputs() -> dict[str, NDArray[Any]]:

@@ -1,11 +1,12 @@
 """Run scripts/operators.py with `tvmreg verify`, on every CPU tag or on generated targets.
 
-With no arguments it writes docs/reference/proven.md. That needs tvmreg[build], tvmreg-boards, qemu
+With no arguments it writes docs/proven-tags.md. That needs tvmreg[build], tvmreg-boards, qemu
 and the C libraries that docs/verifying.md names. The exit status is 1 if any target is wrong.
 """
 
 import argparse
 import json
+import os
 import random
 import re
 import subprocess
@@ -21,17 +22,18 @@ from typing import Any
 import tvmreg
 from tvmreg.llvm import STOCK
 
-PAGE = Path(__file__).parent.parent / "docs/reference/proven.md"
+PAGE = Path(__file__).parent.parent / "docs/proven-tags.md"
 TRIPLES = (
     "x86_64-linux-gnu i686-linux-gnu aarch64-linux-gnu aarch64-linux-gnu riscv64-linux-gnu "
     "armv6-linux-gnueabihf armv7a-linux-gnueabihf thumbv7a-linux-gnueabihf armv8a-linux-gnueabihf "
     "armv5te-linux-gnueabi armv7a-linux-gnueabi"
 )
+PAIRED = "x86_64-linux-gnu aarch64-linux-gnu armv7a-linux-gnueabihf riscv64-linux-gnu"
 INTRODUCTION = """\
 # Proven tags
 
-`python scripts/prove.py` writes this page. It builds [a broad set of operators](../../scripts/operators.py)
-for each CPU tag of TVM and of tvmreg-boards, and runs [`tvmreg verify`](../verifying.md) on them.
+`python scripts/prove.py` writes this page. For each CPU tag of TVM and of tvmreg-boards, it runs
+[`tvmreg verify`](verifying.md) on [a broad set of operators](../scripts/operators.py).
 The operators are casts among 13 data types, integer and float arithmetic, libm, reductions, and
 loops with vectors and threads. No tag was run on its own hardware.
 
@@ -42,7 +44,7 @@ Spec = Mapping[str, Any]
 Row = dict[str, Any]
 
 
-def verify(targets: Mapping[str, Spec], *arguments: str) -> dict[str, Row]:
+def verify(targets: Mapping[str, Spec | str], *arguments: str) -> dict[str, Row]:
     """Each target's row of `tvmreg verify --json`."""
     import numpy as np
     import tvm
@@ -59,8 +61,9 @@ def verify(targets: Mapping[str, Spec], *arguments: str) -> dict[str, Row]:
         for place, array in operators.inputs().items():
             np.save(folder / f"{place}.npy", array)
             command += ["--input", f"{place}={place}.npy"]
-        printed = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False).stdout
-    return dict(zip(targets, json.loads(printed)["builds"], strict=True))
+        limited = {"TVMREG_TIME_LIMIT": "300", **os.environ}  # LLVM hangs on some targets.
+        ended = subprocess.run(command, cwd=folder, env=limited, stdout=subprocess.PIPE)
+    return dict(zip(targets, json.loads(ended.stdout)["builds"], strict=True))
 
 
 def reason(row: Row) -> str:
@@ -100,13 +103,31 @@ def generated(seed: int) -> Iterator[Spec]:
             yield spec
 
 
+def try_pairs(seed: int, count: int) -> bool:
+    """Run `count` targets of each triple as each other. False if a yes of `runs-on` was wrong."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for triple in PAIRED.split():
+        of_triple = (spec for spec in generated(seed) if spec["mtriple"] == triple)
+        specs = {json.dumps(spec): spec for spec in islice(of_triple, count)}
+        with tempfile.TemporaryDirectory() as out:
+            for device in specs:
+                for spec, row in verify(specs, "--on", device, "--out", out).items():
+                    answer: str = tvmreg.runs_on(spec, device).answer
+                    counts[answer, row["status"]] += 1
+                    if answer == "yes" and row["status"] in ("wrong", "failed"):
+                        print(f"{row['status']}: {spec} on {device}: {reason(row)}")
+    for (answer, status), number in sorted(counts.items()):
+        print(f"{answer}, {status}: {number}")
+    return not counts["yes", "wrong"] + counts["yes", "failed"]
+
+
 def page(rows: Mapping[str, Row], tags: Mapping[str, list[str]]) -> str:
     qemu = tvmreg.run_program(["qemu-aarch64", "--version"]).split()[2]
     cpu = tvmreg.target("llvm -mcpu=native").attrs.get("mcpu", "generic")
     lines = [INTRODUCTION.format(qemu=f"qemu {qemu}", cpu=cpu)]
-    titles = {"right": "Right", "wrong": "Wrong", "failed": "Failed", "not-run": "Not run"}
+    titles = {"right": "Right", "wrong": "Wrong", "failed": "Not built", "not-run": "Not run"}
     for status, title in titles.items():
-        groups = defaultdict(list)
+        groups: dict[str, list[str]] = defaultdict(list)
         for code, row in rows.items():
             if row["status"] == status:
                 groups[reason(row)] += tags[code]
@@ -122,9 +143,12 @@ def page(rows: Mapping[str, Row], tags: Mapping[str, list[str]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--generated", type=int, metavar="N", help="try N targets, not the tags")
+    parser.add_argument("--pairs", type=int, metavar="N", help="hold runs-on to N by N runs")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     warnings.simplefilter("ignore", tvmreg.ConfigWarning)
+    if given.pairs:
+        sys.exit(not try_pairs(given.seed, given.pairs))
     if given.generated:
         rows = verify({json.dumps(s): s for s in islice(generated(given.seed), given.generated)})
     else:

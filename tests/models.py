@@ -2,10 +2,13 @@
 
 import json
 
+import tvmreg
+
 from helpers import process, python
 
 X86 = {"kind": "llvm", "mtriple": "x86_64-linux-gnu"}
 
+HEAD = "from tvm.script import ir as I, relax as R, tirx as T\n"
 SCRIPT = """
 from tvm.script import ir as I, relax as R
 
@@ -60,13 +63,17 @@ def write_builds(folder, **builds):
     (folder / "tvmreg.toml").write_text(tomli_w.dumps({"builds": tables}))
 
 
-def build(*arguments, **keywords):
+def build(*arguments, command="build", **keywords):
     """Each build's row of `tvmreg build --json`, by its name."""
-    result = python("-m", "tvmreg", "build", *arguments, "--json", timeout=600, **keywords)
+    result = python("-m", "tvmreg", command, *arguments, "--json", timeout=600, **keywords)
     assert "Traceback" not in result.stderr
     rows = {row["name"]: row for row in json.loads(result.stdout)["builds"]}
-    assert result.returncode == ("failed" in statuses(rows).values())
+    assert result.returncode == bool({"failed", "wrong"} & set(statuses(rows).values()))
     return rows
+
+
+def verify(*arguments, **keywords):
+    return build(*arguments, command="verify", **keywords)
 
 
 def statuses(rows):
@@ -88,3 +95,34 @@ def undefined(path):
         line.split() for line in process("readelf", "-W", "--dyn-syms", path).stdout.split("\n")
     ]
     return {row[7] for row in rows if row[4:5] == ["GLOBAL"] and row[6] == "UND"}
+
+
+def parse(text):
+    import tvm
+
+    names = {}
+    exec(HEAD, names)
+    return tvm.script.from_source(text, names)
+
+
+def verified(mod, target, *, keys=None, **keywords):
+    build = tvmreg.build_config({"target": target, **(keys or {})})
+    return build.verify(mod, build.compile(mod, "a.so"), **keywords)
+
+
+def loud(findings):
+    return [(f.code, f.message) for f in findings if f.severity != "note"]
+
+
+def relax_model(*lines, parameters='x: R.Tensor((40,), "float32")'):
+    body = "".join(f"        {line}\n" for line in lines)
+    return parse(f"@I.ir_module\nclass M:\n    @R.function\n    def main({parameters}):\n{body}")
+
+
+def patch(path, symbol, code):
+    """Write over the start of a library's function."""
+    from tvmreg.shipping.elf import offset_of
+
+    with open(path, "r+b") as file:
+        file.seek(offset_of(path, symbol))
+        file.write(code)

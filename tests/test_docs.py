@@ -137,9 +137,11 @@ HOLDERS = {
         wording,
         tvmreg.CheckContext,
         tvmreg.BuildContext,
+        tvmreg.RunsOnContext,
         tvmreg.InstructionKindDef,
     ],
     "declaring-kinds.md": [tvmreg.TargetKindDef, tvmreg.Target],
+    "devices.md": [tvmreg],
     "llvm.md": [llvm, llvm.Llvm],
     "targets.md": [tvmreg, tvmreg.Target, tvmreg.TargetKind],
 }

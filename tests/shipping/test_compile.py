@@ -170,6 +170,18 @@ def test_what_is_missing_is_named(tvm, folder, keys, dtype, expected):
     assert os.listdir() == []
 
 
+def test_float16_for_wasm_vectors_is_refused_before_llvm_hangs(tvm, folder):
+    build = config(target="llvm -mtriple=wasm32-unknown-unknown-wasm -mattr=+simd128")
+    (error,) = refused(build.compile, models.small(tvm, "float16"), "a.tar")
+    assert error.code == "unsupported-dtype"
+
+
+def test_android_gets_the_compilers_helpers(tvm, folder):
+    mod = models.relax_model("return R.astype(x, 'int64')")
+    config(target="llvm -mtriple=armv7a-linux-androideabi").compile(mod, "a.so")
+    assert [name for name in models.undefined("a.so") if "TVM" not in name] == []
+
+
 def test_a_block_may_not_have_too_many_threads(tvm, folder):
     build = tvmreg.build_config(WEBGPU)
     (error,) = refused(build.compile, threads(tvm, 512), "a.tar")

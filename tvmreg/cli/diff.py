@@ -48,11 +48,11 @@ def diff(
             whose = "The host's" if row.of == "host" else "CPU"
             for way, names in ("gained", row.gained), ("lost", row.lost):
                 if counted := [name for name in names if name in row.instructions]:
-                    output.paragraph(f"{whose} instructions {way}: {' '.join(counted)}")
+                    output.paragraph(f"{whose} features {way}: {' '.join(counted)}")
             others = sorted({*row.gained, *row.lost}.difference(row.instructions))
             if others:
                 signed = (f"{'+' if name in row.gained else '-'}{name}" for name in others)
-                output.paragraph(f"No code depends on the other features: {' '.join(signed)}")
+                output.paragraph(f"Features that generated code does not need: {' '.join(signed)}")
     else:
         output.echo("The targets are the same.")
 

@@ -35,6 +35,7 @@ _LEFT_OUT = {
     r"|xsmtvdot|xthead(cmo|sync|vdot)|xsifive.*|xsfcease",
     "powerpc": r"fuse-.*|fusion|aix.*|ppc-.*|.*-(expensive|units|nr|MFLR|popcntd|descriptors|as)"
     r"|crypto|htm|privileged|rop-protect|secure-plt|longcall|icbt",
+    "hexagon": r"audio|cabac|long-calls|noreturn-stack-elim|reserved-r19|small-data|tinycore|zreg",
     "systemz": r"message-.*|backchain|soft-float|unaligned-symbols|transactional-execution",
 }
 

@@ -129,3 +129,27 @@ def test_its_instruction_replays_and_so_does_its_python(tvm):
 def test_its_instruction_refuses_other_attrs():
     with pytest.raises(tvmreg.ConfigError, match=r"instructions\[2\]: SpreadOverLanes: its one"):
         Trace.from_json(spread("7xvector"), registry=registry)
+
+
+def test_code_runs_on_a_chip_with_as_much_memory():
+    def answer(needed, has):
+        host = "-host='llvm -mtriple=aarch64-linux-gnu'"
+        specs = (f"example_npu -sram_kib={size} {host}" for size in (needed, has))
+        env = {**os.environ, "TVMREG_PLUGINS": "tvmreg-example-npu"}
+        command = [sys.executable, "-m", "tvmreg", "runs-on", *specs]
+        return subprocess.run(command, env=env, text=True, capture_output=True).stdout
+
+    assert (answer(256, 512), answer(512, 256)) == ("yes\n", "no\n")
+
+
+def test_its_board_runs_a_library(tvm, tmp_path, monkeypatch):
+    from tvm import te
+
+    a = te.placeholder((4,))
+    mod = tvm.IRModule({"f": te.create_prim_func([a, te.compute((4,), lambda i: a[i] + 1)])})
+    build = registry.build_config("llvm")
+    artifact = build.compile(mod, tmp_path / "a.so")
+    monkeypatch.setenv("EXAMPLE_BOARD", "env")
+    assert build.verify(mod, artifact) == []
+    monkeypatch.setenv("EXAMPLE_BOARD", "false")
+    assert "the example board" in build.verify(mod, artifact)[0].message

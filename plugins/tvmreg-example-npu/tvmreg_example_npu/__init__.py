@@ -1,6 +1,7 @@
 """A fictional accelerator that uses every hook. No such chip exists: its kernels run on a CPU."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from tvmreg import (
     CpuFeatureDef,
     DetectorDef,
     DeviceType,
+    Emulation,
+    EmulatorDef,
     ExecutorDef,
     FunctionDef,
     HintDef,
@@ -23,6 +26,9 @@ from tvmreg import (
     LinkJob,
     ModelContext,
     Plan,
+    RunJob,
+    RunsOnContext,
+    RunsOnDef,
     RuntimeDef,
     TagDef,
     Target,
@@ -252,6 +258,31 @@ def link(job: LinkJob) -> None:
     """The system's compiler stands in for the vendor's linker."""
     command = ["cc", "-shared", *job.objects, "-lm", *job.flags, "-o", job.output]
     run_program(command, folder=job.folder)
+
+
+@hookimpl
+def tvmreg_emulators() -> Iterator[EmulatorDef]:
+    yield EmulatorDef("example-board", on_the_board)
+
+
+def on_the_board(job: RunJob) -> Emulation | None:
+    """EXAMPLE_BOARD is a command that runs a program on a board that sees this machine's files."""
+    if not (runner := os.environ.get("EXAMPLE_BOARD")):
+        return None
+    return Emulation([*shlex.split(runner), job.compile(), job.library], "the example board")
+
+
+@hookimpl
+def tvmreg_runs_on() -> Iterator[RunsOnDef]:
+    yield RunsOnDef(KIND, fits_the_chip)
+
+
+def fits_the_chip(context: RunsOnContext) -> float:
+    """Of the builds that fit, `select` takes the one for the most memory."""
+    needed: int = context.target.attrs["sram_kib"] if context.target else 0
+    if needed > (has := context.device.attrs["sram_kib"]):
+        context.no(f"it is built for {needed} KiB on the chip, and the device has {has}")
+    return needed
 
 
 @hookimpl

@@ -65,7 +65,7 @@ class _Guards:
             (tirx.BufferStore, self._store),
             (tirx.Cast, self._cast),
             ((tirx.Div, tirx.Mod, tirx.FloorDiv, tirx.FloorMod), self._division),
-            (ir.Call, self._shift),
+            ((tirx.LShift, tirx.RShift), self._shift),
         ]
         return function.with_body(structural_map(function.body, callbacks))
 
@@ -131,9 +131,7 @@ class _Guards:
             return division
         return type(division)(division.a, self._unless(division.b != 0, division.b, DIVISOR))
 
-    def _shift(self, call: Any) -> Any:
-        name = str(getattr(call.op, "name", "")).rpartition(".")[2]
-        if name not in ("shift_left", "shift_right") or not self._is_integer_data(call.args[1]):
-            return call
-        number, count = call.args
-        return getattr(self._tirx, name)(number, self._below(count, number.ty.dtype.bits, SHIFT))
+    def _shift(self, shift: Any) -> Any:
+        if not self._is_integer_data(shift.b):
+            return shift
+        return type(shift)(shift.a, self._below(shift.b, shift.a.ty.dtype.bits, SHIFT))

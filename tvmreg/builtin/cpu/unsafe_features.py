@@ -6,7 +6,7 @@ Each was found by running the kernels of generated targets under qemu.
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tvmreg import CheckContext, CheckDef, hookimpl
+from tvmreg import CheckContext, CheckDef, ModelContext, hookimpl
 from tvmreg.builtin.cpu.reading import cpu_of
 from tvmreg.llvm import Cpu
 
@@ -20,6 +20,19 @@ _TEMPORARIES = [f"reserve-x{number}" for number in (7, 28, 29, 30, 31)]
 @hookimpl
 def tvmreg_checks() -> Iterator[CheckDef]:
     yield CheckDef("unsafe-feature", _unsafe_feature, kinds=["llvm"], options=["mattr"])
+    yield CheckDef("unsupported-dtype", _float16_in_wasm_vectors, scope="model", kinds=["llvm"])
+
+
+def _float16_in_wasm_vectors(context: ModelContext) -> None:
+    """The model has a data type that the target cannot take. Cast it, or change the target."""
+    cpu = (context.target.host or context.target).cpu
+    if cpu and cpu.architecture.family == "wasm" and "simd128" in cpu.features:
+        for kernel in context.kernels:
+            if "float16" in kernel.dtypes:
+                message = f"{kernel.name} has float16, and with simd128 LLVM may never finish it"
+                hint = "Cast it to float32, or remove +simd128. Only comparisons are known to hang."
+                context.error(message, hint=hint)
+                return
 
 
 def _unsafe_feature(context: CheckContext) -> None:

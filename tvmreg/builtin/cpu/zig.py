@@ -151,7 +151,8 @@ def _link(job: LinkJob) -> None:
         stand_ins = [os.path.join(job.scratch, name) for name in ("libm.so", "libc.so")]
         for path in stand_ins:
             run(*start, "-nostdlib", empty, f"-Wl,-soname,{os.path.basename(path)}", "-o", path)
-        system = ["-nostdlib", "-Wl,--no-as-needed", *stand_ins, *linking.ANDROID, *linking.ELF]
+        libraries = ["-nostdlib", "-rtlib=compiler-rt", "-Wl,--no-as-needed", *stand_ins]
+        system = [*libraries, *linking.ANDROID, *linking.ELF]
     else:
         system = ["-lm", *linking.ELF, *_library_folders(job, cpu)]
     run(*start, *job.objects, *system, *job.flags, "-o", job.output)

@@ -58,26 +58,40 @@ def place_for(catalog: Catalog, library: Library, on: Device | None, scratch: st
     emulators = list(catalog.emulators.values())
     if found := _emulated([each for each in emulators if each.plugin != BUILTIN], job):
         return _emulated_place(found, library, findings)
-    here = fitting.compare(catalog, code, devices.read_device(catalog, None, code.kinds()))
-    native = Place("this machine", None, findings, here.number) if here and not findings else None
-    if native and (code.accelerators or not on):
-        return native
+    machine = devices.read_device(catalog, None, code.kinds())
+    here = fitting.compare(catalog, code, machine)
+    if here and not findings and (code.accelerators or not on):
+        return Place("this machine", None, [], here.number)
     if code.accelerators:
         causes = (finding.message for finding in here.findings if finding.severity != "note")
         hint = f"Run verify on a machine with that {code.accelerators[0].kind} device."
         raise NotRun(f"this machine cannot run it: {next(causes, 'the device differs')}", hint)
+    native = None if findings else _nearly_native(library, machine, here.findings)
     try:
         found = _emulated([each for each in emulators if each.plugin == BUILTIN], job)
         if found is None:
             raise NotRun(f"no emulator runs {library.triple}", "A plugin can add one.")
-        place = _emulated_place(found, library, findings)
-        if not native or not place.lacks:
-            return place
     except NotRun:
-        if not native:
+        if native is None:
             raise
-    message = "no emulator has the device's CPU, so it ran on this one, which may have more"
-    return native._replace(findings=[Finding("emulated-cpu", "note", message)])
+        return native
+    place = _emulated_place(found, library, findings)
+    return native if native and len(native.lacks) < len(place.lacks) else place
+
+
+def _nearly_native(library: Library, machine: Device, findings: list[Finding]) -> Place | None:
+    """This CPU as a stand-in, if it loads the library. It may well have all that is really used."""
+    cpus = [library.host.cpu, *(target.cpu for target in machine.targets[:1])]
+    misfits = [finding.code for finding in findings if finding.severity != "note"]
+    if misfits not in ([], [LACKS]) or not (cpus[0] and cpus[-1]):
+        return None
+    lacks = tuple(sorted(cpus[0].instructions - cpus[-1].instructions))
+    if misfits and not lacks:  # Then its vectors are too short.
+        return None
+    note = Finding(
+        "emulated-cpu", "note", "it ran on this CPU, which may have more than the device"
+    )
+    return Place("this machine", None, [note], lacks=lacks)
 
 
 def _held_to(catalog: Catalog, code: Code, device: Device) -> list[Finding]:

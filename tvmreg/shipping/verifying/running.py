@@ -167,7 +167,7 @@ class Run:
         if stop == Stop("signal", "SIGILL") and place.lacks:
             names = series(place.lacks[:6], "or")
             message = f"{show(name)} has an instruction that {place.name} lacks, perhaps of {names}"
-            return not_run(message, "A newer qemu, or a machine with that CPU, can run it.")
+            return not_run(message, "Run verify on a machine with that CPU, or try a newer qemu.")
         if name == _LOADING and re.search(
             "cannot open shared|No such file|GLIBC_.*not", stop.detail
         ):
