@@ -64,7 +64,7 @@ def selecting(folder: Path) -> float:
     builds = {f"b{number}": {"target": spec} for number, spec in enumerate(SELECTED)}
     (folder / "builds.json").write_text(json.dumps({"builds": builds}))
     cost_of(["-m", "tvmreg", "build", "small.onnx", "-f", "builds.json"], folder)
-    ratios = []
+    ratios: list[float] = []
     for megabytes in (100, 1000):
         for path in (folder / "dist").iterdir():
             with path.open("r+b") as file:
@@ -78,7 +78,8 @@ def selecting(folder: Path) -> float:
         )
         ratios.append(chosen / start)
         print(
-            f"| 20 of {megabytes} MB | {chosen:.3f} s, {peak:.0f} MiB | {start:.3f} s | {ratios[-1]:.2f} |"
+            f"| 20 of {megabytes} MB | {chosen:.3f} s, {peak:.0f} MiB "
+            f"| {start:.3f} s | {ratios[-1]:.2f} |"
         )
     return max(ratios)
 

@@ -7,6 +7,7 @@ import ctypes
 import logging
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import time
@@ -100,9 +101,9 @@ class Child(Generic[R]):
         if name == "SIGKILL":
             return Died("was killed, perhaps for lack of memory", name)
         how = f"crashed ({signal.strsignal(-status)})" if name else "ended early"
-        printed = self.printed()
-        last = printed[-4000:].rpartition("Traceback")[2]
-        return Died(f"{how}: {gist(last)}" if printed else how, name)
+        last = self.printed()[-4000:].rpartition("Traceback")[2]
+        last = re.sub(r"(?m)^.*: Warning: .*", "", last).strip()  # Those of TVM tell no cause.
+        return Died(f"{how}: {gist(last)}" if last else how, name)
 
     def printed(self) -> str:
         with suppress(OSError), open(self.log, errors="replace") as file:

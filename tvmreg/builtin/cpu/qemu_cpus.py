@@ -37,6 +37,8 @@ _ARM = {
     "cortex-a15": "cortex-a15 +hwdiv +hwdiv-arm",
     "max": "cortex-a76 +fp16fml +bf16 +i8mm",
 }
+# Since 8.1, qemu takes the second only with the third.
+_ARM_UNITS = {"": (), ",neon=off": ("-neon",), ",neon=off,vfp-d32=off": ("-d32",)}
 # What Debian's C library for hard-float Arm needs itself.
 _ARMHF = ("v7", "thumb2", "vfp3d16")
 # The extensions that qemu's rv64 has unless they are switched off.
@@ -54,7 +56,7 @@ class Qemu(NamedTuple):
         try:
             run_program([self.path, "-cpu", option, self.any_file], seconds=60)
         except ValueError as error:
-            if re.search("not found|unable to find", str(error)):
+            if re.search("not found|unable to find|must have", str(error)):
                 return str(error)
         return ""
 
@@ -78,14 +80,18 @@ def model_for(qemu: Qemu, wish: Wish) -> Model:
 
 def _x86(qemu: Qemu, wish: Wish) -> Model:
     wanted, is_wide = wish.cpu.instructions, wish.cpu.architecture.bits == 64
+    if misread := sorted(wanted & ({"egpr", "ppx"} if is_wide else {"avx512f"})):
+        raise ValueError(
+            f"qemu takes the instructions of {misread[0]} for others. Run verify on such a CPU."
+        )
     found = re.search(r"version ([0-9]+)\.([0-9]+)", run_program([qemu.path, "--version"]))
     has_avx = found and (int(found[1]), int(found[2])) >= (7, 2)
     on = {f for f in wanted & _X86.keys() if has_avx or "avx" not in STOCK.implied("x86", f)}
+    on |= {"cmov"} if wish.is_debians_libc else set()
     flags = [f"{name}={'on' if feature in on else 'off'}" for feature, name in _X86.items()]
     option = ",".join(["qemu64" if is_wide else "qemu32", "xsave=on", *flags])
-    return Model(
-        f"x86 as {wish.cpu.name or 'generic'}", option, wanted - on - {"x87", "nopl"}, set()
-    )
+    name = f"x86 as {wish.cpu.name or 'generic'}"
+    return Model(name, option, wanted - on - {"x87", "nopl"}, on - wanted)
 
 
 def _instructions(wish: Wish, description: str, *more: str) -> frozenset[str]:
@@ -127,11 +133,10 @@ def _arm(qemu: Qemu, wish: Wish) -> Model:
     wanted, models = wish.cpu.instructions, []
     is_armhf = wish.is_debians_libc and "eabihf" in wish.cpu.triple.environment
     for name, description in _ARM.items():
-        has, option = _instructions(wish, description), name
-        if "neon" in has and "neon" not in wanted:
-            has, option = _instructions(wish, description, "-neon"), f"{name},neon=off"
-        if not is_armhf or has.issuperset(_ARMHF):
-            models.append(Model(name, option, wanted - has, has - wanted))
+        for option, flags in _ARM_UNITS.items():
+            has = _instructions(wish, description, *flags)
+            if not is_armhf or has.issuperset(_ARMHF):
+                models.append(Model(name, name + option, wanted - has, has - wanted))
     return _nearest(qemu, models)
 
 

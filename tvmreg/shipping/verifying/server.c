@@ -290,8 +290,8 @@ static void fill_slots(void) {
 
 /* Reporting the signal tells a kernel's fault from the emulator's, and works over ssh too. */
 static void report_signal(int number) {
-  static int reporters;
-  while (__atomic_exchange_n(&reporters, 1, __ATOMIC_SEQ_CST)) pause();
+  static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&first);
   put_number(SIGNAL);
   put_text(number == SIGILL ? "SIGILL" : number == SIGFPE ? "SIGFPE" : number == SIGBUS ? "SIGBUS"
            : number == SIGTRAP ? "SIGTRAP" : "SIGSEGV");
