@@ -136,10 +136,10 @@ def test_a_closed_stream_is_no_crash():
     assert b"error[unreadable-file]" in result.stderr
 
 
-def interrupted(pipe, *arguments, env=None, how=signal.SIGINT):
+def interrupted(pipe, *arguments, env=None, how=signal.SIGINT, command=COMMAND):
     """Ctrl-C, once the command has opened a pipe that never ends."""
     os.mkfifo(pipe)
-    command, env = [*COMMAND, *arguments], {**os.environ, **(env or {})}
+    command, env = [*command, *arguments], {**os.environ, **(env or {})}
     process = subprocess.Popen(
         command, stderr=subprocess.PIPE, env=env, text=True, preexec_fn=as_in_the_foreground
     )
@@ -156,6 +156,7 @@ def interrupted(pipe, *arguments, env=None, how=signal.SIGINT):
 def as_in_the_foreground():
     """A shell's background job ignores SIGINT, and its children inherit that."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def opened_once_read(pipe, process):
@@ -168,11 +169,40 @@ def opened_once_read(pipe, process):
     pytest.fail(f"the command never opened {pipe}; its status is {process.returncode}")
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_while_merging_leaves_nothing_behind(folder, how):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("out", ["out", "new/out", "empty"])
+def test_ctrl_c_while_merging_leaves_nothing_behind(folder, how, out):
+    os.mkdir("empty")
     (write(folder / "db", []) / RECORDS).unlink()
-    interrupted(folder / "db" / RECORDS, "db", "merge", RECORDED, "db", "--out", "out", how=how)
-    assert os.listdir() == ["db"]
+    interrupted(folder / "db" / RECORDS, "db", "merge", RECORDED, "db", "--out", out, how=how)
+    assert (sorted(os.listdir()), os.listdir("empty")) == (["db", "empty"], [])
+
+
+@pytest.mark.parametrize("start", ["module", "script"])
+@pytest.mark.parametrize("stuck", ["pluggy", "click", "tvmreg.cli.verify"])
+def test_ctrl_c_while_the_command_is_imported_is_quiet(folder, start, stuck):
+    (folder / "sitecustomize.py").write_text(f"""
+import sys
+sys.addaudithook(lambda event, about: event == "open" and wait(str(about[0])))
+
+def wait(path):
+    if {stuck.replace(".", "/")!r} in path.replace("/__pycache__", ""):
+        open("pipe").read()
+""")
+    (folder / "tvmreg").write_text("from tvmreg.cli import main\nmain()")
+    command = COMMAND if start == "module" else [sys.executable, "tvmreg"]
+    interrupted("pipe", "--help", env={"PYTHONPATH": "."}, command=command)
+
+
+def test_other_programs_keep_their_own_ctrl_c(folder):
+    (folder / "mine").mkdir()
+    (folder / "mine/__init__.py").write_text("import tvmreg.cli")
+    (folder / "mine/__main__.py").write_text(
+        "import mine, signal\nassert signal.getsignal(signal.SIGINT) is signal.default_int_handler"
+    )
+    for start in (["-m", "mine"], ["mine"], ["-c", "import mine.__main__"]):
+        env = {"PYTHONPATH": "."}
+        succeeded(python(*start, "-m", "tvmreg", env=env, preexec_fn=as_in_the_foreground))
 
 
 def test_ctrl_c_while_a_plugin_loads_is_not_that_plugins_fault(folder):
@@ -192,6 +222,9 @@ def small_files():
         ["lock"],
         ["migrate", "old.py", "--write"],
         ["schema", "cuda", "--out", "."],
+        ["schema", "--out", "new/schemas"],
+        ["schema", "rocm", "--out", "new/schemas"],
+        ["db", "merge", "db", "--out", "new/out"],
         ["new-plugin", "acme"],
         ["db", "merge", "db", "--out", "out"],
         ["db", "prune", "db", "--out", "out"],
@@ -204,7 +237,7 @@ def test_a_failed_write_is_named_and_changes_nothing(arguments, folder):
 
     write(folder / "db", lines(RECORDS))
     (folder / "targets").mkdir()
-    (folder / "targets/cuda.json").write_text("old")
+    (folder / "targets/cuda.json").write_bytes((ROOT / "schemas/targets/cuda.json").read_bytes())
     (folder / "tvmreg.lock").write_text("old")
     (folder / "tvmreg.toml").write_text('builds.a.target = "c"')
     (folder / "old.py").write_text('import tvm\ntvm.target.Target("c -mcpu=x")\n' + "#" * 100)

@@ -4,6 +4,9 @@ The names below are the public API. Submodules are private, but for `tvmreg.llvm
 `tvmreg.signatures`, `tvmreg.testing`, `tvmreg.tuning` and `tvmreg.wording`.
 """
 
+from tvmreg import _start_up  # noqa: F401  It must come first.
+
+# isort: split
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 

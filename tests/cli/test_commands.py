@@ -151,3 +151,22 @@ def test_colour_only_on_a_terminal(no_color, coloured):
     subprocess.run(command, stderr=terminal, env={**os.environ, "NO_COLOR": no_color})
     assert (b"\x1b[31m" in os.read(reader, 4096)) == coloured
     assert "\x1b" not in python(*command[1:]).stderr
+
+
+def test_tables_fit_a_terminal_that_only_the_standard_descriptors_can_measure():
+    script = """
+import os
+from tvmreg.cli import main
+
+def as_on_windows(descriptor):
+    if descriptor > 2:
+        raise ValueError("bad file descriptor")
+    return os.terminal_size((50, 20))
+
+os.get_terminal_size = as_on_windows
+main()
+"""
+    reader, terminal = pty.openpty()
+    command = [sys.executable, "-c", script, "list-executors"]
+    subprocess.run(command, stdout=terminal, env={**os.environ, "NO_COLOR": "1"}, check=True)
+    assert 40 < max(map(len, os.read(reader, 4096).splitlines())) <= 50

@@ -45,8 +45,8 @@ CODES = {
     "feature-collision": "Lowering would overwrite a feature. Rename the option or the feature.",
     "feature-overridden": "A given feature.* value differs from the one that follows from the "
     "other options, which wins. Change those options instead.",
-    "foreign-file": "A file that tvmreg did not write is in the artifact's place. --force "
-    "replaces it.",
+    "foreign-file": "A file that tvmreg did not write is in the place of an artifact or a schema. "
+    "`build --force` replaces it.",
     "function-not-provided": "No target or runtime of the build has this function. Add one.",
     "host-replaced": "A build has one host, so this target loses its own. Give the host once.",
     "ignored-attribute": "The chosen TVM release ignores this attribute or pool. Remove it.",

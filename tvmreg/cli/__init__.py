@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 import click
 
+from tvmreg import _start_up
 from tvmreg._version import __version__
 from tvmreg.cli.commands import DEBUG, Commands
 
@@ -26,19 +27,30 @@ def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115  The shell may have closed it.
     if sys.stdout is None:
         sys.exit("Error: standard output is closed")
-    # Ending so removes half-written files. Only the main thread may, and Windows has no SIGHUP.
-    with suppress(ValueError, AttributeError):
-        signal.signal(signal.SIGTERM, _interrupt)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
-            signal.signal(signal.SIGHUP, _interrupt)
     with _private_stdout():
         try:
+            _interrupt_on_signals()
             cli(prog_name="tvmreg")
+        except KeyboardInterrupt:  # Before or after the command's own work.
+            sys.exit(130)
         except OSError as error:  # In writing help, which no command is around to catch.
             sys.exit(f"Error: {error.strerror}")
 
 
-def _interrupt(*_: object) -> None:
+def _interrupt_on_signals() -> None:
+    """Ending by an exception removes half-written files."""
+    # Only the main thread may set a handler, and Windows has no SIGHUP.
+    with suppress(ValueError, AttributeError):
+        if signal.getsignal(signal.SIGINT) is _start_up.leave:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
+            signal.signal(signal.SIGHUP, _hang_up)
+
+
+def _hang_up(*_: object) -> None:
+    # The shell and the closing terminal each send one, and the second would stop the clean-up.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     raise KeyboardInterrupt
 
 

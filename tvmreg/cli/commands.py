@@ -84,19 +84,24 @@ def _quoting_safely() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """click would exit 1, which says that the config is bad."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("\nInterrupted.", err=True)
+        raise click.exceptions.Exit(130) from None
+
+
 class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _quoting_safely():
+        with _interruptible(), _quoting_safely():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
-        try:
-            with _quoting_safely():
-                return super().invoke(ctx)
-        except KeyboardInterrupt:
-            # click would exit 1, which says that the config is bad.
-            click.echo("\nInterrupted.", err=True)
-            ctx.exit(130)
+        with _interruptible(), _quoting_safely():
+            return super().invoke(ctx)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_MODULES)

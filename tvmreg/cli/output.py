@@ -102,9 +102,15 @@ def findings(found: Iterable[Finding]) -> None:
 def _width() -> int:
     """The terminal's. In a pipe rows stay whole, for grep, unless COLUMNS is set."""
     stream = click.get_current_context().meta["stdout"]
-    if stream.isatty() and not os.environ.get("COLUMNS"):
+    if os.environ.get("COLUMNS"):
+        return shutil.get_terminal_size().columns
+    if not stream.isatty():
+        return 10_000
+    try:
         return os.get_terminal_size(stream.fileno()).columns or 80
-    return shutil.get_terminal_size().columns if os.environ.get("COLUMNS") else 10_000
+    except (OSError, ValueError):
+        # The stream is a copy of stdout, and Windows before Python 3.12 takes only the original.
+        return shutil.get_terminal_size().columns or 80
 
 
 def paragraph(text: str) -> None:

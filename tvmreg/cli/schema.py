@@ -1,14 +1,16 @@
 """The schema command."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import click
 
+from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.json_schema import Schema
 from tvmreg.base.releases import NEWEST, minor
 from tvmreg.builds.file_schema import build_document
 from tvmreg.catalog.schema.editor_schemas import (
+    is_generated,
     named,
     shape_document,
     sharing_document,
@@ -18,7 +20,8 @@ from tvmreg.catalog.schema.shape import Shape
 from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, tvm_option
-from tvmreg.files.writing import replace_file
+from tvmreg.files import documents
+from tvmreg.files.writing import folders_for, replace_file
 from tvmreg.resolving import descriptions
 from tvmreg.signatures.json_form import schema as signature_schema
 
@@ -39,11 +42,30 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
     if out is None:
         output.as_json(next(iter(_schemas(name or "build", minor(tvm)).values())))
         return
-    for file, document in _schemas(name, minor(tvm)).items():
-        path = os.path.join(out, f"{file}.json")
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        replace_file(path, output.json_text(document))
+    schemas = _schemas(name, minor(tvm))
+    by_path = {os.path.join(out, f"{file}.json"): schemas[file] for file in schemas}
+    _refuse_to_lose(by_path)
+    for path, document in by_path.items():
+        with folders_for(path):
+            replace_file(path, output.json_text(document))
         output.say(path)
+
+
+def _refuse_to_lose(paths: Iterable[str]) -> None:
+    message = "this is no schema of tvmreg's, so nothing was written"
+    hint = "Move it away, or give --out a folder of its own."
+    foreign = [path for path in paths if not _may_replace(path)]
+    if foreign:
+        raise ConfigError(Finding("foreign-file", "error", message, hint, file=f) for f in foreign)
+
+
+def _may_replace(path: str) -> bool:
+    if not os.path.isfile(path):
+        return not os.path.lexists(path)
+    try:
+        return os.path.getsize(path) == 0 or is_generated(documents.read(path).data)
+    except ConfigError:
+        return False
 
 
 def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:

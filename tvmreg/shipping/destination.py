@@ -60,7 +60,7 @@ def install(finished: str, path: str, force: bool) -> bool:
         if previous_at(path, force) and filecmp.cmp(finished, path, shallow=False):
             return False
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        with open(finished, "rb") as source, replacing(path, follow_link=False) as file:
+        with open(finished, "rb") as source, replacing(path) as file:
             shutil.copyfileobj(source, file)
     except OSError as error:
         cause = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from tvmreg.base.data import Json
 from tvmreg.base.json_schema import DRAFT, Schema, ref, when
 from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.schema.option_schemas import option_schema
@@ -12,6 +13,10 @@ from tvmreg.catalog.schema.spellings import WRITTEN_OUT, or_null
 # that are off, and a build moves each to its place.
 _OLD_OPTIONS = ("system-lib", "link-params", "unpacked-api", "interface-api")
 _OLD_FLAGS = (*_OLD_OPTIONS, "runtime", "executor")
+
+_IDS = "https://tvmreg.invalid/schemas/"
+# Version 0.1 wrote no ids. These are the titles of its documents, with a definition that each had.
+_DEFINED_UNDER_TITLE = {"tvmreg build file": "build", "target": "override", "signature": "info"}
 
 
 def _with_dashes_or_underscores(names: Sequence[str]) -> str:
@@ -28,7 +33,7 @@ def named(name: str, schema: Schema) -> Schema:
 
     validate-pyproject and Taplo need a URL here. No host can ever have a name in `.invalid`.
     """
-    return {"$schema": DRAFT, "$id": f"https://tvmreg.invalid/schemas/{name}.json", **schema}
+    return {"$schema": DRAFT, "$id": f"{_IDS}{name}.json", **schema}
 
 
 def target_definitions(
@@ -115,3 +120,18 @@ def sharing_document(shape: Shape, target_file: str) -> Schema:
     """
     target = {"$ref": f"{target_file}#/definitions/target"}
     return {"$schema": DRAFT, **_table(shape, target, OLD_FLAGS_OFF)}
+
+
+def is_generated(data: Json) -> bool:
+    """Whether it is one of these documents, from this version or an earlier one."""
+    if not isinstance(data, dict) or data.get("$schema") != DRAFT:
+        return False
+    match data:
+        case {"$id": str(id_)}:
+            return id_.startswith(_IDS)
+        case {"title": str(title), "definitions": dict(names)} if title in _DEFINED_UNDER_TITLE:
+            return _DEFINED_UNDER_TITLE[title] in names
+        case {"title": str(title), "properties": dict(keys), "additionalProperties": False}:
+            # That of a kind, a runtime or an executor, which has no id where it shares definitions.
+            return "$schema" in keys and {"const": title} in (keys.get("kind"), keys.get("name"))
+    return False
