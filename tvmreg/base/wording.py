@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from tvmreg.base.quotes import CURLY_QUOTES
 
 _LONGEST = 80
+# Comparing is slow, and a file may have as many mistakes as names.
+_MOST_COMPARED = 400
 
 
 def printable(text: str, longest: int = _LONGEST) -> str:
@@ -56,9 +59,16 @@ def fold(name: str) -> str:
 
 def only_match(word: str, names: Iterable[str]) -> str | None:
     """The one name that differs from `word` in spelling alone."""
-    folded = fold(word)
-    matches = [name for name in names if fold(name) == folded]
+    matches = _by_folded(tuple(names)).get(fold(word), [])
     return matches[0] if len(matches) == 1 else None
+
+
+@lru_cache(16)  # Each mistake in a file is looked up among the same names.
+def _by_folded(names: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(fold(name), []).append(name)
+    return found
 
 
 def nearest(word: str, names: Iterable[str]) -> list[str]:
@@ -69,7 +79,7 @@ def nearest(word: str, names: Iterable[str]) -> list[str]:
     parts = set(re.findall(r"[^\W_]+", word))
     matcher = SequenceMatcher(b=word)
     scores = {}
-    for name in names:
+    for name in _worth_comparing(word, names):
         folded = fold(name)
         matcher.set_seq1(folded)
         if len(word) > 2 and folded.startswith(word):
@@ -82,6 +92,13 @@ def nearest(word: str, names: Iterable[str]) -> list[str]:
                 scores[name] += 0.2
     best = sorted(scores, key=lambda name: (-scores[name], name))[:3]
     return [name for name in best if scores[name] >= scores[best[0]] - 0.15]
+
+
+def _worth_comparing(word: str, names: Iterable[str]) -> Iterable[str]:
+    from tvmreg.base.shortlist import shortlist
+
+    listed = tuple(names)
+    return listed if len(listed) <= _MOST_COMPARED else shortlist(word, listed)
 
 
 def did_you_mean(word: str, names: Iterable[str]) -> str:

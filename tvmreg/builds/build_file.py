@@ -12,7 +12,7 @@ from tvmreg.base.wording import did_you_mean, printable, show, typo_of
 from tvmreg.builds import keys
 from tvmreg.builds.assembling import Choices, refuses_release, resolve_build
 from tvmreg.builds.file_forms import is_foreign, root_of
-from tvmreg.builds.inheritance import Merger, Sourced
+from tvmreg.builds.inheritance import Merger, Sourced, holds_under_any_base
 from tvmreg.builds.parted_names import PartedNames
 from tvmreg.builds.places import where
 from tvmreg.catalog.catalog import Declared
@@ -39,10 +39,11 @@ class _Watched(dict[str, Declared[TagDef]]):
 
 
 class _Build(NamedTuple):
-    """A build's table, with the findings on its keys."""
+    """A build's table, with the findings on its keys. An orphan lacks what it should inherit."""
 
     table: Sourced
     report: Report
+    is_orphan: bool = False
 
 
 class BuildFile:
@@ -110,8 +111,11 @@ class BuildFile:
             self._merge(name)
         bases = {_base_of(merged.table) for merged in self._merged.values() if merged}
         for name in self._written:
-            if merged := self._merged[name]:
-                self._resolve(name, *merged, is_base=name in bases)
+            merged = self._merged[name]
+            if merged and merged.is_orphan:
+                self._judge_orphan(name, merged.table)
+            elif merged:
+                self._resolve(name, merged.table, merged.report, is_base=name in bases)
         self._judge_unused_tags(top)
 
     def _keys(self, table: Unread, validator: Validator, place: Steps, report: Report) -> Sourced:
@@ -160,16 +164,17 @@ class BuildFile:
             self._merged[current] = visited[current] = None
             build = self._read_build(current, visited)
             if build is None:
-                return
+                break
             chain[current] = build
-            current = _base_of(build.table)
+            current = None if build.is_orphan else _base_of(build.table)
         base = None if current is None else self._merged[current]
-        if current is not None and base is None:
-            return
-        for child, (table, report) in reversed(chain.items()):
+        lacks_base = current is not None and base is None
+        for child, (table, report, is_orphan) in reversed(chain.items()):
+            lacks_base = lacks_base or is_orphan
             if base:
                 table = Merger(self._choices.context, report).tables(base.table, table)
-            base = self._merged[child] = _Build(table, report)
+                lacks_base = lacks_base or base.is_orphan
+            base = self._merged[child] = _Build(table, report, lacks_base)
 
     def _read_build(self, name: str, chain: Collection[str]) -> _Build | None:
         """One build's own keys. None if a mistake in them leaves nothing to resolve."""
@@ -187,7 +192,7 @@ class BuildFile:
             report.findings += self._bad_base(base, list(chain)).findings
         self._of_builds[name] = self._keep(map(_explain_loose_option, report.findings), spec, place)
         refused = {finding.steps for finding in report.findings if finding.severity == "error"}
-        return None if refused & {(), ("extends",), ("tvm",)} else _Build(table, report)
+        return None if refused & {(), ("tvm",)} else _Build(table, report, ("extends",) in refused)
 
     def _bad_base(self, base: str, chain: list[str]) -> ConfigError:
         if base in chain:
@@ -213,6 +218,14 @@ class BuildFile:
         if build and not read.failed:
             build = replace(build, findings=tuple(findings))
             self.builds[name] = placed_in(build, self.document.name, name)
+
+    def _judge_orphan(self, name: str, table: Sourced) -> None:
+        report = Report()
+        resolve_build(self._choices, table, report)
+        sure = [finding for finding in report.findings if holds_under_any_base(finding, table)]
+        self._of_builds[name] += self._keep(
+            sure, table, (*self._place, name), self._choices.context
+        )
 
     def _keep(
         self,

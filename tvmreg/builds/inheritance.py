@@ -4,11 +4,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tvmreg.base.data import Unread, undotted
-from tvmreg.base.findings import ConfigError, Report
+from tvmreg.base.findings import ConfigError, Finding, Report
 from tvmreg.base.paths import Steps, value_at
 from tvmreg.base.wording import fold
 from tvmreg.builds.settings import starts_a_pass_option
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.model.build_config import POOLS
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.specs import as_table
@@ -33,6 +34,8 @@ _SPECS = {"target": "kind", "host": "kind", "runtime": "runtime", "executor": "e
 _WHOLE = "whole"
 # The role of an option's table, and of the tables inside it. Their keys are the user's own.
 _DATA = "data"
+# Beside the unknown names, the mistakes that one value has on its own.
+_OF_ONE_VALUE = ("wrong-type", "bad-choice", "out-of-range", "bad-syntax", "bad-value")
 
 
 class Sourced(dict[str, object]):
@@ -54,6 +57,19 @@ def written_at(table: object, steps: Steps, place: Steps) -> Steps:
         place = table.places[str(key)] if isinstance(table, Sourced) else (*place, key)
         table = value_at(table, (key,))
     return place
+
+
+def holds_under_any_base(finding: Finding, table: Unread) -> bool:
+    """Whether a finding on a build is an error that nothing inherited could mend."""
+    is_of_one_value = finding.code in _OF_ONE_VALUE or finding.code.startswith("unknown-")
+    if finding.severity != "error" or not is_of_one_value or not finding.steps:
+        return False
+    key = str(finding.steps[0])
+    value = table.get(key)
+    if key in _SPECS and isinstance(value, dict):
+        # Which options it may have depends on whose they are.
+        return not _folded(value).keys().isdisjoint(["kind", "tag", "name"])
+    return key not in POOLS  # They name the build's targets.
 
 
 class Merger:

@@ -14,6 +14,8 @@ from tvmreg.base.findings import ConfigError, refusal
 
 STDIN = "-"
 
+_HEAD = 4096
+
 # Stands for bytes that are not valid in the encoding. In a comment they do no harm.
 DAMAGE = "\ue7bd"
 codecs.register_error("tvmreg", lambda error: (DAMAGE, getattr(error, "end", 0)))
@@ -46,6 +48,17 @@ def opened(name: str, errors: str = "tvmreg", newline: str | None = None) -> Ite
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise refusal("unreadable-file", f"cannot read the file: {cause.lower()}") from None
+
+
+def head_of(file: TextIO) -> str:
+    """The start of a file that `opened` gave, which is still there to be read."""
+    head: bytes = file.buffer.peek(_HEAD)[:_HEAD]  # type: ignore[attr-defined]
+    return head.decode(file.encoding, "ignore")
+
+
+def looks_binary(head: str) -> bool:
+    """A tenth of random bytes are control characters. Text has a few at most."""
+    return len(re.findall(r"[\x01-\x08\x0e-\x19\x1c-\x1f]", head)) > 8 + len(head) // 50
 
 
 def binary() -> ConfigError:
@@ -84,6 +97,8 @@ def lines_of(file: TextIO) -> Iterator[str | None]:
 def read_lines(name: str) -> Iterator[str | None]:
     """Each line in turn, without its end; None for one that is too long."""
     with opened(name) as file:
+        if looks_binary(head_of(file)):
+            raise binary()
         for line in lines_of(file):
             if line and "\0" in line:
                 raise binary()

@@ -72,12 +72,13 @@ def dumps(data: Json) -> str:
 def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Flaw]:
     """The file streams. Raises ConfigError if it cannot be read at all."""
     with encoding.opened(name, ERRORS, newline="") as file:
-        head = file.buffer.peek(4096)[:4096]  # type: ignore[attr-defined]
+        head = encoding.head_of(file)
+        has_an_entry = re.search(r'(?m)^\0*\[\s*[0-9"]', head)
+        if ("\0" in head or encoding.looks_binary(head)) and not has_an_entry:
+            raise encoding.binary()
         if file.encoding != "utf-8":
             saved = "with a byte order mark" if "sig" in file.encoding else f"as {file.encoding}"
             yield _flaw(1, f"TVM cannot read a file that is saved {saved}")
-        elif b"\0" in head and not re.search(rb'(?m)^\0*\[\s*[0-9"]', head):
-            raise encoding.binary()
         for number, line in enumerate(encoding.lines_of(file), 1):
             if line is None:
                 yield Flaw(number, encoding.too_long("line").findings[0], loses=True)
