@@ -71,9 +71,9 @@ def test_each_misspelt_tag_is_compared_with_a_few_and_gets_its_hint(monkeypatch)
     assert len(compared) < 50 * count
 
 
-@pytest.mark.parametrize("word", ["a100", "rasp4b", "nvidia/nvidia-a10O", "rasberry-pi/5", "t4"])
+@pytest.mark.parametrize("word", ["a100", "rasp4b", "nvidia/nvidia-a10O", "rasberry-pi/5", "cdua"])
 def test_hints_stay_the_same_among_many_names(word):
-    names = list(tvmreg.tags())
+    names = ["cuda", *tvmreg.tags()]
     crowd = [*names, *(f"lab/board-{number}" for number in range(2000))]
     assert nearest(word, crowd)[0] == nearest(word, names[:400])[0]
 

@@ -33,5 +33,8 @@ def _index(names: tuple[str, ...]) -> dict[str, list[str]]:
 
 
 def _pieces(name: str) -> list[str]:
+    """Each also counts with its letters sorted, so that a swap of two letters leaves some."""
     text = re.sub(r"[\W_]+", " ", f" {name.lower()} ")
-    return sorted({text[start : start + 3] for start in range(len(text) - 2)})
+    pieces = {text[start : start + 3] for start in range(len(text) - 2)}
+    pieces.add(text[:2])  # One slip can spoil every piece of a short name.
+    return sorted(pieces | {"*" + "".join(sorted(piece)) for piece in pieces})
