@@ -311,7 +311,8 @@ def test_commands_take_a_build():
     assert run_json("resolve", "-f", EXAMPLE, "--build", "orin")["host"]["num-cores"] == 8
     assert run("resolve", "-f", EXAMPLE).exit_code == 2
     assert '"orin"' in run("explain", "-f", EXAMPLE, "--build", "orn").stderr
-    assert run_json("diff", "pi", "pi-static", "-f", EXAMPLE, "--json")["same"]
+    changes = run_json("diff", "pi", "pi-static", "-f", EXAMPLE, "--json")["changes"]
+    assert [(change["path"], change["new"]) for change in changes] == [("runtime.system-lib", True)]
 
 
 def test_validate_reports_all_files_in_each_format(folder):

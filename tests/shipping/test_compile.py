@@ -114,6 +114,9 @@ def test_only_the_targets_own_records_are_applied(tvm, folder):
     records.write_text(records.read_text().replace("x86-64-v2", "x86-64-v3"))
     config(target=other, tuning="db").compile(models.small(tvm), "a.so")
     assert (folder / "a.so").read_bytes() != before
+    respelt = {**other, "mtriple": "amd64-pc-linux-gnu", "mattr": []}
+    artifact = config(target=respelt, tuning="db").compile(models.small(tvm), "a.so")
+    assert any("1 of 2 kernels" in finding.message for finding in artifact.findings)
 
 
 def test_a_system_lib_links_into_a_program(tvm, tool, folder):

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.schedules import TENSORIZE, load_intrinsics
 
 # With this set, TVM leaves a device's kernels as it generated them, even beside a GPU.
 _KEEP_SOURCE = "TVM_COMPILE_FORCE_FALLBACK"
@@ -143,10 +143,9 @@ def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
 
 
 def _load_intrinsics(folder: str) -> None:
-    """TVM registers its tensor intrinsics as it imports them, which takes many seconds."""
     with open(os.path.join(folder, "database_tuning_record.json"), "rb") as records:
-        if any(b'"Tensorize"' in line for line in records):
-            import_module("tvm.s_tir.tensor_intrin")
+        if any(f'"{TENSORIZE}"'.encode() in line for line in records):
+            load_intrinsics()
 
 
 def _coverage(mod: Any, target: Any, database: Any) -> Coverage:

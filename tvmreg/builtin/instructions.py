@@ -96,7 +96,7 @@ def tvmreg_instruction_kinds() -> Iterator[InstructionKindDef]:
         kinds[name].add_change(release, upgrade)
     kinds["GetSBlock"].add_change("0.24", renamed_from="GetBlock")
     meaning = "its padding is an amount to add, where later releases pad to a multiple of it"
-    kinds["PadEinsum"].add_change("0.13", warning=meaning)
+    kinds["PadEinsum"].add_change("0.13", warning=meaning, looks_new=_pads_to_multiples)
     yield from kinds.values()
     yield InstructionKindDef("SetAxisSeparator", until="0.25", stock=True)
 
@@ -179,6 +179,15 @@ _CHECKS: dict[str, OfInstruction] = {
     "Split": _split,
     "StorageAlign": lambda _, attrs, *__: _require(attrs[2], "the factor must be positive"),
 }
+
+
+def _pads_to_multiples(inputs: list[Any], attrs: Any) -> bool:
+    """An axis that needs no padding has 0 as an amount, and 1 as a multiple. Tiles are even."""
+    match attrs:
+        case [[*padding]] if all(type(size) is int and size > 0 for size in padding):
+            tiles = [size for size in padding if size != 1]
+            return bool(tiles) and all(size % 2 == 0 for size in tiles)
+    return False
 
 
 def _new_attr(position: int, value: object) -> Upgrade:

@@ -54,12 +54,13 @@ def db() -> None:
 
 @db.command(cls=Command)
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=_FOLDER)
+@click.option("--replay", is_flag=True, help="Ask TVM whether each trace fits its workload.")
 @strict_option
 @format_option
 @tvm_option
 @json_option
 def check(
-    folders: tuple[str, ...], strict: bool, form: str, tvm: str | None, as_json: bool
+    folders: tuple[str, ...], replay: bool, strict: bool, form: str, tvm: str | None, as_json: bool
 ) -> None:
     """Report every damaged line.
 
@@ -67,15 +68,23 @@ def check(
     """
     databases = [Database(catalog(), folder, True, minor(tvm)) for folder in dict.fromkeys(folders)]
 
+    summaries: list[str] = []
+
     def found() -> Found:
-        with output.progress(sum(database.size() for database in databases)) as advance:
+        size = sum(database.size() for database in databases)
+        with output.progress(2 * size if replay else size) as advance:
             for database in databases:
                 yield from ((f, None) for f in database.scan(advance) if isinstance(f, Finding))
+                if database.workloads.numbered:
+                    summaries.append(_summary(database))
+                if replay and database.records:
+                    from tvmreg.tuning.db.replaying import Replay
 
-    def summary() -> str:
-        return " ".join(_summary(database) for database in databases if database.workloads.numbered)
+                    replayed = Replay(database)
+                    yield from ((finding, None) for finding in replayed.findings(advance))
+                    summaries.append(f"TVM replayed {replayed.fitting} of them.")
 
-    report(found(), "json" if as_json else form, strict, summary)
+    report(found(), "json" if as_json else form, strict, lambda: sentences(*summaries))
 
 
 def _summary(database: Database) -> str:
@@ -124,12 +133,16 @@ def show(folder: str, line: int | None, as_json: bool) -> None:
         groups = grouped(database, read(database), 1, distinct=False)
     targets = {group.target.fingerprint: group.target for group in groups}
     labels = {mark: target.label(catalog()) for mark, target in targets.items()}
+    unused = sorted(set(database.workloads.originals.values()) - {g.workload for g in groups})
     if as_json:
         rows = [_facts(group, labels[group.target.fingerprint]) for group in groups]
-        output.as_json({"tvm": database.workloads.version or None, "groups": rows})
+        version = database.workloads.version or None
+        output.as_json({"tvm": version, "groups": rows, "workloads_without_records": unused})
         return
     header = ["workload", "records", "timed", "best", "line", "fingerprint", "target", "arguments"]
     output.table(header, (_cells(group, labels[group.target.fingerprint]) for group in groups))
+    if unused:
+        output.paragraph(f"Workloads without records: {series(map(str, unused), 'and')}.")
     output.echo(_summary(database), err=True)
 
 

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from tvmreg.base.data import differences
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, json_option
 from tvmreg.cli.specs import (
     ResolvingOptions,
     complete_spec,
-    read_target,
+    read_target_or_build,
     resolving_options,
 )
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.meaning import build_differences, target_differences
 from tvmreg.model.target import Target
 
 if TYPE_CHECKING:
@@ -29,32 +30,32 @@ if TYPE_CHECKING:
 def diff(
     a: str, b: str, file: str | None, as_json: bool, **choices: "Unpack[ResolvingOptions]"
 ) -> None:
-    """Show what differs between two targets, CPU features included.
+    """Show what differs between two targets or builds.
 
     A and B are each a SPEC or a file. The exit status is 0 whether or not they differ.
     """
     if file:
-        old, new = (read_target((), file, name, **choices) for name in (a, b))
+        first, second = (read_target_or_build((), file, name, **choices) for name in (a, b))
     else:
-        old, new = (read_target((spec,), **choices) for spec in (a, b))
-    changes = [change.as_json() for change in differences(old.export(), new.export())]
+        first, second = (read_target_or_build((spec,), **choices) for spec in (a, b))
+    old, new = (side if isinstance(side, Target) else side.target for side in (first, second))
+    if isinstance(first, BuildConfig) and isinstance(second, BuildConfig):
+        what, found, is_spelt_alike = "builds", build_differences(first, second), first == second
+    else:
+        what, found, is_spelt_alike = "targets", target_differences(old, new), old == new
+    changes = [change.as_json() for change in found]
     features = list(_feature_changes(old, new))
     if as_json:
         rows = [row._asdict() for row in features]
-        output.as_json({"same": old == new, "changes": changes, "cpu_features": rows})
+        output.as_json({"same": not changes, "changes": changes, "cpu_features": rows})
     elif changes:
         output.changes(changes, "a", "b")
         for row in features:
-            whose = "The host's" if row.of == "host" else "CPU"
-            for way, names in ("gained", row.gained), ("lost", row.lost):
-                if counted := [name for name in names if name in row.instructions]:
-                    output.paragraph(f"{whose} features {way}: {' '.join(counted)}")
-            others = sorted({*row.gained, *row.lost}.difference(row.instructions))
-            if others:
-                signed = (f"{'+' if name in row.gained else '-'}{name}" for name in others)
-                output.paragraph(f"Features that generated code does not need: {' '.join(signed)}")
+            _print_features(row)
     else:
-        output.echo("The targets are the same.")
+        output.echo(f"The {what} are the same.")
+        if not is_spelt_alike:
+            output.echo("They are spelt differently, so their fingerprints differ.", err=True)
 
 
 class _FeatureChange(NamedTuple):
@@ -74,3 +75,14 @@ def _feature_changes(old: Target, new: Target) -> Iterator[_FeatureChange]:
             gained, lost = after.features - before.features, before.features - after.features
             instructions = (before.instructions | after.instructions) & (gained | lost)
             yield _FeatureChange(of, sorted(gained), sorted(lost), sorted(instructions))
+
+
+def _print_features(row: _FeatureChange) -> None:
+    whose = "The host's" if row.of == "host" else "CPU"
+    for way, names in ("gained", row.gained), ("lost", row.lost):
+        if counted := [name for name in names if name in row.instructions]:
+            output.paragraph(f"{whose} features {way}: {' '.join(counted)}")
+    others = sorted({*row.gained, *row.lost}.difference(row.instructions))
+    if others:
+        signed = (f"{'+' if name in row.gained else '-'}{name}" for name in others)
+        output.paragraph(f"Features that generated code does not need: {' '.join(signed)}")

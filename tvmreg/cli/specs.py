@@ -118,6 +118,17 @@ def read_target(
     **options: "Unpack[ResolvingOptions]",
 ) -> Target:
     """Resolve the command's target, and print its findings."""
+    found = read_target_or_build(spec, file, build, host, **options)
+    return found if isinstance(found, Target) else found.target
+
+
+def read_target_or_build(
+    spec: tuple[str, ...],
+    file: str | None = None,
+    build: str | None = None,
+    host: str | None = None,
+    **options: "Unpack[ResolvingOptions]",
+) -> Target | BuildConfig:
     if spec and (file or build):
         raise click.UsageError("Give either a SPEC, or -f FILE and --build NAME.")
     choices = choices_from(options, host)
@@ -128,7 +139,7 @@ def read_target(
     return _from_text(choices, _joined(spec))
 
 
-def _from_stdin(choices: Choices) -> Target:
+def _from_stdin(choices: Choices) -> Target | BuildConfig:
     name = documents.label(encoding.STDIN)
     try:
         text = encoding.read_text(encoding.STDIN)
@@ -150,7 +161,7 @@ def _is_file(word: str) -> bool:
     return word.lower().endswith(suffixes) and not re.search(r"\s-", word)
 
 
-def _from_file(choices: Choices, file: str | None, build: str | None) -> Target:
+def _from_file(choices: Choices, file: str | None, build: str | None) -> Target | BuildConfig:
     try:
         file = file or nearest_file()
     except ConfigError as error:
@@ -162,7 +173,9 @@ def _from_file(choices: Choices, file: str | None, build: str | None) -> Target:
     return _from_document(choices, documents.read(file), build)
 
 
-def _from_document(choices: Choices, document: Document, build: str | None = None) -> Target:
+def _from_document(
+    choices: Choices, document: Document, build: str | None = None
+) -> Target | BuildConfig:
     if build is None and loading.is_one_target(document):
         target = loading.target_in(choices, document)
         output.findings(target.findings)
@@ -170,7 +183,7 @@ def _from_document(choices: Choices, document: Document, build: str | None = Non
     return _chosen(loading.load_document(choices, document, build)[0], build)
 
 
-def _chosen(builds: dict[str, BuildConfig], name: str | None) -> Target:
+def _chosen(builds: dict[str, BuildConfig], name: str | None) -> BuildConfig:
     if name is None and len(builds) != 1:
         raise click.UsageError(f"Choose a build with --build. The file has {show(list(builds))}.")
     if name is not None and name not in builds:
@@ -178,7 +191,7 @@ def _chosen(builds: dict[str, BuildConfig], name: str | None) -> Target:
         raise refusal("unknown-build", f"there is no build {show(name)}", hint)
     build = builds[next(iter(builds)) if name is None else name]
     output.findings(build.findings)
-    return build.target
+    return build
 
 
 def _joined(words: tuple[str, ...]) -> str:

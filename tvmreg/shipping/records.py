@@ -8,6 +8,7 @@ from tvmreg.base.wording import counted, series
 from tvmreg.bridge.tvm_targets import installed_release
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import without_host
+from tvmreg.model.meaning import meaning_of
 from tvmreg.model.target import Target
 from tvmreg.tuning.db.database import Database
 from tvmreg.tuning.db.recorded_targets import Recorded, read_target
@@ -20,19 +21,24 @@ def copy_own_records(catalog: Catalog, targets: list[Target], source: str, folde
     release = installed_release()
     wanted = {_identity(read_target(catalog, release, target.export())) for target in targets}
     others: Counter[str] = Counter()
-    labels: dict[str, str] = {}
+    # Each spelling is judged once. A wanted one has no label.
+    labels: dict[str, str | None] = {}
+
+    def label_if_other(target: Recorded) -> str | None:
+        if target.fingerprint not in labels:
+            is_wanted = _identity(target) in wanted
+            labels[target.fingerprint] = None if is_wanted else target.label(catalog)
+        return labels[target.fingerprint]
 
     def read(database: Database) -> Iterator[Record]:
         errors = []
         for item in database.scan(lambda _: None):
             if not isinstance(item, Record):
                 errors += [item] if item.severity == "error" else []
-            elif _identity(item.target) in wanted:
-                yield item
+            elif label := label_if_other(item.target):
+                others[label] += 1
             else:
-                if item.target.fingerprint not in labels:
-                    labels[item.target.fingerprint] = item.target.label(catalog)
-                others[labels[item.target.fingerprint]] += 1
+                yield item
         if errors:
             raise ConfigError(errors[:20])
 
@@ -45,4 +51,4 @@ def copy_own_records(catalog: Catalog, targets: list[Target], source: str, folde
 
 def _identity(recorded: Recorded) -> str:
     """A kernel's schedule does not depend on the host that launches it."""
-    return without_host(recorded.target).fingerprint if recorded.target else recorded.fingerprint
+    return meaning_of(without_host(recorded.target)) if recorded.target else recorded.meaning

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from tvmreg.base.children import Child, Died, in_parallel
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.programs import time_limit
 from tvmreg.bridge import models
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.shipping import destination, freshness
-from tvmreg.shipping.children import Child, Died, in_parallel
 from tvmreg.shipping.compiling import produce
 from tvmreg.shipping.model_files import ModelFile
 from tvmreg.shipping.tasks import Outcome, Sequel, Status, Task

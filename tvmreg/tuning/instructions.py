@@ -9,7 +9,7 @@ from tvmreg.base.findings import ConfigError, Report, Severity, refusal
 from tvmreg.base.releases import NEWEST
 from tvmreg.base.wording import show
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.catalog.defs.instructions import Upgrade
+from tvmreg.catalog.defs.instructions import Change, Upgrade
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.instruction_kinds import Kind, Row
@@ -47,9 +47,10 @@ class Instruction:
 
 
 class Instructions:
-    """Reads instructions that `release` wrote."""
+    """Reads instructions that `release` wrote. With `may_be_newer`, some changes came early."""
 
-    def __init__(self, catalog: Catalog, release: int) -> None:
+    def __init__(self, catalog: Catalog, release: int, may_be_newer: bool) -> None:
+        self._may_be_newer = may_be_newer
         self._catalog = catalog
         self._release = release
         self._declared = catalog.instructions
@@ -95,7 +96,7 @@ class Instructions:
             return False
         for change in kind.definition.changes:
             row = before = instruction.row
-            if change.warning and self._release < change.release:
+            if change.warning and self._is_before(change, kind, row):
                 message = f"before TVM 0.{change.release}, {change.warning}"
                 report.add("warning", "changed-meaning", (), message)
             if change.upgrade:
@@ -112,6 +113,13 @@ class Instructions:
             if change.release <= self._release and row != before:
                 instruction.native, instruction.is_outdated = row, True
         return True
+
+    def _is_before(self, change: Change, kind: Kind, row: Row) -> bool:
+        if self._release >= change.release:
+            return False
+        if not (self._may_be_newer and change.looks_new):
+            return True
+        return not kind.run("looks_new", change.looks_new, thaw(row.inputs), thaw(row.attrs))
 
     def _ends(self, report: Report, last: int, message: str) -> None:
         severity: Severity = "error" if last < self._release else "warning"

@@ -31,8 +31,8 @@ class Contents(NamedTuple):
 class Reader:
     """Reads traces that `release` wrote. Records share most instructions, so each is read once."""
 
-    def __init__(self, catalog: Catalog, release: int) -> None:
-        self._instructions = Instructions(catalog, release)
+    def __init__(self, catalog: Catalog, release: int, may_be_newer: bool = False) -> None:
+        self._instructions = Instructions(catalog, release, may_be_newer)
         self._known: dict[bytes, Instruction] = {}
         self._size = 0
 

@@ -274,3 +274,42 @@ def test_published_databases_are_read_and_printed(tmp_path):
             compile(printed, "trace", "exec")
         run_json("db", "prune", folder, "--out", tmp_path / folder.name, "--top", 99, "--json")
         assert lines(RECORDS, tmp_path / folder.name) == lines(RECORDS, folder)
+
+
+def test_show_names_the_workloads_without_records(folder):
+    db = write(folder / "db", [record(1), record(17)], [*lines(WORKLOADS)[:4], lines(WORKLOADS)[0]])
+    assert run_json("db", "show", db, "--json")["workloads_without_records"] == [2, 3]
+    assert run("db", "show", db).stdout.endswith("Workloads without records: 2 and 3.\n")
+    assert "without" not in run("db", "show", RECORDED).stdout
+
+
+@pytest.mark.parametrize("workloads", [None, "", "[]\n"], ids=["missing", "empty", "damaged"])
+def test_one_record_is_shown_without_its_workload(folder, workloads):
+    db = write(folder / "db", [GOOD.replace("GetSBlock", "GetBlock")])
+    (db / WORKLOADS).unlink()
+    if workloads is not None:
+        (db / WORKLOADS).write_text(workloads)
+    result = run("db", "show", db, "--record", 1)
+    assert result.stdout == run("db", "show", RECORDED, "--record", 1).stdout != ""
+    assert (result.exit_code, bool(result.stderr)) == (0, bool(workloads))
+
+
+@pytest.mark.parametrize(
+    ("version", "padding", "warns"),
+    [
+        ("0.13.dev0", [1, 64, 64], False),
+        ("0.12.dev0", [16, 16, 16], False),
+        ("0.13.dev0", [0, 2, 2], True),
+        ("0.13.dev0", [1, 1, 1], True),
+        ("0.13.dev0", [1, 3, 8], True),
+        ("0.12.0", [1, 64, 64], True),
+        ("0.13.0", [1, 1, 1], False),
+    ],
+)
+def test_padding_is_warned_of_only_if_it_may_have_its_old_meaning(folder, version, padding, warns):
+    stated_hash, encoded = json.loads(lines(WORKLOADS)[0])
+    body = base64.b64decode(encoded)[8:].replace(b"0.27.0.post1", version.encode())
+    workload = [stated_hash, base64.b64encode(len(body).to_bytes(8, "little") + body).decode()]
+    trace = [[["GetBlock", [], ["C", "main"], ["b0"]], ["PadEinsum", ["b0"], [padding], []]], []]
+    found = checked(write(folder / "db", [record(trace=trace)], [workload]))
+    assert [code for *_, code in found][1:] == (["changed-meaning"] if warns else [])

@@ -19,6 +19,7 @@ class Change(NamedTuple):
     upgrade: Upgrade | None
     renamed_from: str | None
     warning: str
+    looks_new: Callable[[list[Any], Any], bool] | None
 
 
 class InstructionKindDef(Definition):
@@ -86,15 +87,20 @@ class InstructionKindDef(Definition):
         *,
         renamed_from: str | None = None,
         warning: str = "",
+        looks_new: Callable[[list[Any], Any], bool] | None = None,
     ) -> "Self":
         """Say what a TVM release changed, so that older traces are brought up to date.
 
         `upgrade` takes and returns the JSON of the inputs and attrs. It leaves a newer form alone,
         and raises ValueError where there is no way. `warning` is for databases of older releases.
+        A development build may have the change already: there `looks_new` gets the inputs and
+        attrs, and can spare the warning.
         """
         upgrade = None if upgrade is None else function(upgrade, "an upgrade")
         if not isinstance(renamed_from, str | None):
             raise ValueError(f"the former name of {self.name} must be text")
-        change = Change(Span.declared(release, None).since, upgrade, renamed_from, str(warning))
+        looks_new = None if looks_new is None else function(looks_new, "looks_new")
+        since = Span.declared(release, None).since
+        change = Change(since, upgrade, renamed_from, str(warning), looks_new)
         self.changes = sorted([*self.changes, change], key=lambda change: change.release)
         return self

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tvmreg.base.children import Died, result_of
 from tvmreg.base.findings import refusal
 from tvmreg.base.programs import time_limit
 from tvmreg.base.wording import show
@@ -15,7 +16,6 @@ from tvmreg.bridge.running.machines import Argument, Results
 from tvmreg.bridge.running.parameters import Function
 from tvmreg.bridge.running.references import Reference
 from tvmreg.bridge.running.tensors import Array
-from tvmreg.shipping.children import Died, result_of
 from tvmreg.shipping.verifying.inputs import Inputs, Style
 from tvmreg.shipping.verifying.tolerances import is_float
 

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from tvmreg.base.children import Died, end_with_the_parent
 from tvmreg.base.findings import Finding
 from tvmreg.base.programs import TIME_LIMIT, gist, time_limit
 from tvmreg.base.wording import counted, printable, series, show
@@ -19,7 +20,6 @@ from tvmreg.bridge.running.machines import Machine
 from tvmreg.bridge.running.references import Reference
 from tvmreg.bridge.running.remote import Remote, Stop
 from tvmreg.shipping import elf
-from tvmreg.shipping.children import Died, end_with_the_parent
 from tvmreg.shipping.verifying.cases import Case
 from tvmreg.shipping.verifying.places import Library, Place
 from tvmreg.shipping.verifying.tolerances import Tolerance

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tvmreg.base.children import Child, Died, in_new_thread, in_parallel
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.wording import show
@@ -18,7 +19,6 @@ from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.shipping import elf, fitting, planning
 from tvmreg.shipping.artifacts import read_artifact
-from tvmreg.shipping.children import Child, Died, in_new_thread, in_parallel
 from tvmreg.shipping.devices import Device
 from tvmreg.shipping.verifying import cases, inputs
 from tvmreg.shipping.verifying.cases import Case, NoCase

@@ -47,7 +47,7 @@ class Database:
     def scan(self, advance: Callable[[int], object], line: int = 0) -> Iterator[Record | Finding]:
         """The findings on the workloads, then the sound records and the findings between them.
 
-        With `line`, it reads only that line of the records.
+        With `line`, it reads only that line of the records, which then needs no sound workload.
         """
         name = self.folder
         try:
@@ -56,10 +56,11 @@ class Database:
                 hint = f"A database is the folder that holds {WORKLOADS} and {RECORDS}."
                 raise refusal("unreadable-file", cause, hint)
             name = self.workloads.name
-            flaws = sorted(self.workloads.read(advance), key=lambda flaw: flaw.line)
-            self.is_beyond_help = self.workloads.is_in_doubt
-            yield from self._told(name, flaws)
-            if not self.workloads.numbered and lines.first_numbers(self.record_file):
+            if not line or os.path.exists(name):
+                flaws = sorted(self.workloads.read(advance), key=lambda flaw: flaw.line)
+                self.is_beyond_help = self.workloads.is_in_doubt
+                yield from self._told(name, flaws)
+            if not (line or self.workloads.numbered) and lines.first_numbers(self.record_file):
                 raise refusal("unreadable-file", "the file is empty, but there are records")
             name = self.record_file
             yield from self._told(name, self._records(advance, line))
@@ -91,9 +92,8 @@ class Database:
 
     def _records(self, advance: Callable[[int], object], line: int) -> Iterator[Record | Flaw]:
         workloads = self.workloads
-        reader = Records(
-            self.catalog, len(workloads.numbered), workloads.release, workloads.version
-        )
+        count = None if line and not workloads.numbered else len(workloads.numbered)
+        reader = Records(self.catalog, count, workloads.release, workloads.version)
         seen = False
         for item in lines.entries(self.record_file, advance):
             seen = True
@@ -106,7 +106,7 @@ class Database:
                 continue
             record, flaws = reader.read(item)
             yield from flaws
-            if record and workloads.numbered[record.workload]:
+            if record and (line or workloads.numbered[record.workload]):
                 self.records += 1
                 yield record
             elif record:

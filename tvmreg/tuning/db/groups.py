@@ -20,7 +20,7 @@ class _Ranked(NamedTuple):
 
 @dataclass
 class Group:
-    """`workload` is its number in the database."""
+    """`workload` is its number in the database, and `target` the first spelling of its target."""
 
     workload: int
     target: Recorded
@@ -28,6 +28,8 @@ class Group:
     records: int = 0
     timed: int = 0
     repeated: int = 0
+    # Those of all the spellings of its target.
+    fingerprints: set[str] = field(default_factory=set)
     _ranked: list[_Ranked] = field(default_factory=list)
 
     @property
@@ -50,11 +52,12 @@ def grouped(database: Database, records: Iterable[Record], top: int, distinct: b
     seen: set[bytes] = set()
     for record in records:
         number = database.workloads.originals[record.workload]
-        key = number, record.target.fingerprint
+        key = number, record.target.meaning
         if key not in groups:
             groups[key] = Group(number, record.target)
         group = groups[key]
         group.args = group.args or record.parts.args
+        group.fingerprints.add(record.target.fingerprint)
         group.records += 1
         if distinct:
             if (identity := record.identity(number)) in seen:

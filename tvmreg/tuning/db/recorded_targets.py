@@ -11,6 +11,7 @@ from tvmreg.base.findings import ConfigError, Finding, first_error, refusal
 from tvmreg.base.releases import LAST_WITH_STRINGS, NEWEST, OLDEST
 from tvmreg.base.wording import printable, show
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.model.meaning import meaning_of
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.old_flags import old_flags_in
@@ -26,10 +27,14 @@ _MAY_LOAD = ("unknown-kind", "name-clash", "plugin-error", "out-of-range", "bad-
 
 
 class Recorded(NamedTuple):
-    """`table` is without the flags that left targets in TVM 0.10, and `flags` names those."""
+    """`table` is without the flags that left targets in TVM 0.10, and `flags` names those.
+
+    Spellings of one target have their own fingerprints, and share their `meaning`.
+    """
 
     table: Table | None
     fingerprint: str
+    meaning: str
     target: Target | None = None
     flags: tuple[str, ...] = ()
     problem: Finding | None = None
@@ -45,7 +50,7 @@ class Recorded(NamedTuple):
 def read_target(catalog: Catalog, release: int, written: Json) -> Recorded:
     """One that does not resolve has a `problem`, and a fingerprint of its own."""
     if written is None:
-        return Recorded(None, "")
+        return Recorded(None, "", "")
     if type(written) is not dict:
         message = f"expected a table or null, got {show(written)}"
         raise refusal("bad-record", message, path=("target",))
@@ -65,8 +70,8 @@ def read_target(catalog: Catalog, release: int, written: Json) -> Recorded:
         # TVM loads what only the hardware rules refuse.
         doubt = None if checks else replace(refused[-1], severity="warning")
         problem = _as_written(_context(catalog, own, False), table) or doubt
-        return found(target.fingerprint, target, problem=problem)
-    return found(fingerprint(table), problem=_weighed(refused[-1]))
+        return found(target.fingerprint, meaning_of(target), target, problem=problem)
+    return found(fingerprint(table), fingerprint(table), problem=_weighed(refused[-1]))
 
 
 def _weighed(problem: Finding) -> Finding:

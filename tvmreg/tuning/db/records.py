@@ -77,7 +77,7 @@ class Record(NamedTuple):
         trace, run_secs, _, args = self.parts
         if run_secs is not None:
             run_secs = list(map(float, run_secs))
-        return digest([workload, trace, run_secs, self.target.fingerprint, args])
+        return digest([workload, trace, run_secs, self.target.meaning, args])
 
 
 class Read(NamedTuple):
@@ -104,9 +104,14 @@ class _Remembering(Generic[T]):
 
 
 class Records:
-    """Reads the records of a database with this many workloads, which this version wrote."""
+    """Reads the records of a database with this many workloads, which this version wrote.
 
-    def __init__(self, catalog: Catalog, workloads: int, release: int | None, version: str) -> None:
+    None stands for workloads that are not at hand.
+    """
+
+    def __init__(
+        self, catalog: Catalog, workloads: int | None, release: int | None, version: str
+    ) -> None:
         self._workloads = workloads
         self._release = release
         if release is None:
@@ -116,7 +121,7 @@ class Records:
             self._forms = release - 1
         else:
             self._forms = release
-        self._traces = Reader(catalog, self._forms)
+        self._traces = Reader(catalog, self._forms, may_be_newer="dev" in version)
         self._targets = _Remembering(partial(read_target, catalog, self._forms))
         self._args = _Remembering(partial(_read_args, self._forms < NEWEST))
 
@@ -156,7 +161,7 @@ class Records:
         raise refusal("bad-record", message)
 
     def _check_workload(self, number: int) -> None:
-        if not 0 <= number < self._workloads:
+        if self._workloads is not None and not 0 <= number < self._workloads:
             known = f"the database has {counted(self._workloads, 'workload')}, counted from 0"
             hint = "If a workload's line was deleted, put [] there: it renumbered those after it."
             raise refusal("bad-record", f"there is no workload {show(number)}: {known}", hint)
@@ -181,7 +186,9 @@ class Records:
         self, parts: Parts, contents: Contents, target: Recorded
     ) -> tuple[Parts, list[Finding]]:
         """The parts in the forms of the database's release, and what was older than those."""
-        mended = []
+        mended: list[Finding] = []
+        if self._workloads is None:  # Nothing says which release it is for.
+            return parts, mended
         if old := sorted({i.row.name for i in contents.instructions if i.is_outdated}):
             rows = [list(instruction.native) for instruction in contents.instructions]
             decisions = [list(pair) for pair in contents.decisions.items()]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.wording import counted, printable, sentences, show
+from tvmreg.model.meaning import meaning_of
 from tvmreg.model.target import Target
 from tvmreg.tuning.db.database import RECORDS, WORKLOADS, Database
 from tvmreg.tuning.db.groups import Group, grouped
@@ -110,12 +111,14 @@ def prune(
 
 
 def _of_target(database: Database, groups: list[Group], only: Target | str) -> list[Group]:
-    wanted = only if isinstance(only, str) else only.fingerprint
-    targets = {g.target.fingerprint: g.target for g in groups if g.target.table is not None}
-    found = [mark for mark in targets if mark.startswith(wanted)]
+    targets = {g.target.meaning: g.target for g in groups if g.target.table is not None}
+    if isinstance(only, Target):
+        found = targets.keys() & {meaning_of(only)}
+    else:
+        found = {g.target.meaning for g in groups for f in g.fingerprints if f.startswith(only)}
     if len(found) != 1:
-        some = list(targets.items())[:5]
-        listed = (f"{mark[:8]} is {target.label(database.catalog)}." for mark, target in some)
+        some = list(targets.values())[:5]
+        listed = (f"{each.fingerprint[:8]} is {each.label(database.catalog)}." for each in some)
         count = counted(len(targets), "target")
         hint = sentences(f"Pass a fingerprint; the database has {count}.", *listed)
         message = f"{show(only)} fits several targets" if found else "no record is for this target"
@@ -123,5 +126,5 @@ def _of_target(database: Database, groups: list[Group], only: Target | str) -> l
     if isinstance(only, Target):
         # One of this kind that does not resolve may be the same, so it stays.
         unsure = {mark: t.table or {} for mark, t in targets.items() if t.target is None}
-        found += (mark for mark, table in unsure.items() if table.get("kind") == only.kind.name)
-    return [group for group in groups if group.target.fingerprint in found]
+        found |= {mark for mark, table in unsure.items() if table.get("kind") == only.kind.name}
+    return [group for group in groups if group.target.meaning in found]
