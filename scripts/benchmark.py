@@ -108,10 +108,10 @@ def comparisons(programs: Path, folder: Path, rounds: int) -> Iterator[tuple[lis
             0,
         ),
         (
-            "`db check` of 10,000 records",
+            "`db check` of 10,000 different records",
             Job([tvmreg, "db", "check", database]),
             Job([python, "-c", LOAD, database]),
-            10,
+            20,
             0,
         ),
     ]

@@ -2,7 +2,9 @@
 
 import compileall
 import json
+import math
 import random
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -86,7 +88,7 @@ def plugins(folder: Path, count: int) -> Path:
 
 
 def database(folder: Path, count: int) -> Path:
-    """The recorded traces in turn, each time with other timings.
+    """Trials on the recorded workloads, as MetaSchedule makes them: no two have the same trace.
 
     Those for tensor cores are left out: TVM would spend half a minute importing their intrinsics.
     """
@@ -94,11 +96,52 @@ def database(folder: Path, count: int) -> Path:
     path.mkdir(exist_ok=True)
     shutil.copyfile(RECORDED / "database_workload.json", path / "database_workload.json")
     lines = (RECORDED / "database_tuning_record.json").read_text().splitlines()
-    records = [json.loads(line) for line in lines if "wmma" not in line]
+    recorded = [line for line in lines if "wmma" not in line]
+    seen: set[int] = set()
     with (path / "database_tuning_record.json").open("w") as file:
-        for number in range(count):
-            workload, (trace, _, target, args) = records[number % len(records)]
-            timings = [rng.uniform(1e-5, 1e-3) for _ in range(3)]
-            record = [workload, [trace, timings, target, args]]
-            file.write(json.dumps(record, separators=(",", ":")) + "\n")
+        while len(seen) < count:
+            workload, (trace, _, target, args) = json.loads(_renumbered(rng.choice(recorded), rng))
+            _decide_anew(trace, rng)
+            if (mark := hash(json.dumps(trace))) not in seen:
+                seen.add(mark)
+                timings = [rng.uniform(1e-5, 1e-3) for _ in range(3)]
+                record = [workload, [trace, timings, target, args]]
+                file.write(json.dumps(record, separators=(",", ":")) + "\n")
     return path
+
+
+def _renumbered(line: str, rng: random.Random) -> str:
+    """One counter names all variables, so each further block or loop renames those after it."""
+    start, shift = rng.randrange(40), rng.randrange(32)
+
+    def renamed(found: re.Match[str]) -> str:
+        number = int(found[2])
+        return f'"{found[1]}{number + shift if number >= start else number}"'
+
+    return re.sub(r'"([blv])([0-9]+)"', renamed, line)
+
+
+def _decide_anew(trace: list[Any], rng: random.Random) -> None:
+    """New tile sizes and choices, and new values where postprocessing writes a choice out."""
+    rows, decisions = trace
+    # A sampled location counts the loops that are longer than 1, so other tiles would move it.
+    may_tile_anew = all(rows[at][0] != "SampleComputeLocation" or to < 0 for at, to in decisions)
+    for pair in decisions:
+        kind, _, attrs, _ = rows[pair[0]]
+        if kind == "SampleCategorical":
+            pair[1] = rng.randrange(len(attrs[0]))
+        elif kind == "SamplePerfectTile" and may_tile_anew:
+            pair[1] = _tiles(math.prod(pair[1]), len(pair[1]), rng)
+    for _, inputs, attrs, _ in rows:
+        if attrs == ["pragma_auto_unroll_max_step"]:
+            inputs[1] = rng.choice([16, 64, 512, 1024])
+
+
+def _tiles(length: int, count: int, rng: random.Random) -> list[int]:
+    """Each prime factor of the length goes to one of so many tiles."""
+    tiles = [1] * count
+    for factor in range(2, length + 1):
+        while length % factor == 0:
+            length //= factor
+            tiles[rng.randrange(count)] *= factor
+    return tiles

@@ -9,6 +9,7 @@ from tvmreg.base.findings import ConfigError, Finding, Report, Severity, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, series, show
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.tuning.forms import Pattern, form_of
 from tvmreg.tuning.index_maps import IndexMap
 from tvmreg.tuning.instructions import Instruction, Instructions
 from tvmreg.tuning.json_data import check_data, key_of, keys_of
@@ -18,7 +19,7 @@ POSTPROC = "EnterPostproc"
 _MOST_ERRORS = 20
 _WORDS = {"b": "a block", "l": "a loop", "v": "a sampled value"}
 # A bound on the bytes that the reader remembers, and about what Python adds to each thing.
-_MEMORY, _PER_INSTRUCTION, _PER_DECISION = 30 * 2**20, 2000, 100
+_MEMORY, _PER_INSTRUCTION, _PER_DECISION = 48 * 2**20, 1500, 100
 
 
 class Contents(NamedTuple):
@@ -29,11 +30,12 @@ class Contents(NamedTuple):
 
 
 class Reader:
-    """Reads traces that `release` wrote. Records share most instructions, so each is read once."""
+    """Reads traces that `release` wrote. Records share most forms of instruction."""
 
     def __init__(self, catalog: Catalog, release: int, may_be_newer: bool = False) -> None:
         self._instructions = Instructions(catalog, release, may_be_newer)
         self._known: dict[bytes, Instruction] = {}
+        self._patterns: dict[bytes, Pattern] = {}
         self._size = 0
 
     def read(self, trace: Json, report: Report) -> Contents:
@@ -70,13 +72,23 @@ class Reader:
 
     def _remember(self, key: bytes, row: Json) -> Instruction:
         self._charge(len(key) + _PER_INSTRUCTION)
-        instruction = self._known[key] = self._instructions.read(row)
+        instruction = self._known[key] = self._read_row(row)
+        return instruction
+
+    def _read_row(self, row: Json) -> Instruction:
+        form = form_of(row)
+        if form and form.key in self._patterns:
+            return self._patterns[form.key].filled(form)
+        instruction = self._instructions.read(row)
+        if form and (pattern := Pattern(instruction, form)).holds_for_its_form:
+            self._patterns[form.key] = pattern
         return instruction
 
     def _charge(self, size: int) -> None:
         self._size += size
         if self._size > _MEMORY:
             self._known.clear()
+            self._patterns.clear()
             self._size = 0
 
     def _decisions(
