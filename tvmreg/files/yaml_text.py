@@ -2,27 +2,27 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
-from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.scanner import Scanner
 
 from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, Json, Table
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
-from tvmreg.files import advice
+from tvmreg.files import advice, yaml_parsers
 from tvmreg.files.json_text import error_at
+from tvmreg.files.yaml_parsers import Event, Parser, Unsure
 
-Event: TypeAlias = Any  # ruamel.yaml leaves the members of its events untyped.
-
+# Below so many characters, the quick parser saves less than its import costs.
+_LARGE = 10_000
 _TAG = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "map", "seq"))}
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _FLOAT = re.compile(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][+-]?[0-9]+)?")
-_INDENT = re.compile(r"[ \t]+(?=[^\s#])")
+_INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]*)|0x[0-9a-fA-F]+")
 _TABS_HINT = "This line is indented with a tab, whose width YAML cannot know. Indent with spaces."
 
 
@@ -36,16 +36,23 @@ class _Anchor(NamedTuple):
 
 
 def loads(text: str) -> Json:
-    return _Reader(text).data
+    return _read(text).data
 
 
 def offsets(text: str) -> dict[Steps, int]:
-    return _Reader(text).offsets
+    return _read(text, wants_offsets=True).offsets
 
 
 def aliased(text: str) -> set[Steps]:
     """The places of the values that an alias repeats."""
-    return _Reader(text).aliased
+    return _read(text).aliased
+
+
+def _read(text: str, wants_offsets: bool = False) -> "_Reader":
+    if len(text) >= _LARGE:
+        with suppress(Unsure):
+            return _Reader(text, yaml_parsers.quick, wants_offsets)
+    return _Reader(text, yaml_parsers.exact, wants_offsets)
 
 
 def _indented_with_spaces(text: str) -> str:
@@ -55,38 +62,23 @@ def _indented_with_spaces(text: str) -> str:
     return re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(len("- ")), text)
 
 
-class _Scanner(Scanner):
-    """Takes a tab that does not indent as a blank, as YAML 1.2 does and ruamel.yaml does not."""
-
-    def scan_to_next_token(self) -> None:
-        reader = self.reader
-        super().scan_to_next_token()
-        while reader.peek() == "\t":
-            indent = _INDENT.match(reader.buffer, reader.pointer - reader.column)
-            if indent and reader.pointer < indent.end():
-                return
-            while reader.peek() in " \t":
-                reader.forward()
-            super().scan_to_next_token()
-
-
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, parse: Callable[[str], Parser], wants_offsets: bool) -> None:
         self.text = text
+        self.wants_offsets = wants_offsets
         parsed = _indented_with_spaces(text)
         self.line_ends = _line_ends(text)
-        self.parsed_line_ends = _line_ends(parsed)
+        self.parsed_line_ends = self.line_ends if parsed == text else _line_ends(parsed)
         self.offsets: dict[Steps, int] = {}
         self.anchors: dict[str, _Anchor] = {}
+        self.anchors_by_id: dict[int, _Anchor] = {}
         self.aliased: set[Steps] = set()
         self.count = self.characters = 0
         self.data: Json = None
-        yaml = YAML(typ="safe", pure=True)
-        yaml.Scanner = _Scanner
+        self.events, self.offset_of = parse(parsed)
         try:
-            self.events: Iterator[Event] = yaml.parse(parsed)
             for event in self.events:
-                if isinstance(event, events.DocumentStartEvent):
+                if type(event).__name__ == "DocumentStartEvent":
                     self._document(next(self.events))
         except ConfigError:
             raise
@@ -113,14 +105,22 @@ class _Reader:
         line = bisect_left(self.parsed_line_ends, index)
         return self.line_ends[line] - (self.parsed_line_ends[line] - index)
 
+    def _start(self, event: Event) -> int:
+        return self._offset(self.offset_of(event.start_mark))
+
+    def _note(self, steps: Steps, event: Event) -> None:
+        if self.wants_offsets and steps not in self.offsets:
+            self.offsets[steps] = self._start(event)
+
     def _error(self, event: Event, code: str, message: str, hint: str = "") -> ConfigError:
-        return error_at(self.text, self._offset(event.start_mark.index), code, message, hint)
+        return error_at(self.text, self._start(event), code, message, hint)
 
     def _value(self, event: Event, steps: Steps) -> Json:
-        self.offsets.setdefault(steps, self._offset(event.start_mark.index))
+        sort = type(event).__name__
+        self._note(steps, event)
         if len(steps) > MAX_DEPTH:
             raise self._error(event, "over-limit", TOO_DEEP)
-        if isinstance(event, events.AliasEvent):
+        if sort == "AliasEvent":
             return self._alias(event)
         if event.tag not in _TAGS:
             tag = str(event.tag).replace(_TAG, "!!")
@@ -130,19 +130,22 @@ class _Reader:
         self.count += 1
         self.characters += len(getattr(event, "value", ""))
         value: Json
-        if isinstance(event, events.MappingStartEvent):
+        if sort == "MappingStartEvent":
             value = self._table(steps)
-        elif isinstance(event, events.SequenceStartEvent):
+        elif sort == "SequenceStartEvent":
             value = [self._value(item, (*steps, i)) for i, item in enumerate(self._until_end())]
         else:
             value = _scalar(event)
         if event.anchor:
             sizes = self.count - count, self.characters - characters
-            self.anchors[event.anchor] = _Anchor(value, steps, *sizes)
+            anchor = _Anchor(value, steps, *sizes)
+            self.anchors[event.anchor] = self.anchors_by_id[id(value)] = anchor
         return value
 
     def _until_end(self) -> Iterator[Event]:
-        while not isinstance(event := next(self.events), events.CollectionEndEvent):
+        for event in self.events:
+            if type(event).__name__ in ("MappingEndEvent", "SequenceEndEvent"):
+                return
             yield event
 
     def _alias(self, event: Event) -> Json:
@@ -161,30 +164,31 @@ class _Reader:
     def _table(self, steps: Steps) -> Table:
         table: Table = {}
         for event in self._until_end():
-            key = _scalar(event) if isinstance(event, events.ScalarEvent) else None
+            key = _scalar(event) if type(event).__name__ == "ScalarEvent" else None
             if not isinstance(key, str):
                 raise self._error(event, "wrong-type", "a key must be text", "Put it in quotes.")
             if key in table:
                 raise self._error(event, "repeated-key", f"the key {show(key)} is given twice")
             self.characters += len(key)
-            self.offsets[(*steps, key)] = self._offset(event.start_mark.index)
-            table[key] = self._value(next(self.events), (*steps, key))
-        merged = table.get("<<", [])
+            place = (*steps, key)
+            self._note(place, event)
+            table[key] = self._value(next(self.events), place)
+        if "<<" not in table:
+            return table
+        merged = table["<<"]
         merged = merged if isinstance(merged, list) else [merged]
         bases = [base for base in merged if isinstance(base, dict)]
         if len(bases) == len(merged):
-            table.pop("<<", None)
+            del table["<<"]
             for base in bases:
                 self._merge(table, base, steps)
         return table
 
     def _merge(self, table: Table, base: Table, steps: Steps) -> None:
-        source = next(
-            (anchor.steps for anchor in self.anchors.values() if anchor.value is base), None
-        )
+        anchor = self.anchors_by_id.get(id(base))
         for key in base.keys() - table.keys():
-            if source is not None and (*source, key) in self.offsets:
-                self.offsets[(*steps, key)] = self.offsets[(*source, key)]
+            if anchor and (*anchor.steps, key) in self.offsets:
+                self.offsets[(*steps, key)] = self.offsets[(*anchor.steps, key)]
         table.update({key: value for key, value in base.items() if key not in table})
 
 
@@ -198,7 +202,9 @@ def _scalar(event: Event) -> Json:
         return text
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if re.fullmatch(r"[+-]?(0|[1-9][0-9]*)|0x[0-9a-fA-F]+", text):
+    if text[0].isalpha():  # Most are words, which no pattern below takes.
+        return text
+    if _INTEGER.fullmatch(text):
         return int(text[:42], 0)
     if re.fullmatch(r"[+-]?\.(inf|nan)", text.lower()):
         return float(text.replace(".", ""))
