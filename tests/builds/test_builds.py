@@ -127,6 +127,8 @@ def pool(**more):
     [
         ({"target": "c", **pool()}, "ignored-attribute"),
         ({**MCU, "executor": "graph", **pool()}, "pools-unused"),
+        ({"tvm": "0.19", "target": "c", "executor": "vm", **pool()}, "pools-unused"),
+        ({**MCU, "pass_context": {"config": {"tir.usmp.enable": False}}, **pool()}, "pools-unused"),
         ({**MCU, "target": ["c", A100], **pool()}, "pools-incomplete"),
         ({"tvm": "0.12", "target": "c", "attrs": {"system_lib_prefix": "a"}}, "ignored-attribute"),
         ({"target": "c", "attrs": {"mine": [1]}}, "undeclared-attribute"),

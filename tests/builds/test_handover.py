@@ -26,7 +26,7 @@ def test_tvm_kwargs(tvm):
     assert kwargs == {"system_lib": True, "exec_mode": "bytecode"}
 
 
-def test_tvm_kwargs_refuses_what_relax_cannot_take():
+def test_tvm_kwargs_refuses_what_relax_cannot_take(tvm):
     assert refused(tvmreg.build_config([A100, "c"]).tvm_kwargs)[0].code == "several-targets"
     assert "export()" in refused(tvmreg.build_config("c", tvm="0.19").tvm_kwargs)[0].hint
 

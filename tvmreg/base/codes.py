@@ -58,6 +58,8 @@ CODES = {
     "log.",
     "lock-drift": "--locked was given, and the lock file is absent or out of date. Run `tvmreg "
     "lock`.",
+    "misfit-model": "The build chooses something that only Relay has and the model is in Relax, "
+    "or the reverse.",
     "misplaced-attribute": "The attribute belongs to another scope: function, module or kind.",
     "missing-codegen": "The installed TVM, or its LLVM, cannot generate code for this target.",
     "missing-option": "A required key is not given. Add it.",
@@ -131,6 +133,8 @@ CODES = {
     "unreadable-file": "The file cannot be opened, or holds no text.",
     "unsupported-operator": "TVM's importer lacks an operator of the model.",
     "unwritable-file": "The file cannot be written. What was there before is kept.",
+    "vectors-in-c": "For the kind c, Relay writes vector types that C lacks. Set the pass option "
+    "tir.disable_vectorize.",
     "wrong-result": "The artifact's numbers differ from the reference's by more than the "
     "tolerance.",
     "wrong-type": "The value is of another type than the option takes.",

@@ -1,11 +1,13 @@
 """Asking the installed TVM what it has, and running its pipelines and code generators."""
 
+import inspect
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from tvmreg.bridge import parts
 from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.schedules import TENSORIZE, load_intrinsics
@@ -14,6 +16,18 @@ from tvmreg.bridge.schedules import TENSORIZE, load_intrinsics
 _KEEP_SOURCE = "TVM_COMPILE_FORCE_FALLBACK"
 # TVM's pipelines that end in a module for the virtual machine.
 _LOWERING_PIPELINES = ("default", "default_build")
+# LLVM's names for the architectures that a triple may spell otherwise.
+_ARCHITECTURES = {
+    "arm64e?": "aarch64",
+    "armv.*": "arm",
+    "thumbv.*": "thumb",
+    "i[4-9]86": "i386",
+    "amd64|x86_64h": "x86_64",
+    "ppc": "powerpc",
+    "ppc64": "powerpc64",
+    "ppc64le": "powerpc64le",
+    "systemz": "s390x",
+}
 
 
 class Coverage(NamedTuple):
@@ -39,7 +53,24 @@ def has_codegen(kind: str) -> bool:
 def llvm_has(triple: str, cpu: str) -> bool:
     """False for any CPU where LLVM lacks the triple's backend."""
     ask = load_tvm().get_global_func("target.llvm_is_valid_cpu", allow_missing=True)
-    return ask is None or bool(ask(cpu, triple))
+    if ask is not None:
+        return bool(ask(cpu, triple))
+    backends = load_tvm().get_global_func("target.llvm_get_targets", allow_missing=True)
+    if backends is None:
+        return True
+    # Asking for the CPUs of a backend that LLVM lacks would crash.
+    if _architecture_of(triple) not in map(str, backends()):
+        return False
+    target = load_tvm().target.Target({"kind": "llvm", "mtriple": triple})
+    return cpu in map(str, load_tvm().get_global_func("target.llvm_get_cpu_archlist")(target))
+
+
+def _architecture_of(triple: str) -> str:
+    written = triple.partition("-")[0]
+    for spellings, name in _ARCHITECTURES.items():
+        if re.fullmatch(spellings, written):
+            return name
+    return written
 
 
 def pass_options() -> list[str]:
@@ -48,13 +79,12 @@ def pass_options() -> list[str]:
 
 def passes() -> set[str]:
     """Their names, without the prefix that some have."""
-    from tvm_ffi.registry import list_global_func_names
-
-    return {name.rpartition(".")[2] for name in list_global_func_names() if "transform." in name}
+    names = parts.global_function_names()
+    return {name.rpartition(".")[2] for name in names if "transform." in name}
 
 
 def pipelines() -> list[str]:
-    return sorted(_relax().pipeline.PIPELINE_MAP)
+    return sorted(_relax().pipeline.PIPELINE_MAP) if parts.has_part("relax") else []
 
 
 def pass_context(arguments: Mapping[str, object]) -> Any:
@@ -62,14 +92,17 @@ def pass_context(arguments: Mapping[str, object]) -> Any:
 
 
 def _relax() -> Any:
-    load_tvm()
-    from tvm import relax
+    return parts.part("relax")
 
-    return relax
+
+def pipeline_keyword() -> str:
+    """What `relax.build` calls its pipeline. Up to 0.19 it had only one."""
+    keywords = inspect.signature(_relax().build).parameters
+    return "relax_pipeline" if "relax_pipeline" in keywords else "pipeline"
 
 
 def has_relax(mod: Any) -> bool:
-    return any(isinstance(function, _relax().Function) for function in mod.functions.values())
+    return any(parts.is_function_of("relax", function) for function in mod.functions.values())
 
 
 def after_pipeline(mod: Any, target: Any, name: str | None) -> Any:
@@ -85,13 +118,17 @@ def lowered(mod: Any, target: Any, name: str | None) -> Any:
 
     A pipeline such as `zero` only optimizes, and one that a user registers may do either.
     """
-    relax = _relax()
     if not has_relax(mod) or (name and _is_lowered(mod)):
         return mod
+    relax = _relax()
     with target:
         if name == "default_build" or "gpu" not in target.keys:
             return relax.get_pipeline("default_build")(mod)
-        return relax.get_default_pipeline(target)(mod)
+        if hasattr(relax, "get_default_pipeline"):
+            return relax.get_default_pipeline(target)(mod)
+        # Up to 0.19, no stock pipeline binds a GPU's threads.
+        bound = parts.tir().transform.DefaultGPUSchedule()(relax.transform.LegalizeOps()(mod))
+        return relax.get_pipeline("default_build")(bound)
 
 
 def whole_pipeline(name: str, target: Any) -> object:
@@ -125,11 +162,14 @@ def tuning_forms(mod: Any, target: Any) -> list[Any]:
         return [transform.LegalizeOps()(start), fuse(start), fuse(simplified)]
 
 
+def reads_databases() -> bool:
+    """Whether it has the MetaSchedule whose records tvmreg reads."""
+    return parts.has_part("s_tir")
+
+
 def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
     """The module with the database's schedules. A record fits only a kernel of the same form."""
-    relax = _relax()
-    from tvm.s_tir import meta_schedule
-
+    relax, meta_schedule = _relax(), parts.part("s_tir.meta_schedule")
     _load_intrinsics(folder)
     database = meta_schedule.database.JSONDatabase(work_dir=folder, allow_missing=False)
     forms = tuning_forms(mod, target)
@@ -157,12 +197,14 @@ def _coverage(mod: Any, target: Any, database: Any) -> Coverage:
 
 def generate(mod: Any, target: Any, keywords: Mapping[str, object]) -> Any:
     """The runtime module of a lowered module. `keywords` are further ones of `relax.build`."""
-    with _keeping_source():
+    with parts.setting_variable(_KEEP_SOURCE, "1"):
         if has_relax(mod):
-            return _relax().build(mod, target, relax_pipeline=None, **keywords).mod
+            return _relax().build(mod, target, **{pipeline_keyword(): None}, **keywords).mod
+        if parts.has_part("relay"):  # It reads system-lib from the runtime, which `apply` records.
+            return load_tvm().build(mod, target=target, runtime=mod.get_attr("runtime"))
         if keywords.get("system_lib") and mod.get_attr("system_lib_prefix") is None:
             mod = mod.with_attr("system_lib_prefix", "")
-        return load_tvm().tirx.build(mod, target)
+        return parts.tir().build(mod, target)
 
 
 def compile_for_own_target(target: Any) -> bool:
@@ -172,6 +214,8 @@ def compile_for_own_target(target: Any) -> bool:
     generator for CUDA gets a wrapper that does.
     """
     if target.kind.name != "cuda" or not has_codegen("cuda"):
+        return True
+    if parts.has_own_ffi():  # It has that generator only together with CUDA, and embeds no source.
         return True
     _wrap_cuda_generator()
     return bool(load_tvm().runtime.enabled("cuda"))
@@ -187,16 +231,3 @@ def _wrap_cuda_generator() -> None:
             return generator(mod, target)
 
     tvm.register_global_func("target.build.cuda", within_target, override=True)
-
-
-@contextmanager
-def _keeping_source() -> Iterator[None]:
-    before = os.environ.get(_KEEP_SOURCE)
-    os.environ[_KEEP_SOURCE] = "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[_KEEP_SOURCE]
-        else:
-            os.environ[_KEEP_SOURCE] = before

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.parts import has_own_ffi
 from tvmreg.bridge.tvm_targets import options_of
 
 # From a device's source to the name of a format, and the machine code.
@@ -48,7 +49,7 @@ def _packed(
 ) -> str:
     """The object that holds the bytecode, the weights and the devices' kernels."""
     tvm = load_tvm()
-    devices = [module for module in _imported(root) if module.kind in compilers]
+    devices = [module for module in _imported(root) if _kind(module) in compilers]
     if devices:
         blob = tvm.get_global_func("runtime.ModulePackImportsToTensor")(root).numpy().tobytes()
         blob = _with_machine_code(blob, devices, compilers)
@@ -57,16 +58,27 @@ def _packed(
         pack = tvm.get_global_func("runtime.ModulePackImportsToLLVM")
         packed = pack(root, is_system_lib, host, prefix)
     path = os.path.join(folder, "devc.o")
-    packed.write_to_file(path)
+    _write(packed, path)
     return path
 
 
 def imported_kinds(module: Any) -> set[str]:
-    return {str(child.kind) for child in _imported(module)}
+    return {_kind(child) for child in _imported(module)}
+
+
+def _kind(module: Any) -> str:
+    return str(module.type_key if has_own_ffi() else module.kind)
+
+
+def _write(module: Any, path: str) -> None:
+    if has_own_ffi():
+        module.save(path)
+    else:
+        module.write_to_file(path)
 
 
 def _imported(module: Any) -> Iterator[Any]:
-    for child in module.imports:
+    for child in module.imported_modules if has_own_ffi() else module.imports:
         yield child
         yield from _imported(child)
 
@@ -119,10 +131,12 @@ def write_object(text: str, llvm_target: str, path: str) -> None:
     function = load_tvm().get_global_func
     name = os.path.splitext(os.path.basename(path))[0]
     # An empty module states the triple, the data layout and the target.
-    head = function("codegen.LLVMModuleCreate")(llvm_target, name).inspect_source("ll")
+    empty = function("codegen.LLVMModuleCreate")(llvm_target, name)
+    head = empty.get_source("ll") if has_own_ffi() else empty.inspect_source("ll")
     with open(f"{path}.ll", "w", encoding="utf-8") as file:
         file.write(f"{head}\n{text}")
-    function("ffi.Module.load_from_file.ll")(f"{path}.ll", "ll").write_to_file(path)
+    load = "runtime.module.loadfile_ll" if has_own_ffi() else "ffi.Module.load_from_file.ll"
+    _write(function(load)(f"{path}.ll", "ll"), path)
 
 
 def ir_text(data: bytes) -> str:

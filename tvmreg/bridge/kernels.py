@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from tvmreg.base.kernel import Kernel
-from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.modules import functions_of
+from tvmreg.bridge.parts import is_function_of, part, tir
 
 
 def kernels_of(mod: Any) -> list[Kernel]:
-    """Its PrimFuncs, less those for the host, and its Relax functions' tensor parameters."""
-    load_tvm()
-    from tvm import relax
-
+    """Its PrimFuncs, less those for the host, and its other functions' tensor parameters."""
     found = []
-    for variable, function in mod.functions_items():
-        name = str(variable.name_hint)
-        if isinstance(function, relax.Function):
+    for name, function in functions_of(mod).items():
+        if is_function_of("relax", function):
             found.append(Kernel(name, frozenset(_parameter_dtypes(function)), 0))
+        elif is_function_of("relay", function):
+            found.append(Kernel(name, frozenset(_relay_parameter_dtypes(function)), 0))
         elif is_kernel(function) and not is_for_the_host(function):
             nodes = _nodes(function)
             found.append(Kernel(name, _dtypes(nodes), _threads(nodes)))
@@ -33,7 +32,7 @@ def dtypes_of_kernels(mod: Any) -> list[str]:
 def unbound_kernels(mod: Any) -> list[str]:
     """The PrimFuncs that write tensors with no thread of a GPU. TVM compiles them for the host."""
     found = []
-    for variable, function in mod.functions_items():
+    for name, function in functions_of(mod).items():
         if (
             is_kernel(function)
             and not is_for_the_host(function)
@@ -42,7 +41,7 @@ def unbound_kernels(mod: Any) -> list[str]:
             nodes = _nodes(function)
             writes = any(type(node).__name__.endswith("Store") for node in nodes)
             if writes and not any(_launch(node)[0] for node in nodes):
-                found.append(str(variable.name_hint))
+                found.append(name)
     return sorted(found)
 
 
@@ -76,8 +75,7 @@ def dtypes_and_sums(function: Any) -> tuple[frozenset[str], bool]:
 
 def _parameter_dtypes(function: Any) -> Iterator[str]:
     """A parameter that the function does not use reaches no kernel."""
-    from tvm import relax
-
+    relax = part("relax")
     used = list(relax.analysis.free_vars(function.body))
     for parameter in function.params:
         info = parameter.struct_info if hasattr(relax, "StructInfo") else parameter.ty
@@ -86,9 +84,16 @@ def _parameter_dtypes(function: Any) -> Iterator[str]:
             yield str(getattr(info.dtype, "dtype", info.dtype))
 
 
+def _relay_parameter_dtypes(function: Any) -> Iterator[str]:
+    relay = part("relay")
+    for parameter in relay.analysis.free_vars(function.body):
+        if isinstance(parameter.type_annotation, relay.TensorType):
+            yield str(parameter.type_annotation.dtype)
+
+
 def _nodes(function: Any) -> list[Any]:
     nodes: list[Any] = []
-    if functor := getattr(load_tvm().tirx, "stmt_functor", None):  # It went with TVM 0.27.
+    if functor := getattr(tir(), "stmt_functor", None):  # It went with TVM 0.27.
         functor.post_order_visit(function.body, nodes.append)
         return nodes + [node.buffer for node in nodes if hasattr(node, "buffer")]
     from tvm_ffi import structural_walk

@@ -13,8 +13,10 @@ from typing import Any
 
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.wording import describe_error, one_of, series, show
+from tvmreg.bridge import relay
 from tvmreg.bridge.loading import describe_failure, load_tvm
 from tvmreg.bridge.modules import is_module
+from tvmreg.bridge.parts import part
 
 Shapes = Mapping[str, Sequence[int]]
 
@@ -93,10 +95,10 @@ def _named(names: Mapping[str, Any], name: str) -> Any:
 
 
 def from_onnx(path: str, shapes: Shapes) -> Any:
+    """A Relay module where TVM has Relay, since each of its executors takes that."""
     tvm = load_tvm()
     try:
         import onnx
-        from tvm.relax.frontend import onnx as frontend
     except ImportError as error:
         message = f"reading ONNX needs the package onnx ({error})"
         raise refusal("missing-tool", message, "Install tvmreg with its extra [build].") from error
@@ -113,7 +115,9 @@ def from_onnx(path: str, shapes: Shapes) -> Any:
     printed = io.StringIO()
     try:
         with redirect_stdout(printed):
-            return frontend.from_onnx(model)
+            return _imported(model)
+    except ImportError as error:
+        raise _misfit_importer(error) from error
     except tvm.error.OpNotImplemented as error:
         lacking = sorted(str(error).rpartition(": ")[2].strip().split(", "))
         message = f"the ONNX importer of TVM {tvm.__version__} lacks {series(lacking, 'and')}"
@@ -128,6 +132,18 @@ def from_onnx(path: str, shapes: Shapes) -> Any:
         raise refusal("bad-model", message, _advice_on_shapes(model.graph)) from error
     finally:
         print(printed.getvalue(), end="")
+
+
+def _imported(model: Any) -> Any:
+    if relay.is_installed():
+        return part("relay.frontend").from_onnx(model, freeze_params=True)[0]
+    return part("relax.frontend.onnx").from_onnx(model)
+
+
+def _misfit_importer(error: ImportError) -> ConfigError:
+    message = f"the ONNX importer of TVM {load_tvm().__version__} cannot start: {error}"
+    is_too_new = "mapping" in str(error)  # The module onnx.mapping went with onnx 1.19.
+    return refusal("missing-tool", message, "Install 'onnx<1.19'." if is_too_new else "")
 
 
 def _inputs(graph: Any) -> dict[str, Any]:

@@ -26,7 +26,18 @@ def require_module(value: object) -> None:
 
 
 def copy(mod: Any) -> Any:
-    return mod.clone()
+    if hasattr(mod, "clone"):  # It came with TVM 0.16.
+        return mod.clone()
+    copied = load_tvm().IRModule(mod.functions, mod.type_definitions)
+    for key, value in (mod.attrs or {}).items():
+        copied = copied.with_attr(key, value)
+    return copied
+
+
+def functions_of(mod: Any) -> dict[str, Any]:
+    """By name, in order."""
+    named = {str(variable.name_hint): function for variable, function in mod.functions.items()}
+    return dict(sorted(named.items()))
 
 
 def function_names(mod: Any) -> set[str]:
@@ -39,7 +50,7 @@ def attributes(mod: Any) -> tuple[Config, dict[str, Config]]:
     def read(holder: Any) -> Config:
         return {str(key): constant(value) for key, value in (holder.attrs or {}).items()}
 
-    return read(mod), {str(name.name_hint): read(f) for name, f in mod.functions_items()}
+    return read(mod), {name: read(function) for name, function in functions_of(mod).items()}
 
 
 def with_attributes(mod: Any, attrs: Config, functions: Mapping[str, Config]) -> Any:

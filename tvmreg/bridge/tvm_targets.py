@@ -40,7 +40,7 @@ def installed_release() -> int:
 
 def is_target(value: object) -> bool:
     """Whether this is a real `tvm.target.Target`. Asking imports nothing."""
-    return type(value).__name__ == "Target" and type(value).__module__.startswith("tvm.")
+    return type(value).__name__ == "Target" and type(value).__module__.endswith(".target.target")
 
 
 def constant(value: Any) -> Any:
@@ -52,11 +52,16 @@ def constant(value: Any) -> Any:
 
 
 def _unwrapped(value: Any) -> Any:
-    if not type(value).__module__.startswith("tvm"):
-        return value
+    """TVM may be installed under another name, so its values are told by their classes' names."""
     if is_target(value):
-        return value.export()
-    is_array = isinstance(value, Sequence) and not isinstance(value, str)
+        value = value.export()
+    # Up to 0.19, its containers are neither Mappings nor Sequences.
+    if type(value).__name__ == "Map" and hasattr(value, "same_as"):
+        return dict(value.items())
+    if type(value).__name__ == "Array" and hasattr(value, "same_as"):
+        return list(value)
+    is_tvms = type(value).__module__.startswith("tvm")
+    is_array = is_tvms and isinstance(value, Sequence) and not isinstance(value, str)
     return list(value) if is_array else constant(value)
 
 

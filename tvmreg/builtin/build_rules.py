@@ -7,6 +7,7 @@ from tvmreg import BuildContext, CheckDef, DeviceType, Target, hookimpl
 from tvmreg.wording import series, show
 
 _POOLS = ("workspace_memory_pools", "constant_memory_pools")
+_PLANNER = "tir.usmp.enable"
 _C_NAME = "[A-Za-z_][A-Za-z0-9_]*"
 
 
@@ -28,8 +29,11 @@ def tvmreg_checks() -> Iterator[CheckDef]:
 
 
 def _runtime_executor(context: BuildContext) -> None:
-    """The aot executor's C interface needs the crt runtime and unpacked-api; cpp takes neither."""
+    """The C interface of aot needs crt and unpacked-api; cpp takes neither, and vm needs cpp."""
     runtime, executor = context.build.runtime, context.build.executor
+    if (runtime.name, executor.name) == ("crt", "vm"):
+        hint = 'Use the executor "aot" or "graph", or the runtime "cpp".'
+        context.error("the crt runtime has no virtual machine", path="executor", hint=hint)
     if executor.name != "aot":
         return
     unpacked = executor.attrs.get("unpacked-api", False)
@@ -89,11 +93,26 @@ def _no_default_device(context: BuildContext) -> None:
 
 
 def _pools_unused(context: BuildContext) -> None:
-    """Only the aot executor plans memory with pools. Use it, or remove the pools."""
+    """Pools take the aot executor, the crt runtime and its planner. Use those, or no pools."""
     build = context.build
+    executor = build.executor.name
+    if context.tvm > "0.19":  # The pools draw ignored-attribute there.
+        return
+    plans = build.pass_context.get("config", {}).get(_PLANNER, build.runtime.name == "crt")
+    if executor in ("graph", "vm"):
+        message, hint = f"the {executor} executor ignores pools", 'Use "aot".'
+    elif executor == "aot" and build.runtime.name == "cpp":
+        message = "with the cpp runtime, aot ignores pools"
+        if plans:
+            message = "with the cpp runtime, TVM's AotModule cannot run a model that has pools"
+        hint = 'Use the runtime "crt".'
+    elif executor == "aot" and build.runtime.name == "crt" and not plans:
+        message, hint = f"with {_PLANNER} off, aot ignores pools", "Remove that pass option."
+    else:
+        return
     for name in _POOLS:
-        if build.executor.name == "graph" and getattr(build, name):
-            context.warning("the graph executor ignores pools", path=name, hint='Use "aot".')
+        if getattr(build, name):
+            context.warning(message, path=name, hint=hint)
 
 
 def _pools_incomplete(context: BuildContext) -> None:

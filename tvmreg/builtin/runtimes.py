@@ -24,13 +24,6 @@ def tvmreg_runtimes() -> Iterator[RuntimeDef]:
 
 @hookimpl
 def tvmreg_executors() -> Iterator[ExecutorDef]:
-    yield ExecutorDef("vm", doc="The Relax virtual machine.", since="0.20").def_option(
-        "exec-mode",
-        str,
-        "bytecode",
-        choices=["bytecode", "compiled"],
-        doc="Whether the model's control flow is interpreted, or compiled like the kernels.",
-    )
     graph = ExecutorDef("graph", doc="Walks a static graph of kernels.", until="0.19")
     yield graph.def_option("link-params", bool, False, once_on_target=True, doc=_LINK_PARAMS)
     yield (
@@ -48,4 +41,14 @@ def tvmreg_executors() -> Iterator[ExecutorDef]:
         )
         .def_option("workspace-byte-alignment", int, **_alignment("scratch memory"))
         .def_option("constant-byte-alignment", int, **_alignment("constants"))
+    )
+    yield ExecutorDef(
+        "vm", doc="The virtual machine of Relax, or up to 0.19 of Relay too."
+    ).def_option(
+        "exec-mode",
+        str,
+        "bytecode",
+        choices=["bytecode", "compiled"],
+        since="0.16",
+        doc="Whether a Relax model's control flow is interpreted, or compiled like the kernels.",
     )

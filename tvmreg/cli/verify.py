@@ -61,11 +61,12 @@ def verify(
     It builds what is missing, runs each library here or under an emulator, and compares each
     kernel with a reference. MODEL is as for build. DEVICE is as for runs-on.
     """
+    from tvmreg.shipping.verifiable import where_possible
     from tvmreg.shipping.verifying.entries import Wishes, verify_tasks
 
     def sequel_for(jobs: int) -> "Sequel":
         wishes = Wishes.checked(catalog(), on, inputs, rtol, atol)
-        return partial(verify_tasks, catalog(), wishes, jobs)
+        return partial(where_possible, partial(verify_tasks, catalog(), wishes, jobs))
 
     verbs = {"failed": "failed", "wrong": "gave wrong numbers"}
     verbs |= {"not-run": "could not be run"} if strict else {}

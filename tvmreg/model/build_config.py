@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from tvmreg.base.data import Config, FrozenMap, thaw
 from tvmreg.base.findings import Finding, Report
-from tvmreg.base.releases import LAST_WITH_RELAY
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime, Value
 
 if TYPE_CHECKING:
+    from tvmreg.model.relay_build import RelayBuild
     from tvmreg.shipping.artifacts import Artifact
 
 POOLS = ("workspace_memory_pools", "constant_memory_pools")
@@ -40,7 +40,8 @@ class BuildSource(NamedTuple):
 class MemoryPool(Value):
     """A memory for TVM's static planner. -1 means unlimited or unknown.
 
-    `targets` have no hosts, and `target_burst_bytes` is by the name of their kinds.
+    `targets` have no hosts, and `target_burst_bytes` is by the name of their kinds. The key
+    under which a build lists the pool sets `is_constant`, so that is not exported.
     """
 
     pool_name: str
@@ -53,9 +54,23 @@ class MemoryPool(Value):
     write_latency_cycles: int
     target_burst_bytes: Mapping[str, int]
     is_internal: bool
+    is_constant: bool = False
 
     def export(self) -> Config:
-        return {each.name: thaw(getattr(self, each.name)) for each in fields(self)}
+        names = [each.name for each in fields(self) if each.name != "is_constant"]
+        return {name: thaw(getattr(self, name)) for name in names}
+
+    def to_tvm(self) -> Any:
+        """A real `WorkspacePoolInfo` or `ConstantPoolInfo`. Raises ConfigError without Relay."""
+        from tvmreg.bridge import relay
+
+        relay.require("a real memory pool")
+        targets = {target.kind.name: target.to_tvm() for target in self.targets}
+        properties = self.export()
+        del properties["pool_name"], properties["targets"], properties["is_internal"]
+        bursts = self.target_burst_bytes.items()
+        properties["target_burst_bytes"] = {targets[kind]: size for kind, size in bursts}
+        return relay.pool(self.pool_name, list(targets.values()), properties, self.is_constant)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +94,10 @@ class BuildConfig(Value):
     link: Mapping[str, Any] = field(default=FrozenMap({}))
     source: BuildSource = field(default=BuildSource())
 
+    def __post_init__(self) -> None:
+        constant = tuple(replace(pool, is_constant=True) for pool in self.constant_memory_pools)
+        object.__setattr__(self, "constant_memory_pools", constant)
+
     @property
     def target(self) -> Target:
         """The first target that is no external codegen, or else the first."""
@@ -92,12 +111,25 @@ class BuildConfig(Value):
         return {**config, **{name: thaw(getattr(self, name)) for name in parts}}
 
     def tvm_kwargs(self) -> dict[str, Any]:
-        """The keywords for `tvm.relax.build`. Raises ConfigError for a build that it can't take."""
-        from tvmreg.model import handover
+        """The keywords for `tvm.relax.build`. Raises ConfigError for a build that it can't take.
 
+        Up to TVM 0.19 they are for `relay.build`, or with the executor vm for `relay.vm.compile`
+        and `relax.build`.
+        """
+        from tvmreg.model import handover, relay_build
+
+        ignore = self.source.ignore
+        if handover.is_for_relay(self.target):
+            relay_build.refuse_across_the_divide(self.target)
+            handover.warn(relay_build.vectors_in_c(self.targets, self.pass_context), ignore)
+            if self.executor.name == relay_build.VM:
+                return for_relay(self).vm_keywords(self.pipeline)
+            return for_relay(self).build_keywords()
         handover.refuse_for_relax(self.targets)
         target = self.target.to_tvm()
-        handover.keep_architecture(target, self.source.ignore)
+        # The Relax beside Relay takes these keywords too, so this is no error.
+        handover.warn(relay_build.across_the_divide(self.target), ignore)
+        handover.warn(handover.keep_architecture(target), ignore)
         keywords = handover.build_keywords({**self.runtime.attrs, **self.executor.attrs})
         return {"target": target, **keywords, **handover.pipeline_keyword(self.pipeline, target)}
 
@@ -126,8 +158,11 @@ class BuildConfig(Value):
         It is proven right if no finding is an error or has the code `not-run`. `on` is a device
         to run it as, and `inputs` are arrays by the names of their parameters.
         """
+        from tvmreg.shipping.verifiable import obstacle
         from tvmreg.shipping.verifying.entries import verify_one
 
+        if finding := obstacle(self):
+            return [finding]
         return verify_one(self, mod, artifact, on, inputs or {}, rtol, atol)
 
     def apply(self, mod: Any) -> Any:
@@ -135,23 +170,27 @@ class BuildConfig(Value):
 
         Raises ConfigError where its functions or calls don't fit their signatures.
         """
-        from tvmreg.model import handover
+        from tvmreg.bridge import modules, relay
+        from tvmreg.model import handover, relay_build
 
         mod = handover.after_passes(self.targets, mod)
+        if is_relay := relay.holds_relay(mod):
+            relay_build.refuse_across_the_divide(self.target)
         report = Report()
         with report.gathering():
             handover.report_misfits(self.functions, mod, report)
             report.findings += self.signature_checker.check(mod, self)
-        attrs = dict(self.attrs)
-        if self.target.release <= LAST_WITH_RELAY:
-            export = self.export()
-            attrs |= {key: export[key] for key in ("runtime", "executor", *POOLS) if export[key]}
         unset = self.signature_checker.attributes
         functions = {
             function: {name: value for name, value in values.items() if name not in unset}
             for function, values in self.functions.items()
         }
-        return handover.with_attributes(mod, attrs, functions)
+        # Relay needs a function called main. Its symbol becomes mod_name, or a second name.
+        symbol = functions.get(relay.ENTRY, {}).pop(modules.SYMBOL, None) if is_relay else None
+        mod = handover.with_attributes(mod, self.attrs, functions, _recorded_parts(self))
+        if symbol and self.executor.name == relay_build.VM:
+            relay.offer_entry_as(symbol, mod)
+        return mod
 
 
 class SignatureChecker(Protocol):
@@ -162,6 +201,27 @@ class SignatureChecker(Protocol):
         """The names of the attributes that hold a signature. They are checked, and not set."""
 
     def check(self, mod: object, build: BuildConfig | None) -> list[Finding]: ...
+
+
+def for_relay(build: BuildConfig) -> "RelayBuild":
+    from tvmreg.model.relay_build import RelayBuild
+
+    pools = build.workspace_memory_pools, build.constant_memory_pools
+    return RelayBuild(build.targets, build.runtime, build.executor, *pools, build.functions)
+
+
+def _recorded_parts(build: BuildConfig) -> dict[str, Any]:
+    """What `apply` records on a module. Real pools there would break `relay.build`."""
+    from tvmreg.bridge import relay
+    from tvmreg.model import handover
+
+    if not handover.is_for_relay(build.target):
+        return {}
+    export = build.export()
+    pools = {key: export[key] for key in POOLS if export[key]}
+    if relay.is_installed():
+        return {**for_relay(build).real_components(), **pools}
+    return {"runtime": export["runtime"], "executor": export["executor"], **pools}
 
 
 def without_host(target: Target) -> Target:

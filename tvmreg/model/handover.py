@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 from tvmreg.base import guard
 from tvmreg.base.data import thaw
@@ -16,32 +17,37 @@ from tvmreg.model.target import Target
 Attributes = Mapping[str, object]
 
 
+def is_for_relay(target: Target) -> bool:
+    return target.release <= LAST_WITH_RELAY
+
+
 def refuse_for_relax(targets: Sequence[Target]) -> None:
     ordinary = [target.kind.name for target in targets if not target.kind.is_external_codegen]
     if len(ordinary) > 1:
         message = f"relax.build takes one target, but this build has {series(ordinary, 'and')}"
         hint = "Make one build for each, or give the CPU as host."
         raise refusal("several-targets", message, hint, ("target",))
-    if (release := targets[0].release) <= LAST_WITH_RELAY:
-        raise refusal(
-            "not-in-release",
-            f"relax.build cannot take the runtime and executor of a build for TVM 0.{release}",
-            "Give the values of build.export() to that release's Relay constructors.",
-            ("tvm",),
-        )
 
 
-def keep_architecture(target: object, ignore: frozenset[str]) -> None:
+def warn(finding: Finding | None, ignore: frozenset[str]) -> None:
+    """On behalf of a method of BuildConfig."""
+    if finding and finding.code not in ignore:
+        warnings.warn(ConfigWarning(replace(finding, severity="warning")), stacklevel=3)
+
+
+def keep_architecture(target: object) -> Finding | None:
     """Make TVM compile a real target's kernels for its own GPU, or warn that it will not."""
-    if not compiling.compile_for_own_target(target) and "embedded-source" not in ignore:
-        message = "this TVM finds no GPU driver, so relax.build embeds source and ignores arch"
-        hint = "BuildConfig.compile and `tvmreg build` make machine code without one."
-        finding = Finding("embedded-source", "warning", message, hint, "target")
-        warnings.warn(ConfigWarning(finding), stacklevel=3)
+    if compiling.compile_for_own_target(target):
+        return None
+    message = "this TVM finds no GPU driver, so relax.build embeds source and ignores arch"
+    hint = "BuildConfig.compile and `tvmreg build` make machine code without one."
+    return Finding("embedded-source", "warning", message, hint, "target")
 
 
 def pipeline_keyword(name: str | None, target: object) -> dict[str, object]:
-    return {} if name is None else {"relax_pipeline": compiling.whole_pipeline(name, target)}
+    if name is None:
+        return {}
+    return {compiling.pipeline_keyword(): compiling.whole_pipeline(name, target)}
 
 
 def build_keywords(options: Mapping[str, object]) -> dict[str, object]:
@@ -71,9 +77,12 @@ def report_misfits(functions: Mapping[str, Attributes], mod: object, report: Rep
     report_repeated_symbols(after, report)
 
 
-def with_attributes(mod: object, attrs: Attributes, functions: Mapping[str, Attributes]) -> object:
+def with_attributes(
+    mod: object, attrs: Attributes, functions: Mapping[str, Attributes], parts: Attributes
+) -> object:
+    """`parts` are further attributes of the module, which TVM takes as they are."""
     real = {name: _for_tvm(values) for name, values in functions.items()}
-    return modules.with_attributes(mod, _for_tvm(attrs), real)
+    return modules.with_attributes(mod, {**_for_tvm(attrs), **parts}, real)
 
 
 def report_repeated_symbols(functions: Mapping[str, Attributes], report: Report) -> None:

@@ -54,6 +54,18 @@ class Component(Value):
 class Runtime(Component):
     """What the compiled code runs on."""
 
+    def to_tvm(self) -> Any:
+        """A real `tvm.relay.backend.Runtime`. Raises ConfigError where TVM has no Relay."""
+        from tvmreg.bridge import relay
+
+        return relay.component("runtime", self.name, thaw(self.attrs))
+
 
 class Executor(Component):
     """What drives the compiled kernels."""
+
+    def to_tvm(self) -> Any:
+        """A real `tvm.relay.backend.Executor`. Raises ConfigError without Relay, and for vm."""
+        from tvmreg.bridge import relay
+
+        return relay.component("executor", self.name, thaw(self.attrs))

@@ -6,20 +6,20 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import series
-from tvmreg.bridge import compiling, exporting
+from tvmreg.bridge import compiling, exporting, parts, relay
 from tvmreg.bridge.kernels import dtypes_of_kernels, unbound_kernels
 from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.tvm_targets import make_target
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.shipping import DeviceSource
-from tvmreg.model import handover
+from tvmreg.model import handover, relay_build
 from tvmreg.model.target import for_installed_tvm
-from tvmreg.shipping import manifest, packaging, preflight
+from tvmreg.shipping import generating, manifest, packaging, preflight
 from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.manifest import Manifest
 from tvmreg.shipping.planning import Job
@@ -37,31 +37,58 @@ def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> l
         raise refusal("unwritable-file", message, hint) from error
 
 
+class _Generated(NamedTuple):
+    """`mod` is the IRModule as it went to the code generator."""
+
+    mod: Any
+    built: relay.Built
+    coverage: compiling.Coverage | None = None
+
+
 def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
     build, report, folder = job.build, Report(job.build.source.ignore), os.path.dirname(output)
     with report.gathering():
         with _blaming_tvm():
+            relay_build.refuse_across_the_divide(build.target)
             preflight.report_lacks_of_tvm(job, report)
             _refuse_misfit_kernels(catalog, job, mod, report)
-            target = _real_target(job)
-            with compiling.pass_context(thaw(build.pass_context)):
-                mod = compiling.after_pipeline(build.apply(mod), target, build.pipeline)
-                preflight.refuse_misfit_module(job, mod)
-                mod, coverage = _tuned(catalog, job, mod, target, folder, report)
-                mod = compiling.lowered(mod, target, build.pipeline)
-                _refuse_misfit_kernels(catalog, job, mod, report)
-                keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
-                module = compiling.generate(mod, target, keywords)
+            target, compilers = _real_target(job), _compilers(job, folder)
+            with generating.pass_context_of(build):
+                mod, built, coverage = _generated(catalog, job, mod, target, folder, report)
             content = _manifest(job, inputs, coverage)
-            kinds, compilers = exporting.imported_kinds(module), _compilers(job, folder)
+            kinds = exporting.imported_kinds(built.module)
             if isinstance(gpu := content["needs"].get("gpu"), dict):
-                gpu["dtypes"] = list(dtypes_of_kernels(mod))
+                gpu["dtypes"] = list(_dtypes(mod))
                 _report_unbound(unbound_kernels(mod), bool(kinds - {target.host.kind.name}), report)
             _warn_of_source(catalog, kinds - compilers.keys(), report)
-            exported = exporting.export(module, target.host, folder, compilers)
-        del mod, module  # The linker needs the memory.
-        packaging.package(job, exported, content, output, report)
+            exported = exporting.export(built.module, target.host, folder, compilers)
+            beside = built.files
+        del mod, built  # The linker needs the memory.
+        packaging.package(job, exported, beside, content, output, report)
     return report.findings
+
+
+def _generated(
+    catalog: Catalog, job: Job, mod: Any, target: Any, folder: str, report: Report
+) -> _Generated:
+    build = job.build
+    mod = build.apply(mod)
+    if relay.holds_relay(mod):
+        preflight.refuse_misfit_module(job, mod)
+        return _Generated(mod, generating.from_relay(build, mod))
+    generating.report_misfit_for_relax(build, mod, report)
+    mod = compiling.after_pipeline(mod, target, build.pipeline)
+    preflight.refuse_misfit_module(job, mod)
+    mod, coverage = _tuned(catalog, job, mod, target, folder, report)
+    mod = compiling.lowered(mod, target, build.pipeline)
+    _refuse_misfit_kernels(catalog, job, mod, report)
+    keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
+    return _Generated(mod, relay.Built(compiling.generate(mod, target, keywords), {}), coverage)
+
+
+def _dtypes(mod: Any) -> list[str]:
+    """Relay makes its kernels out of sight."""
+    return relay.dtypes_in(mod) if relay.holds_relay(mod) else dtypes_of_kernels(mod)
 
 
 def _real_target(job: Job) -> Any:
@@ -96,6 +123,10 @@ def _tuned(
 ) -> tuple[Any, compiling.Coverage | None]:
     if job.tuning_folder is None:
         return mod, None
+    if not compiling.reads_databases():
+        message = f"tvmreg cannot apply a tuning database with TVM {compiling.version()}"
+        hint = "Remove tuning, and apply the records to the module in your own script."
+        raise refusal("not-in-release", message, hint, ("tuning",))
     from tvmreg.shipping.records import copy_own_records
 
     own = os.path.join(folder, "tuning")
@@ -111,6 +142,11 @@ def _compilers(job: Job, folder: str) -> dict[str, exporting.Compiler]:
     backend = job.device.backend
     if backend is None or backend.definition.compile is None:
         return {}
+    if parts.has_own_ffi():
+        kind = backend.definition.name
+        message = f"tvmreg cannot compile {kind} kernels with TVM {compiling.version()}"
+        hint = "Give tvm_kwargs() to that release's own build function."
+        raise refusal("not-in-release", message, hint, ("target",))
     compile_source = backend.definition.compile
 
     def compiled(text: str) -> tuple[str, bytes]:

@@ -1,7 +1,9 @@
 """From objects to the file that is shipped: a linked and checked library, or an archive."""
 
+import io
 import os
 import tarfile
+from collections.abc import Mapping
 
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.wording import series
@@ -14,10 +16,18 @@ from tvmreg.shipping.manifest import Manifest
 from tvmreg.shipping.planning import Job
 
 
-def package(job: Job, exported: Exported, content: Manifest, output: str, report: Report) -> None:
+def package(
+    job: Job,
+    exported: Exported,
+    beside: Mapping[str, bytes],
+    content: Manifest,
+    output: str,
+    report: Report,
+) -> None:
+    """`beside` are further members for an archive, by their names."""
     files = [*_own_objects(job, exported, content, os.path.dirname(output)), *exported.files]
     if job.linker is None:
-        _archive(files, content, output)
+        _archive(files, beside, content, output)
         return
     link = job.link._replace(objects=tuple(files), output=output, scratch=os.path.dirname(output))
     linker = job.linker.definition
@@ -51,7 +61,7 @@ def _own_objects(job: Job, exported: Exported, content: Manifest, folder: str) -
     return list(paths)
 
 
-def _archive(files: list[str], content: Manifest, output: str) -> None:
+def _archive(files: list[str], beside: Mapping[str, bytes], content: Manifest, output: str) -> None:
     """The manifest is also a comment at its start, which `tar` passes over."""
     comment = {"comment": manifest.encode(content).decode()}
     with tarfile.open(output, "w", format=tarfile.PAX_FORMAT, pax_headers=comment) as archive:
@@ -60,6 +70,10 @@ def _archive(files: list[str], content: Manifest, output: str) -> None:
             member.size = os.path.getsize(path)
             with open(path, "rb") as file:
                 archive.addfile(member, file)
+        for name, data in beside.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
 
 
 def _report_undefined(link: LinkJob, imports: elf.Imports, report: Report) -> None:

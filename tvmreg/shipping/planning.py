@@ -6,7 +6,7 @@ from functools import partial
 
 from tvmreg._version import __version__
 from tvmreg.base.data import Table, plain
-from tvmreg.base.findings import Finding, Report
+from tvmreg.base.findings import Finding, Report, refusal
 from tvmreg.base.wording import show
 from tvmreg.builds.lock_writing import LockedBuild, entry_of
 from tvmreg.catalog.catalog import Catalog
@@ -15,7 +15,7 @@ from tvmreg.catalog.entries import Declared
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.model import handover
-from tvmreg.model.build_config import BuildConfig
+from tvmreg.model.build_config import BuildConfig, without_host
 from tvmreg.model.target import Target
 from tvmreg.resolving import toolchains
 from tvmreg.shipping.hooks import ask
@@ -27,6 +27,11 @@ _WORKLOADS = "database_workload.json"
 _SYSTEM_LIB = (
     "Link its objects into your program, with TVM's runtime, and get the module from "
     "tvm.runtime.system_lib()."
+)
+_CRT = (
+    "Build its files into your firmware, with the include folders of TVM and DLPack. With the C "
+    "interface, its header tvmgen_*.h declares what to call and each pool's size. Other builds "
+    "need the source of TVM's C runtime, which 0.19 no longer ships."
 )
 
 
@@ -77,7 +82,7 @@ def plan(catalog: Catalog, build: BuildConfig, as_archive: bool = False) -> Job:
     """Raises ConfigError with all that is missing."""
     report = Report(build.source.ignore)
     with report.gathering():
-        handover.refuse_for_relax(build.targets)
+        _refuse_several_targets(build)
         if build.source.locked_plugins is not None:
             recheck(catalog, build, report)
         target = _as_built(build.target)
@@ -116,6 +121,18 @@ def plan(catalog: Catalog, build: BuildConfig, as_archive: bool = False) -> Job:
     return Job(build, entry, device, host, linker, link, finish, versions, tuple(report.findings))
 
 
+def _refuse_several_targets(build: BuildConfig) -> None:
+    """Relay takes several, but a manifest states the needs of one target and its host."""
+    if not handover.is_for_relay(build.target):
+        handover.refuse_for_relax(build.targets)
+    ordinary = [target for target in build.targets if not target.kind.is_external_codegen]
+    for other in ordinary[1:]:
+        if without_host(other) != without_host(build.host):
+            message = f"a library is for one target and its host, and {other.kind.name} is neither"
+            hint = "List the accelerator first and the host after it, or use tvm_kwargs()."
+            raise refusal("several-targets", message, hint, ("target",))
+
+
 def _as_built(target: Target) -> Target:
     """A kind that stock TVM lacks and that has no lowering may yet be in the installed one."""
     return target.lower() if target.lowering and not target.kind.is_stock else target
@@ -140,6 +157,8 @@ def _with_own_plan(device: Part, own: Plan) -> Part:
 
 
 def _finish(build: BuildConfig, host: Plan, as_archive: bool) -> str:
+    if build.runtime.name == "crt":
+        return _CRT
     if host.finish:
         return host.finish
     if handover.build_keywords(build.runtime.attrs).get("system_lib"):

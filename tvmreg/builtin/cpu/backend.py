@@ -23,14 +23,21 @@ _BIG_ENDIAN = (
     "sparcv9",
     "sparc64",
 )
+_FFI_PACKAGE_SINCE = 22
 _MACOS = ("darwin", "macos", "macosx")
 
 
 @hookimpl
 def tvmreg_backends() -> Iterator[BackendDef]:
     yield BackendDef("llvm", _plan)
-    finish = "Compile its C files as C++, with the headers that `tvm-ffi-config --cxxflags` names."
-    yield BackendDef("c", lambda target: Plan(finish=finish))
+    yield BackendDef("c", _plan_sources)
+
+
+def _plan_sources(target: Target) -> Plan:
+    headers = "that `tvm-ffi-config --cxxflags` names"
+    if target.release < _FFI_PACKAGE_SINCE:
+        headers = "of TVM and DLPack"
+    return Plan(finish=f"Compile its C files as C++, with the headers {headers}.")
 
 
 def _plan(target: Target) -> Plan:
