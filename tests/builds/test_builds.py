@@ -118,6 +118,11 @@ def test_runtime_with_executor_with_host(runtime, executor, target, fine):
         assert {f.severity for f in tvmreg.build_config(table).findings} <= {"note"}
 
 
+def test_the_c_runtime_has_no_virtual_machine():
+    table = {"tvm": "0.19", "target": "c", "runtime": "crt", "executor": "vm"}
+    assert refused(tvmreg.build_config, table)[0].code == "runtime-executor"
+
+
 def pool(**more):
     return {"workspace_memory_pools": [{"pool_name": "sram", "targets": ["c"], **more}]}
 

@@ -30,7 +30,7 @@ def test_listings_name_each_thing_and_its_plugin():
 
 def test_listings_show_releases():
     executors = {row["name"]: row for row in run_json("list-executors", "--json")}
-    assert (executors["aot"]["until"], executors["vm"]["until"]) == ("0.19", None)
+    assert (executors["aot"]["until"], executors["vm"]["since"]) == ("0.19", "0.10")
     assert "0.10 to 0.19" in run("list-runtimes").stdout
     old = run("list-targets", "--tvm", "0.19").stdout
     assert ("stackvm" in old, "trn" in old) == (True, False)

@@ -1,6 +1,5 @@
 """What works beside every TVM, whichever is installed."""
 
-import importlib.util
 import shutil
 
 import pytest
@@ -128,7 +127,7 @@ def test_a_tuning_database_is_refused_where_tvmreg_cannot_apply_it(release, mod,
 
 
 def test_verify_proves_it_or_says_that_it_cannot(release, mod, folder):
-    expected = ("right", []) if importlib.util.find_spec("tvm_ffi") else ("not-run", ["not-run"])
+    expected = ("right", []) if release >= "0.27" else ("not-run", ["not-run"])
     (folder / "model.py").write_text(models.script())
     models.write_builds(folder, a={**VM, "tvm": release})
     row = models.verify("model.py")["a"]

@@ -91,6 +91,8 @@ def test_runtimes_and_executors_agree_with_tvm_0_19(row):
     name, options = row["input"]["name"], row["input"]["options"]
     if "error" in row and options in REPAIRED and "wrong type" in row["error"]:
         assert resolve(name, options, tvm="0.19").attrs[next(iter(options))] is True
+    elif name == "vm":  # Relay has no object for it, but compiles for it with relay.vm.compile.
+        assert resolve(name, options, tvm="0.19") == resolve(name, options)
     elif "error" in row or options in STRICTER:
         assert refused(resolve, name, options, tvm="0.19")
     else:

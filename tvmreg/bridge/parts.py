@@ -37,6 +37,11 @@ def global_function_names() -> list[str]:
     return list(registry.list_global_func_names())
 
 
+def rewrites_by_reflection() -> bool:
+    """Whether its FFI has `structural_map`, as that of TVM 0.27 does."""
+    return not has_own_ffi() and hasattr(import_module("tvm_ffi"), "structural_map")
+
+
 def is_function_of(dialect: str, function: object) -> bool:
     """Whether it is a function of `relax` or of `relay`. TVM may lack either."""
     return has_part(dialect) and isinstance(function, part(dialect).Function)

@@ -12,8 +12,8 @@ from tvmreg.shipping.tasks import Outcome, Sequel, Task
 
 def obstacle(build: BuildConfig) -> Finding | None:
     """Verifying rewrites kernels as tirx has them, and calls them by the ABI of tvm_ffi."""
-    if not parts.has_part("tirx"):
-        message = f"tvmreg cannot verify with TVM {compiling.version()}"
+    if not parts.has_part("tirx") or not parts.rewrites_by_reflection():
+        message = f"tvmreg cannot verify with TVM {compiling.version()}: that takes 0.27 or later"
         hint = "Compare the library's results with a reference of your own."
         return Finding("not-run", "warning", message, hint)
     if misfit := relay_build.across_the_divide(build.target):
