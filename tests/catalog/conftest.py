@@ -24,7 +24,7 @@ class Site:
         return info
 
     def python(self, *args, **env):
-        ours = "tvmreg-byoc,tvmreg-example-npu,tvmreg-boards"
+        ours = "tvmreg-byoc,tvmreg-example-npu,tvmreg-boards,tvmreg-tilelang"
         base = {"PYTHONPATH": self.path, "TVMREG_PLUGINS": None, "TVMREG_DISABLE_PLUGINS": ours}
         return python(*args, env={**base, **env})
 

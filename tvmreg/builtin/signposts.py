@@ -27,12 +27,18 @@ _NAMES = {
     """,
     "tvmreg-byoc": "ccompiler clml cmsis-nn cublas cudnn cutlass ethos-u mrvl tensorrt",
     "tvmreg-example-npu": "example_npu example/npu-devkit example/npu-simulator",
+    "tvmreg-tilelang": "ascend cutedsl hip",
 }
+
+
+def _signpost(plugin: str) -> str:
+    return f"The plugin {plugin} has it. In a clone of tvmreg: pip install ./plugins/{plugin}"
 
 
 @hookimpl
 def tvmreg_hints() -> Iterator[HintDef]:
     for plugin, names in _NAMES.items():
-        text = f"The plugin {plugin} has it. In a clone of tvmreg: pip install ./plugins/{plugin}"
+        text = _signpost(plugin)
         for name in names.split():
             yield HintDef(name, text)
+    yield HintDef("code", _signpost("tvmreg-tilelang"), kind="cuda")

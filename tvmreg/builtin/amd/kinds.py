@@ -44,6 +44,7 @@ def tvmreg_target_kinds() -> Iterator[TargetKindDef]:
 
 @hookimpl
 def tvmreg_hints() -> Iterator[HintDef]:
-    for name in ("hip", "amdgpu", "amdgcn"):
+    yield HintDef("hip", 'TVM\'s kind for AMD GPUs is "rocm", and "hip" is tilelang\'s.')
+    for name in ("amdgpu", "amdgcn"):
         yield HintDef(name, 'TVM\'s kind for AMD GPUs is "rocm".')
     yield HintDef("arch", "The GPU's architecture goes in mcpu.", kind="rocm")
