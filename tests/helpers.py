@@ -102,3 +102,15 @@ def with_boards():
         patch.syspath_prepend(ROOT / "plugins/tvmreg-boards")
         import tvmreg_boards
     return tvmreg.Registry(plugins=[tvmreg_boards])
+
+
+def migrated(folder, source, name="a.py"):
+    """The source after `migrate --write`, and the lines of what is left to do."""
+    path = folder / name
+    path.write_bytes(source if isinstance(source, bytes) else source.encode())
+    result = run("migrate", name, "--write", "--json")
+    left = [f["line"] for f in json.loads(result.stdout)["findings"] if f["severity"] == "error"]
+    after = path.read_bytes()
+    assert result.exit_code == bool(left)
+    assert (run("migrate", name, "--write").stdout, path.read_bytes()) == ("", after)
+    return after if isinstance(source, bytes) else after.decode(), left

@@ -5,23 +5,11 @@ import pytest
 import tvmreg
 from tvmreg.migration.constructors import CONSTRUCTORS
 
-from helpers import errors, process, python, rows, run, succeeded
+from helpers import errors, migrated, process, python, rows, run, succeeded
 
 OLD = '"llvm -keys=cpu -mcpu=skylake -link-params=0"'
 NEW = '{"kind": "llvm", "mcpu": "skylake"}'
 HEAD = "import tvm\nfrom tvm.target import Target\n"
-
-
-def migrated(folder, source, name="a.py"):
-    """The new source, and the lines of what is left to do."""
-    path = folder / name
-    path.write_bytes(source if isinstance(source, bytes) else source.encode())
-    result = run("migrate", name, "--write", "--json")
-    left = [f["line"] for f in json.loads(result.stdout)["findings"] if f["severity"] == "error"]
-    after = path.read_bytes()
-    assert result.exit_code == bool(left)
-    assert (run("migrate", name, "--write").stdout, path.read_bytes()) == ("", after)
-    return after if isinstance(source, bytes) else after.decode(), left
 
 
 @pytest.mark.parametrize(
@@ -30,18 +18,48 @@ def migrated(folder, source, name="a.py"):
         "Target(@)",
         "tvm.target.Target('cuda', host=@)",
         "é = 'é'; Target(@, @)",
-        "tune(mod, target=@)",
-        "tvm.build(mod, @)",
-        "tvm.build(schedule, [a], @)",
-        "def f(target):\n    return Target(target)\nf(target=@)",
-        "Target(@ if fast else 'llvm')",
-        "t = @\nprint(t)\ndef f():\n    return Target(t)",
-        "def f():\n    t: str = @\n    return tune(target=t)\ndef g(t):\n    return t.split()",
+        "from bundle import tvm as t\nt.target.Target(@)",
+        "try:\n import tvm as t\nexcept ImportError:\n t = None\nt.target.Target(@)",
+        "package = tvm.target\npackage.Target(@)",
     ],
 )
-def test_strings_become_dicts(folder, template):
+def test_a_string_that_stands_in_target_becomes_a_dict(folder, template):
     assert migrated(folder, HEAD + template.replace("@", OLD)) == (
         HEAD + template.replace("@", NEW),
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "tvm.build(mod, @)",
+        "tvm.build(schedule, [a], @)",
+        "tvm.compile(mod, @)",
+        "from tvm import meta_schedule as ms\nms.tune_tir(mod, target=@)",
+        "def f(target):\n    return Target(target)\nf(target=@); f(@)",
+        "def f(target=@):\n    return Target(target)",
+        "def f():\n    return @\nTarget(f())",
+        "def f(t):\n    return g(t)\ndef g(t):\n    return f(t) or Target(t)\nf(@)",
+        "Target(@ if fast else 'llvm')",
+        "Target({'kind': 'cuda', 'host': @})",
+        "t = @\nprint(t, f'for {t}', 'for %s' % t)\ndef f():\n    return Target(t)",
+        "def f():\n    t: str = @\n    return Target(t)\ndef g(t):\n    return t.split()",
+        "t = @\nif t == 'cuda' or 'skylake' in t or t is None or not t: pass\nTarget(t)",
+        "t = @\nt = Target(t)\nwith t: use(t.kind.name)",
+        "import os\nTarget(os.environ.get('TARGET', @))",
+        "c = {'target': @, 'name': 'a'}\nopen(c['name']); Target(c['target'])",
+        "c = dict(target=@)\ntvm.compile(mod, **c)",
+        "c = {'a': {'target': @}}\nfor name, b in c.items(): open(name); Target(b.get('target'))",
+        "for name, t in [('a', @), ('b', @)]: open(name); Target(t)",
+        "p.add_argument('-t', '--my-target', default=@)\na = p.parse_args()\n"
+        "open(a.out); Target(a.my_target)",
+        "p.add_argument('--target', default=@, type=Target)",
+    ],
+)
+def test_other_strings_that_reach_tvm_become_json(folder, template):
+    assert migrated(folder, HEAD + template.replace("@", OLD)) == (
+        HEAD + template.replace("@", f"'{NEW}'"),
         [],
     )
 
@@ -71,7 +89,7 @@ def test_strings_become_dicts(folder, template):
         ),
         (
             f"import tvm\ntvm.compile(m, {OLD})",
-            f"import tvm\ntvm.compile(m, tvm.target.Target({NEW}))",
+            f"import tvm\ntvm.compile(m, '{NEW}')",
         ),
         (
             "Target('vulkan -from_device=1 -max_num_threads=256')",
@@ -88,8 +106,7 @@ def test_strings_become_dicts(folder, template):
         ),
         (
             f"import tvm\ndef f(target): tvm.driver.compile(m, target)\nf(target={OLD})",
-            "import tvm\ndef f(target): tvm.driver.compile(m, target)\n"
-            f"f(target=tvm.target.Target({NEW}))",
+            f"import tvm\ndef f(target): tvm.driver.compile(m, target)\nf(target='{NEW}')",
         ),
         (
             f"def f(): import tvm\nrelax.vm_build.build(m, target={OLD})",
@@ -112,6 +129,10 @@ def test_further_rewrites(folder, old, new):
         'Thread(target="worker -x"); copy(target="test -r"); tvm.cuda(0); torch.cuda()',
         f"def f():\n    {OLD}\n    # Target({OLD})",
         "def cuda(): pass\ncuda()",
+        'test_target = "cpu"\nif test_target != "cpu": Target(test_target)',
+        'Target("hip"); Target(f"nvidia/{name}"); Target(f\'{{"kind": "c", "mcpu": "{cpu}"}}\')',
+        'flags = ["-O2", "-mcpu=cortex-a72"]; flags += ["-mcpu=" + cpu]',
+        'p.add_argument("--target", help="such as llvm -mcpu=skylake")',
         'print("llvm " + version)',
         'x = ""; " ".join(x); print("\\n", f"{a} {b}", ",", ", ")',
         'run("c -o main"); run("cuda -v"); tvm.build(mod, "llvm", "default")',
@@ -124,11 +145,20 @@ def test_other_code_is_left_alone(folder, source):
 @pytest.mark.parametrize(
     "source",
     [
-        'Target(f"llvm -mcpu={cpu}")',
-        'Target("llvm -mcpu=" + cpu)',
+        'Target(f"llvm -mattr={features}")',
+        'Target(f"llvm -mcpu=skylake{more}")',
+        'Target(f"llvm -mcpu={cpu!r}")',
+        'Target(f"llvm -mcpu={cpu} {more}")',
+        'Target(f"llvm -mcpu={a} -mcpu={b}")',
+        'Target(f"llvm -mcpu={cpu}")\ncpu = "skylake -mattr=+avx2"',
+        'Target(f"{kind} -mcpu={cpu}")',
+        'Target("llvm " + options)',
+        'Target(" ".join(["llvm", "-mcpu=skylake"]))',
+        'def f(target): target += " -mattr=+neon"',
+        'self.target += " -mattr=+neon"',
+        "os.system(\"tvmc compile --target 'llvm -mcpu=skylake' model.onnx\")",
+        'run(["tvmc", "--target=cmsis-nn,c"])',
         'Target(base + " -mcpu=skylake")',
-        'Target("llvm -mcpu=%s" % cpu)',
-        'Target("llvm -mcpu={}".format(cpu))',
         'Target("c -runtime=c --system-lib")',
         'Target("llvm -mcpuu=skylake")',
         'Target("stackvm")',
@@ -147,7 +177,36 @@ def test_other_code_is_left_alone(folder, source):
         f"t = {OLD}; Target(t); tvm.device(t.split()[0])",
         f"t = {OLD}; t += more; Target(t)",
         f"targets = [{OLD}]",
-        "tvm.target.cuda(arch=arch)",
+        "tvm.target.arm_cpu(model)",
+        "tvm.target.cuda(options=options)",
+        "tvm.target.cuda(*arguments)",
+        "from tvm.target import cuda\nfrom mine import Target",
+        "f'{tvm.target.cuda()}'",
+        f"tune(target={OLD})",
+        f"tvm.testing.device_enabled(target={OLD})",
+        f"t = {OLD}; Target(t); open(f'{{t}}.log')",
+        f"t = {OLD}; Target(t); print(t, file=script)",
+        f"t = {OLD}; Target(t); t.startswith('llvm')",
+        f"t = {OLD}; Target(t); '-mcpu=skylake' in t",
+        f"t = {OLD}; Target(t); 'kind' in t",
+        f"t = {OLD}; Target(t); t == other",
+        f"t = {OLD}; Target(t); timings[t]",
+        f"t = {OLD}; Target(t); '{{t}}'.format(**globals())",
+        f"t = {OLD}; Target(t); u = t; v = u; v.split()",
+        f"t = {OLD}; Target(t); self.t = t",
+        f"t = {OLD}; Target(t)\ndef f(t=t): return t.split()",
+        f"t = {OLD}; Target(t)\nclass C: t = t.split()",
+        f"t = {OLD}; Target(t)\ndef f():\n global t\n t += more",
+        f"t = {OLD}; Target(t); t = 'cpu'; tvm.device(t)",
+        f"f({OLD})\n@mine\ndef f(t): Target(t)",
+        f"f(*more, {OLD})\ndef f(a, t): Target(t)",
+        f"c = {{'target': {OLD}}}; Target(c['target']); json.dump(c, file)",
+        f"c = {{'target': {OLD}}}; Target(c['target']); c[key].split()",
+        f"p.add_argument('--t', default={OLD}); a = p.parse_args(); Target(a.t); main(a)",
+        f"p.add_argument('--t', default={OLD}, choices=all); Target(p.parse_args().t)",
+        f"from mylib import Target as T; T({OLD})",
+        f"from mylib import Target; Target({OLD})",
+        f"from mylib import *; relax.build(mod, {OLD})",
         "make = tvm.target.cuda",
         "tvm.target.arm_cpu('rasp3b', '-mattr=+vfp4')",
         "tvm.target.stm32('nosuch')",
@@ -159,7 +218,7 @@ def test_what_is_uncertain_is_reported_and_kept(folder, source):
 
 
 def test_a_constructor_that_is_still_called_keeps_its_import(folder):
-    new, left = migrated(folder, "from tvm.target import cuda\ncuda()\ncuda(model)\n")
+    new, left = migrated(folder, "from tvm.target import cuda\ncuda()\ncuda(options=more)\n")
     assert (new.splitlines()[0], left) == ("from tvm.target import cuda, Target", [3])
 
 
@@ -193,6 +252,13 @@ def test_shell_scripts_and_broken_files_are_reported(folder):
         ('tvmc --target "llvm \\\n -mcpu=skylake"', [1]),
         ("python <<E\ntvm.target.cuda()\nE", [2]),
         (r'"source": ["Target(\"llvm -mcpu=skylake\")"]', [1]),
+        ("tvmc compile --target=cmsis-nn,c model.tflite", [1]),
+        ("tvmc compile --target ethos-u,cmsis-nn,c \\", [1]),
+        ("set(TVM_TARGET cmsis-nn,c)", [1]),
+        ("target: llvm -mcpu=skylake", [1]),
+        ('TARGETS="llvm;cuda -libs=cudnn"', [1]),
+        ('tvmreg resolve "llvm -mcpu=skylake"', []),
+        ("gcc -x c -march=native a.c -mcpu=x; make --target=all,docs", []),
         ('echo ""; tvmc --target llvm -o out; tvmc --target "llvm" -o out', []),
     ],
 )
@@ -208,10 +274,41 @@ def test_a_host_inside_json_is_converted(folder):
     )
 
 
-def test_a_dict_for_an_unknown_function_is_a_warning(folder):
-    (folder / "a.py").write_text(f"tune(target={OLD})")
-    result = run("migrate", "a.py", "--write")
-    assert (result.exit_code, "tune now gets a dict" in result.stderr) == (0, True)
+def test_a_report_names_the_use_that_stands_in_the_way(folder):
+    (folder / "a.py").write_text(f"t = {OLD}\nTarget(t)\ntune(target=t)")
+    assert 'is passed to unknown code: "tune(target=t)"' in run("migrate", "a.py").stderr
+
+
+@pytest.mark.parametrize(
+    ("other", "left"),
+    [
+        ("from a import TARGET", [1]),
+        ("from .a import (\n    other,\n    TARGET as T,\n)", [1]),
+        ("from package.a import *", [1]),
+        ("import a as b\nb.TARGET.split()", [1]),
+        ("from package import a\na.TARGET.split()", [1]),
+        ("from a import other\nTARGET = 1", []),
+        ("from c import TARGET", []),
+    ],
+)
+def test_a_variable_that_another_file_imports_is_reported(folder, other, left):
+    (folder / "a.py").write_text(f"TARGET = {OLD}\nTarget(TARGET)")
+    (folder / "b.py").write_text(other)
+    printed = json.loads(run("migrate", ".", "--json").stdout)
+    assert ([f["line"] for f in printed["findings"]], bool(printed["diffs"])) == (left, not left)
+
+
+@pytest.mark.parametrize("gap", range(9))
+def test_the_diff_applies_however_far_apart_the_changes_are(folder, gap):
+    source = ("pass\n" * gap).join([f"Target({OLD})\n", 'Target("llvm"\n " -mcpu=skylake")\n'] * 2)
+    (folder / "a.py").write_text(source)
+    succeeded(process("git", "apply", "-p0", input=run("migrate", "a.py").stdout))
+    assert (folder / "a.py").read_text() == migrated(folder, source, "b.py")[0] != source
+
+
+def test_a_line_whose_spacing_libcst_loses_is_not_damaged(folder):
+    source = f"try: pass\nexcept  OSError  : Target({OLD})\n"
+    assert migrated(folder, source) in [(source, [2]), (source.replace(OLD, NEW), [])]
 
 
 def test_without_write_it_prints_a_diff_and_skips_what_git_ignores(folder):

@@ -76,6 +76,7 @@ CODES = {
     "not-expressible": "The tool or format cannot say this target, and tvmreg guesses nothing.",
     "not-in-release": "The chosen TVM release lacks this. Choose a release that has it, with tvm.",
     "not-linked": "This build gives objects or sources, for you to link. The hint says how.",
+    "not-read": "migrate passed over this submodule or link. Name it, to migrate it too.",
     "not-run": "The artifact could not be run here, so nothing is proven. The hint says what it "
     "takes.",
     "not-stated": "One side leaves a fact about its software unstated, so that was not compared.",

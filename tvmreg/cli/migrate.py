@@ -1,17 +1,13 @@
 """The migrate command."""
 
-import difflib
-import re
-
 import click
 
 from tvmreg.base.findings import Finding
-from tvmreg.base.wording import printable
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files.writing import replace_file
 from tvmreg.migration.converting import Converter
-from tvmreg.migration.migrating import migrate_file
+from tvmreg.migration.migrating import Migrator
 from tvmreg.migration.source_files import source_files
 from tvmreg.resolving.context import Context
 
@@ -21,18 +17,18 @@ from tvmreg.resolving.context import Context
 @click.option("--write", is_flag=True, help="Apply the changes.")
 @json_option
 def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
-    """Rewrite old target strings and constructors in Python source, as a diff.
+    """Rewrite old target strings and constructors in Python and notebooks, as a diff.
 
     It reports what it cannot convert with certainty, and exits 1 while anything is left to do.
     """
-    converter = Converter(Context.of(catalog()))
+    files = source_files(paths)
+    migrator = Migrator(Converter(Context.of(catalog())), files.names)
     diffs: dict[str, str] = {}
-    findings: list[Finding] = []
-    names = source_files(paths)
-    with output.progress(len(names)) as advance:
-        for name in names:
+    findings = list(files.skipped)
+    with output.progress(len(files.names)) as advance:
+        for name in files.names:
             advance(1)
-            result = migrate_file(converter, name)
+            result = migrator.migrate(name)
             findings += result.findings
             if result.data is None:
                 continue
@@ -43,7 +39,7 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
                 message = f"cannot write it: {error.strerror}"
                 findings.append(Finding("unreadable-file", "error", message, file=name))
             else:
-                diffs[name] = _diff(name, result.old, result.new)
+                diffs[name] = result.diff
     left = sum(finding.severity == "error" for finding in findings)
     if as_json:
         output.as_json(
@@ -53,15 +49,9 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
         output.source("".join(diffs.values()))
         output.findings(findings)
         done = "rewritten" if write else "to rewrite with --write"
-        output.echo(f"Files {done}: {len(diffs)}. Left to do by hand: {left}.", err=True)
+        summary = f"Files {done}: {len(diffs)}. Left to do by hand: {left}."
+        if files.skipped:
+            summary += f" Places not read: {len(files.skipped)}."
+        output.echo(summary, err=True)
     if left or (diffs and not write):
         raise click.exceptions.Exit(1)
-
-
-def _diff(name: str, old: str, new: str) -> str:
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    name = printable(name, 4096)
-    lines = difflib.unified_diff(before, after, name, name)
-    return "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )

@@ -152,3 +152,5 @@ CONSTRUCTORS: dict[str, Callable[..., object]] = {
     "stm32": _stm32,
     "vta": _plain("ext_dev -device=vta -keys=vta,cpu"),
 }
+# These only write their model into the target. The others look it up in a table.
+MODEL_IS_A_LABEL = ("adreno", "bifrost", "cuda", "intel_graphics", "mali", "rocm", "vta")

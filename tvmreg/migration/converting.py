@@ -1,10 +1,11 @@
 """Telling an old target string from other text, and writing it as Python source."""
 
 import re
+from typing import NamedTuple
 
 from tvmreg.base.data import Json, Table
 from tvmreg.base.findings import ConfigError, Finding
-from tvmreg.migration.constructors import CONSTRUCTORS
+from tvmreg.catalog.defs.options import Option
 from tvmreg.resolving import option_strings
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_target
@@ -15,20 +16,38 @@ LEFT = "old-target"
 
 # Kinds that only plugins or tvmc have, but that stand in many old scripts.
 _OTHER_FIRST_WORDS = ("cmsis-nn", "ethos-u", "ethos-n", "compute-library", "vitis-ai", "bnns")
+# Options that old targets had, and that no kind has now.
+_OTHER_OPTIONS = ("target", "runtime", "executor", "system-lib", "link-params", "unpacked-api")
+
+
+class Converted(NamedTuple):
+    """The shortest equal table, and what the rules say of it."""
+
+    table: Table
+    remarks: list[Finding]
 
 
 class Converter:
     def __init__(self, context: Context) -> None:
         self._context = context._replace(checks=False)
         self._checking = context
-        names = {*context.catalog.kinds, *_OTHER_FIRST_WORDS} - {"test"}
-        self._kinds = names
-        kind = rf"(?<![\w./-])(?:{'|'.join(map(re.escape, names))})"
-        self.mention = re.compile(rf"{kind}\s+--?[a-z]")
-        self.trace = re.compile(
-            rf"(?i:target)\w{{0,40}}[\s=(\\\"']{{1,6}}{kind}\\?\s+(?:\$|--?[a-z]|\\$)"
-            rf"|\btvm\.target\.(?:{'|'.join(CONSTRUCTORS)})\("
+        self._converted: dict[tuple[str, bool], Converted] = {}
+        entries = context.catalog.kinds
+        self._kinds = {*entries, *_OTHER_FIRST_WORDS} - {"test"}
+        options = {name for entry in entries.values() for name in entry.options}
+        options.update(_OTHER_OPTIONS)
+        # Patterns for a kind's name, and for an option that some kind has.
+        self.kind = rf"(?<![\w./-])(?:{'|'.join(map(re.escape, self._kinds))})"
+        self.option = rf"(?<!\S)--?(?:{'|'.join(map(re.escape, options))})(?![\w-])"
+        self._hint_of_a_target = re.compile(
+            rf"{self.option}|{self.kind}(?:\s+--?[a-z]|,{self.kind}\b)|^[\w/-]+\s+--?[a-z]"
         )
+
+    def is_suspect(self, text: str) -> bool:
+        """Whether text may be an old target, hold one, or be a part of one."""
+        if self._hint_of_a_target.search(text):
+            return True
+        return self.is_removed_kind(text) or self.is_old(text, complete=False)
 
     def is_old(self, text: str, complete: bool = True) -> bool:
         """Whether text is a target that TVM no longer takes, or else the start of one."""
@@ -38,13 +57,12 @@ class Converter:
                 return True
             return not complete and text != first
         if first.startswith("{"):
-            return '"kind"' in text and bool(self.mention.search(text))
+            return '"kind"' in text and bool(re.search(rf"{self.kind}\s+--?[a-z]", text))
         names = [word for entry in option_strings.entries(text) for word in entry.split()[:1]]
         return len(names) > 1 and self._kinds.issuperset(names)
 
-    def may_be_target(self, text: str) -> bool:
-        """Whether text is a kind, or any name with options."""
-        return text in self._kinds or bool(re.match(r"[\w/-]+\s+-", text))
+    def is_removed_kind(self, text: str) -> bool:
+        return text in self._kinds and not self.is_current(text)
 
     def is_current(self, text: str) -> bool:
         if text in self._context.tags or text.startswith("{"):
@@ -52,20 +70,36 @@ class Converter:
         entry = self._context.catalog.kinds.get(text)
         return entry is not None and entry.releases.has(self._context.release)
 
-    def table(self, spec: object) -> tuple[Table, list[Finding]]:
-        """The shortest equal table, and what the rules say of it. Raises ConfigError."""
+    def convert(self, spec: str, is_partial: bool = False) -> Converted:
+        """`is_partial` says that options will be added to the table. Raises ConfigError."""
+        if (spec, is_partial) not in self._converted:
+            self._converted[spec, is_partial] = self._convert(spec, is_partial)
+        return self._converted[spec, is_partial]
+
+    def _convert(self, spec: str, is_partial: bool) -> Converted:
         target = resolve_target(self._context, spec)
         table = shortest(self._context, target.lower(), from_tag=True)
-        if device := re.search(r"""from[_-]device['":= ]+(\d+)""", str(spec)):
-            # No export has it. Beside it, an option that repeats a default still counts.
-            words = re.findall(r"[\w-]+", str(spec).replace(" -", " "))
+        device = re.search(r"""from[_-]device['":= ]+(\d+)""", spec)
+        if device or is_partial:
+            # Beside options that are not known yet, one that repeats a default still counts.
+            words = re.findall(r"[\w-]+", spec.replace(" --", " ").replace(" -", " "))
             table |= {name: value for name, value in target.export().items() if name in words}
-            return {**table, "from_device": int(device[1])}, []
+            if device:
+                table["from_device"] = int(device[1])  # No export has it.
+            return Converted(table, [])
         try:
             remarks = list(resolve_target(self._checking, table).findings)
         except ConfigError as error:
             remarks = error.findings
-        return table, [f for f in remarks if f.severity != "note" or f.repaired]
+        return Converted(table, [f for f in remarks if f.severity != "note" or f.repaired])
+
+    def option_of(self, spec: str, name: str) -> Option | None:
+        """The option, under today's name, of the kind or tag that a valid spec starts with."""
+        kind = resolve_target(self._context, spec.split()[0]).export()["kind"]
+        for option in self._context.catalog.kinds[str(kind)].options.values():
+            if name in (option.name, *option.renamed_from):
+                return option if option.releases.has(self._context.release) else None
+        return None
 
 
 def source_of(value: Json, quote: str) -> str:

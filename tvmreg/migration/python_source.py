@@ -1,220 +1,234 @@
 """Rewriting the old targets in one Python module. The module is parsed, never run."""
 
-import ast
 import json
 import re
-from dataclasses import replace
+from collections.abc import Callable
+
+import libcst as cst
 
 from tvmreg.base.data import Table
-from tvmreg.base.findings import ConfigError, Finding, first_error
-from tvmreg.base.wording import printable, sentences, show
-from tvmreg.migration.constructors import CONSTRUCTORS
-from tvmreg.migration.converting import LEFT, Converter, source_of
-from tvmreg.migration.python_names import Names
-from tvmreg.migration.python_uses import BUILDERS, takers
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.wording import show
+from tvmreg.migration.converting import Converter, source_of
+from tvmreg.migration.edits import Changes
+from tvmreg.migration.other_text import old_targets_in
+from tvmreg.migration.python_constructors import ConstructorRewriter
+from tvmreg.migration.python_editor import Editor
+from tvmreg.migration.python_module import Module, keyword_of, method_of
+from tvmreg.migration.python_steps import Doubt, Uses
+from tvmreg.migration.python_strings import (
+    AS_DICT,
+    HOLE,
+    Template,
+    is_sum,
+    json_source,
+    template_at,
+)
+from tvmreg.migration.python_uses import Follower
+from tvmreg.migration.tvm_functions import TARGET
 
-# These take a Target or a string, but no dict.
-_NEED_AN_OBJECT = re.compile(r"(tvm\.)?relax(\.\w+)*\.build|tvm(\.\w+)*\.compile")
-_CONSTRUCTOR = re.compile(r"tvm\.target(?:\.target)?\.(\w+)")
-_TARGET = ("Target", "tvm.target.Target", "tvm.target.target.Target")
-_AS_DICT = 'Write a dict, as in {"kind": "llvm", "mcpu": cpu}.'
-# The nodes that know where they stand in the source.
-_Placed = ast.expr | ast.stmt | ast.alias | ast.arg | ast.keyword | ast.excepthandler
+_PUT_TOGETHER = "this target string is put together at run time"
 
 
-class Rewriter:
-    """`text` is the new source. Errors are what is left to do."""
+def changes_in_python(
+    converter: Converter, text: str, used_elsewhere: Callable[[str], str | None]
+) -> Changes:
+    """Raises SyntaxError. See Follower for `used_elsewhere`."""
+    try:
+        module = Module(text)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, NotImplementedError) as error:
+        raise SyntaxError(str(error).partition("\n")[0]) from None
+    editor = Editor(module)
+    constructors = ConstructorRewriter(converter, module, editor)
+    for node in module.parent:
+        if isinstance(node, cst.Name | cst.Attribute):
+            constructors.visit(node)
+    for node in module.parent:
+        if isinstance(node, cst.ImportFrom):
+            constructors.mend_import(node)
+    _StringRewriter(converter, module, editor, Follower(converter, module, used_elsewhere)).run()
+    return editor.changes
 
-    def __init__(self, converter: Converter, text: str) -> None:
+
+class _StringRewriter:
+    def __init__(
+        self, converter: Converter, module: Module, editor: Editor, follower: Follower
+    ) -> None:
         self._converter = converter
-        self._lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
-        self._starts = [0]
-        for line in self._lines:
-            self._starts.append(self._starts[-1] + len(line))
-        self._source = text
-        self._names = Names(ast.parse(text))
-        self._edits: list[tuple[int, int, str]] = []
-        self._settled: set[ast.AST] = set()
-        self.findings: list[Finding] = []
-        for node in self._names.nodes:
-            if node not in self._settled:
-                self._visit(node)
-        for node in self._names.nodes:
-            if isinstance(node, ast.ImportFrom):
-                self._mend_import(node)
-        for start, end, new in sorted(self._edits, reverse=True):
-            text = text[:start] + new + text[end:]
-        self.text = text
-        self.findings.sort(key=lambda finding: (finding.line, finding.column))
+        self._module = module
+        self._editor = editor
+        self._follower = follower
+        # Expressions that were rewritten or reported. Their parts need no second look.
+        self._settled: set[cst.CSTNode] = set()
+        self._mended_devices: set[cst.Call] = set()
+        self._templates = self._all_templates()
+        # A value such as "skylake -mattr=+avx2" would end up inside one option.
+        self._value_with_options = next(filter(self._is_value_with_options, self._templates), None)
 
-    def _visit(self, node: ast.AST) -> None:
-        parent = self._names.parent.get(node)
-        if isinstance(node, ast.Call) and (name := self._constructor(node.func)):
-            self._constructor_call(node, name)
-        elif isinstance(node, ast.Name | ast.Attribute) and (name := self._constructor(node)):
-            if isinstance(node.ctx, ast.Load) and not isinstance(parent, ast.Attribute):
-                self._leave(
-                    node, f"tvm.target.{name} is gone", "Call tvm.target.Target with a dict."
-                )
-        elif isinstance(node, ast.Constant) and type(node.value) is str:
-            is_docstring = isinstance(parent, ast.Expr)
-            if not is_docstring:
-                self._string(node, node.value)
+    def _all_templates(self) -> list[Template]:
+        templates = []
+        for node, parent in self._module.parent.items():
+            is_part = isinstance(parent, cst.ConcatenatedString) or (
+                is_sum(node) and is_sum(parent)
+            )
+            is_docstring = isinstance(parent, cst.Expr)
+            if not is_part and not is_docstring and (found := template_at(self._module, node)):
+                templates.append(found)
+        return templates
 
-    def _constructor(self, node: ast.AST) -> str | None:
-        found = _CONSTRUCTOR.fullmatch(self._names.dotted(node))
-        return found[1] if found and found[1] in CONSTRUCTORS else None
+    def _is_value_with_options(self, template: Template) -> bool:
+        is_option_next = re.match(rf"[\w.+,-]*\s+{self._converter.option}=", template.text)
+        is_part = is_sum(self._module.parent[template.whole])
+        return bool(is_option_next) and not is_part and not self._converter.is_old(template.text)
 
-    def _string(self, node: ast.Constant, text: str) -> None:
-        parent = self._names.parent[node]
-        if isinstance(parent, ast.JoinedStr | ast.BinOp | ast.Attribute | ast.AugAssign):
-            self._part(parent, text)
-            return
-        uses = takers(self._names, node)
-        callees = list(filter(None, uses))
-        if not self._is_old_target(text, callees):
-            return
-        # With nothing else to go by, "c -o main" is a command.
-        is_doubtful = not callees and not re.search("=|--", text)
-        table = self._table(node, text, is_doubtful)
-        if table and callees and all(uses):
-            self._replace(node, self._as_argument(node, table, callees))
-        elif table:
-            hint = "If it is only ever a target, write " + source_of(table, '"')
-            self._leave(node, f"{show(text)} is not used as a target alone", hint)
+    def run(self) -> None:
+        for template in self._templates:
+            outer = [template.whole, *self._module.ancestors(template.whole)]
+            if self._settled.isdisjoint(outer) and self._visit(template):
+                self._settled.add(template.whole)
 
-    def _is_old_target(self, text: str, callees: list[str]) -> bool:
-        if self._converter.is_old(text):
-            return True
-        if self._converter.is_current(text):
+    def _visit(self, template: Template) -> bool:
+        """Rewrite or report an old target. Says whether the string is one."""
+        text, node = template.text, template.whole
+        if not self._converter.is_suspect(text.replace(HOLE, "x")):
             return False
-        if "Target" in callees or "tvm.target.Target" in callees:
+        uses = self._follower.uses(node)
+        is_old = self._converter.is_old(text)
+        if uses.is_target and not self._converter.is_current(text) and not self._is_part(node):
+            is_old = True
+        if is_old and template.fields:
+            self._rewrite_template(template, uses)
             return True
-        return any(map(BUILDERS.fullmatch, callees)) and self._converter.may_be_target(text)
+        if is_old:
+            return self._rewrite_literal(template, uses)
+        return self._report_part(template) or self._report_command(template, uses)
 
-    def _part(self, whole: ast.AST, text: str) -> None:
-        if isinstance(whole, ast.Attribute) and isinstance(self._names.parent[whole], _Placed):
-            whole = self._names.parent[whole]
-        while isinstance(self._names.parent[whole], ast.BinOp | ast.AugAssign):
-            whole = self._names.parent[whole]
-        is_taken = any(takers(self._names, whole))
-        has_option = is_taken and re.search(r"\s--?[a-z][\w-]*([= ]|$)", text)
-        is_part = has_option or self._converter.is_old(text, complete=not is_taken)
-        if is_part and whole not in self._settled:
-            self._settled.update(ast.walk(whole))
-            self._leave(whole, "this target string is put together at run time", _AS_DICT)
+    def _is_given_to_target(self, node: cst.CSTNode) -> bool:
+        argument = self._module.parent[node]
+        call = self._module.parent[argument]
+        if not isinstance(call, cst.Call) or not isinstance(argument, cst.Arg):
+            return False
+        function = self._module.dotted(call.func)
+        return bool(TARGET.fullmatch(function)) or function == "tvm.target.create"
 
-    def _as_argument(self, node: ast.AST, table: Table, callees: list[str]) -> str:
-        start, _ = self._span(node)
-        quote = next((c for c in self._source[start : start + 3] if c in "'\""), '"')
-        written = source_of(table, quote)
-        if any(map(_NEED_AN_OBJECT.fullmatch, callees)):
-            name = self._names.spelling(node, "tvm.target.Target")
-            return f"{name}({written})" if name else ascii(json.dumps(table))
-        for callee in callees:
-            if not (BUILDERS.fullmatch(callee) or callee.endswith(("Target", "with_host"))):
-                message = (
-                    f"{callee.rpartition('.')[2].strip('?') or 'the function'} now gets a dict"
-                )
-                hint = "If it needs more than Target(...) does, put the dict in Target(...)."
-                self._place(node, Finding(LEFT, "warning", message, hint))
-        return written
-
-    def _constructor_call(self, call: ast.Call, name: str) -> None:
-        self._settled.update(ast.walk(call))
+    def _rewrite_literal(self, template: Template, uses: Uses) -> bool:
+        old, node = template.text, template.whole
         try:
-            keywords = {k.arg or "**": ast.literal_eval(k.value) for k in call.keywords}
-            arguments = [ast.literal_eval(argument) for argument in call.args]
-        except (ValueError, TypeError):
-            message = f"tvm.target.{name} is gone, and its arguments are known only at run time"
-            self._leave(call, message, "Call tvm.target.Target with a dict.")
-            return
-        try:
-            spec = CONSTRUCTORS[name](*arguments, **keywords)
-        except (ValueError, TypeError, AttributeError, IndexError) as error:
-            self._leave(call, f"tvm.target.{name} is gone, and {printable(str(error))}", _AS_DICT)
-            return
-        if not (table := self._table(call, spec)):
-            return
-        function, new = call.func, f"Target({source_of(table, chr(34))})"
-        if isinstance(function, ast.Attribute):
-            self._replace(call, f"{self._text(function.value)}.{new}")
-        elif self._are_names_taken(call):
-            message = f"tvm.target.{name} is gone, and this file has other uses for the names"
-            self._leave(call, message, f"Write tvm.target.{new}")
-        else:
-            self._replace(call, new)
-
-    def _are_names_taken(self, call: ast.Call) -> bool:
-        """Whether the file has its own use for the constructor's name, or for `Target`."""
-        if self._names.is_assigned(call, self._text(call.func)):
-            return True
-        return self._names.meaning(call, "Target") not in _TARGET
-
-    def _mend_import(self, node: ast.ImportFrom) -> None:
-        """Import Target in place of the constructors that nothing calls any more."""
-        if node.module not in ("tvm.target", "tvm.target.target") or node.level:
-            return
-
-        def is_done(alias: ast.alias) -> bool:
-            uses = self._names.mentions(alias.asname or alias.name)
-            spans = (self._span(use)[0] for use in uses if self._constructor(use))
-            return all(any(start <= at < end for start, end, _ in self._edits) for at in spans)
-
-        gone = [alias for alias in node.names if alias.name in CONSTRUCTORS]
-        kept = [alias for alias in node.names if alias not in gone or not is_done(alias)]
-        names = [self._text(alias) for alias in kept]
-        needs_target = any(new.startswith("Target(") for _, _, new in self._edits) or not names
-        if needs_target and "Target" not in names:
-            names.append("Target")
-        if gone and names != [self._text(alias) for alias in node.names]:
-            start, end = self._span(node.names[0])[0], self._span(node.names[-1])[1]
-            # Comments between the names must not get lost.
-            comments = re.findall(r"[ \t]*#[^\r\n]*\s+", self._source[start:end])
-            self._edits.append((start, end, "".join(comments).lstrip() + ", ".join(names)))
-
-    def _table(self, node: ast.AST, spec: object, is_doubtful: bool = False) -> Table | None:
-        try:
-            table, remarks = self._converter.table(spec)
+            converted = self._converter.convert(old)
         except ConfigError as error:
-            if is_doubtful:
-                return None
-            cause = first_error(error)
-            message = sentences(f"{cause.path}:", cause.message) if cause.path else cause.message
-            self._leave(node, message, cause.hint)
-            return None
-        for remark in remarks:
-            hint = remark.hint
-            if remark.repaired:
-                hint = sentences(hint, "migrate makes no repair, so write that into the dict.")
-            self._place(node, replace(remark, severity="warning", hint=hint, repaired=False))
-        return table
-
-    def _replace(self, node: ast.AST, new: str) -> None:
-        has_comment = re.search(r"#[^\r\n]*[\r\n]", self._text(node))
-        if has_comment or self._names.inside(node, ast.JoinedStr):
-            self._leave(node, "this old target cannot be replaced in place", f"Write {new}")
+            # With nothing else to go by, "c -o main" is a command.
+            if not uses.is_target and not re.search("=|--|,", old):
+                return self._report_part(template)
+            self._editor.leave_refused(node, error)
+            return True
+        self._editor.warn_of_rules(node, converted)
+        new = json.dumps(converted.table)
+        doubts = list(uses.doubts)
+        for comparison in uses.comparisons:
+            if comparison.answer(old) != comparison.answer(new):
+                doubts.append(Doubt(comparison.node, "is compared"))
+        if self._is_given_to_target(node):
+            self._replace(template, self._as_dict(node, converted.table), uses, doubts)
         else:
-            self._edits.append((*self._span(node), new))
+            self._replace(template, ascii(new), uses, doubts)
+        return True
 
-    def _leave(self, node: ast.AST, message: str, hint: str) -> None:
-        self._place(node, Finding(LEFT, "error", message, hint))
+    def _as_dict(self, node: cst.CSTNode, table: Table) -> str:
+        quote = re.search("['\"]", self._module.source(node))
+        return source_of(table, quote[0] if quote else '"')
 
-    def _place(self, node: ast.AST, finding: Finding) -> None:
-        assert isinstance(node, _Placed)
-        line = node.lineno
-        column = self._span(node)[0] - self._starts[line - 1] + 1
-        self.findings.append(replace(finding, line=line, column=column))
+    def _rewrite_template(self, template: Template, uses: Uses) -> None:
+        try:
+            new = json_source(self._converter, template)
+        except ConfigError as error:
+            self._editor.leave_refused(template.whole, error)
+            return
+        doubts = uses.doubts + [Doubt(found.node, "is compared") for found in uses.comparisons]
+        if self._value_with_options:
+            doubts.append(
+                Doubt(self._value_with_options.whole, "may get more options from a value")
+            )
+        self._replace(template, new, uses, doubts)
 
-    def _span(self, node: ast.AST) -> tuple[int, int]:
-        assert isinstance(node, _Placed)
+    def _replace(self, template: Template, new: str, uses: Uses, doubts: list[Doubt]) -> None:
+        shown = show(template.text.replace(HOLE, "..."))
+        hint = f"If it is only ever a target, write {new}"
+        for call in uses.devices:
+            if call not in self._mended_devices and not self._can_mend_device(call):
+                doubts.append(Doubt(call, "is used as a device's name"))
+        if doubts:
+            node, what = min(doubts, key=lambda doubt: self._module.span(doubt.node))
+            code = show(" ".join(self._module.source(node).split()))
+            self._editor.leave(
+                template.whole, f"{shown} is an old target, but {what}: {code}", hint
+            )
+        elif not uses.is_target:
+            self._editor.leave(template.whole, f"{shown} is not seen to reach TVM", hint)
+        elif self._editor.replace(template.written, new):
+            for call in uses.devices:
+                self._mend_device(call)
 
-        def offset(line: int | None, utf8_column: int | None) -> int:
-            assert line is not None  # Only nodes that a program made lack an end.
-            before = self._lines[line - 1].encode()[:utf8_column].decode(errors="ignore")
-            return self._starts[line - 1] + len(before)
+    def _can_mend_device(self, call: cst.Call) -> bool:
+        return self._tvm_in(call) is not None and self._editor.can_replace(call.args[0].value)
 
-        return offset(node.lineno, node.col_offset), offset(node.end_lineno, node.end_col_offset)
+    def _tvm_in(self, call: cst.Call) -> str | None:
+        """How the call spells `tvm`. That name is sure to be defined there."""
+        root = call.func
+        while isinstance(root, cst.Attribute):
+            root = root.value
+        return self._module.source(root) if self._module.dotted(root) == "tvm" else None
 
-    def _text(self, node: ast.AST) -> str:
-        return self._source[slice(*self._span(node))]
+    def _mend_device(self, call: cst.Call) -> None:
+        """tvm.device() reads a string's first word, which JSON lacks."""
+        if call not in self._mended_devices:
+            self._mended_devices.add(call)
+            value = call.args[0].value
+            target = f"{self._tvm_in(call)}.target.Target({self._module.source(value)})"
+            self._editor.replace(value, f"{target}.get_target_device_type()")
+
+    def _is_part(self, node: cst.CSTNode) -> bool:
+        return self._whole_around(node) is not node
+
+    def _whole_around(self, node: cst.CSTNode) -> cst.CSTNode:
+        """The `+=`, `join()` or operation that makes a longer string of this one."""
+        whole = node
+        for parent in self._module.ancestors(node):
+            is_joined = isinstance(parent, cst.Call) and method_of(parent) == "join"
+            if is_joined or isinstance(parent, cst.BinaryOperation):
+                whole = parent
+            elif isinstance(parent, cst.AugAssign):
+                return parent
+            elif not isinstance(parent, cst.Element | cst.List | cst.Tuple | cst.Arg | cst.IfExp):
+                break
+        return whole
+
+    def _report_part(self, template: Template) -> bool:
+        """Report options, or a kind and a space, that are joined into a target."""
+        text = template.text
+        has_option = re.search(self._converter.option, text)
+        if not has_option and not self._converter.is_old(text, complete=False):
+            return False
+        whole = self._whole_around(template.whole)
+        if whole is template.whole and not text.startswith(HOLE):
+            return False
+        made = whole.value if isinstance(whole, cst.AugAssign) else whole
+        uses = self._follower.uses(made)
+        names = [held.variable.name for held in uses.holders]
+        if isinstance(whole, cst.AugAssign):
+            names.append(self._module.source(whole.target))
+        if not uses.is_target and not (has_option and "target" in " ".join(names).lower()):
+            return False
+        self._settled.add(whole)
+        self._editor.leave(whole, _PUT_TOGETHER, AS_DICT)
+        return True
+
+    def _report_command(self, template: Template, uses: Uses) -> bool:
+        """Report a target inside a longer text, such as a command line."""
+        parent = self._module.parent[template.whole]
+        is_help = isinstance(parent, cst.Arg) and keyword_of(parent) == "help"
+        is_only_shown = uses == Uses()
+        remarks = old_targets_in(self._converter, template.text.replace(HOLE, "$x"))
+        if is_help or is_only_shown or not remarks:
+            return False
+        self._editor.leave(template.whole, "this text holds an old target", remarks[0].finding.hint)
+        return True

@@ -1,57 +1,120 @@
-"""Following a value in a Python module to the functions that take it as a target."""
+"""Following a string from variable to variable, to all that a module does with it."""
 
-import ast
 import re
+from collections.abc import Callable
 
-from tvmreg.migration.python_names import Names
+import libcst as cst
+from libcst import metadata
 
-BUILDERS = re.compile(r"(tvm|(tvm\.)?(relax|relay|tirx?|driver)(\.\w+)*)\.(build|compile)")
-
-_KEYWORDS = ("target", "host", "target_host")
-# These print or store a keyword, whatever it is called.
-_HOLDERS = re.compile(r"(.*\.)?(\w*[dD]ict|format|\w*substitute|set_defaults|update|\w*Namespace)")
-
-Takers = list[str | None]
-
-
-def takers(names: Names, node: ast.AST, seen: frozenset[ast.AST] = frozenset()) -> Takers:
-    """For each use of a value, the function that takes it as a target, or None for another use."""
-    if node in seen:
-        return []
-    seen |= {node}
-    parent = names.parent[node]
-    if isinstance(parent, ast.IfExp) and node is not parent.test:
-        return takers(names, parent, seen)
-    if isinstance(node, ast.AugAssign):
-        return _through(names, node.target, seen)
-    if isinstance(parent, ast.Assign) and len(parent.targets) == 1:
-        return _through(names, parent.targets[0], seen)
-    if isinstance(parent, ast.AnnAssign):
-        return _through(names, parent.target, seen)
-    call = names.parent[parent] if isinstance(parent, ast.keyword) else parent
-    if not isinstance(call, ast.Call) or node is call.func:
-        return [None]
-    callee = names.dotted(call.func)
-    if callee == "print":
-        return []
-    if isinstance(parent, ast.keyword):
-        if parameter := names.parameter(call.func, parent.arg):
-            return _through(names, parameter, seen)
-        return [callee if parent.arg in _KEYWORDS and not _HOLDERS.fullmatch(callee) else None]
-    index = [*call.args, node].index(node)
-    if callee.rpartition(".")[2] in ("Target", "with_host") and index < 2:
-        return [callee]
-    # The third is the target in tvm.build(schedule, args, target), and Relay's host.
-    return [callee if BUILDERS.fullmatch(callee) and index in (1, 2) else None]
+from tvmreg.base.wording import printable
+from tvmreg.migration.converting import Converter
+from tvmreg.migration.python_module import Module, Variable, literal, method_of
+from tvmreg.migration.python_steps import Held, Layer, Steps, Uses
 
 
-def _through(names: Names, variable: ast.AST, seen: frozenset[ast.AST]) -> Takers:
-    if not isinstance(variable, ast.Name | ast.arg):
-        return [None]
-    name = variable.id if isinstance(variable, ast.Name) else variable.arg
-    found: Takers = [None] if names.is_open(variable, name) else []
-    for use in names.uses(variable, name):
-        # A copy is not followed: chains of them could take very long.
-        is_copied = isinstance(names.parent[use], ast.Assign | ast.AnnAssign)
-        found += [None] if is_copied else takers(names, use, seen)
-    return found
+class Follower:
+    """`used_elsewhere` names other code that may use a name of this module, if there is any."""
+
+    def __init__(
+        self, converter: Converter, module: Module, used_elsewhere: Callable[[str], str | None]
+    ) -> None:
+        self._converter = converter
+        self._module = module
+        self._used_elsewhere = used_elsewhere
+        self._direct_uses: dict[Held, Uses] = {}
+        self._all_uses: dict[Held, Uses] = {}
+        self._parsing_calls: list[cst.Call] = []
+        # The scopes whose variables a call such as locals() can read, with that call.
+        self._exposed: dict[metadata.Scope, cst.Call] = {}
+        for node in module.parent:
+            if isinstance(node, cst.Call):
+                self._note(node)
+
+    def _note(self, call: cst.Call) -> None:
+        if re.fullmatch(r"parse_(known_)?(intermixed_)?args", method_of(call) or ""):
+            self._parsing_calls.append(call)
+        if not isinstance(call.func, cst.Name):
+            return
+        name, scope = call.func.value, self._module.scope(call)
+        if name in ("locals", "eval", "exec") or (name == "vars" and not call.args):
+            self._exposed[scope] = call
+        if name in ("globals", "eval", "exec"):
+            self._exposed[scope.globals] = call
+
+    def uses(self, node: cst.CSTNode) -> Uses:
+        steps = Steps(self._module)
+        steps.follow(node)
+        uses = self._with_parsed_arguments(steps, node)
+        for held in uses.holders:
+            _add(uses, self._uses_through(held))
+        return uses
+
+    def _uses_through(self, first: Held) -> Uses:
+        if first not in self._all_uses:
+            total = Uses()
+            waiting, seen = [first], {first}
+            while waiting:
+                uses = self._uses_of(waiting.pop())
+                _add(total, uses)
+                for held in uses.holders:
+                    if held not in seen:
+                        seen.add(held)
+                        waiting.append(held)
+            self._all_uses[first] = total
+        return self._all_uses[first]
+
+    def _uses_of(self, held: Held) -> Uses:
+        if held not in self._direct_uses:
+            steps = Steps(self._module)
+            self._doubt_unseen_uses(steps, held.variable)
+            for read in self._module.reads(held.variable):
+                steps.follow(read, held.layers)
+            if steps.uses.devices and not self._holds_only_targets(held, steps.uses):
+                steps.doubt(steps.uses.devices[0], "is used as a device's name")
+            uses = self._with_parsed_arguments(steps, held.variable.bindings[0])
+            self._direct_uses[held] = uses
+        return self._direct_uses[held]
+
+    def _doubt_unseen_uses(self, steps: Steps, variable: Variable) -> None:
+        bindings = sorted(variable.bindings, key=self._module.span)
+        for binding in bindings:
+            if isinstance(self._module.parent[binding], cst.AugAssign):
+                steps.doubt(binding, "is added to")
+        if isinstance(variable.scope, metadata.ClassScope):
+            steps.doubt(bindings[0], "can be reached through its class")
+        if variable.scope in self._exposed:
+            steps.doubt(self._exposed[variable.scope], "can be reached by its variable's name")
+        if isinstance(variable.scope, metadata.GlobalScope):
+            self._doubt_other_code(steps, bindings[0], variable.name)
+
+    def _doubt_other_code(self, steps: Steps, node: cst.CSTNode, name: str) -> None:
+        if user := self._used_elsewhere(name):
+            steps.doubt(node, f"may be used by {printable(user)} through the name")
+
+    def _with_parsed_arguments(self, steps: Steps, node: cst.CSTNode) -> Uses:
+        """A default of argparse comes back as an attribute of what parse_args() returns."""
+        for name in set(steps.uses.defaults):
+            self._doubt_other_code(steps, node, name)
+            for call in self._parsing_calls:
+                layers = (Layer("object", name),)
+                is_pair = "known" in str(method_of(call))
+                steps.follow(call, (Layer("list", 0), *layers) if is_pair else layers)
+        return steps.uses
+
+    def _holds_only_targets(self, held: Held, uses: Uses) -> bool:
+        """Whether tvm.device() never gets a name such as "cpu" from the variable."""
+        for binding in held.variable.bindings:
+            text = literal(self._module.assigned(binding))
+            if isinstance(text, str):
+                if not self._converter.is_old(text) and not self._converter.is_current(text):
+                    return False
+            elif not uses.is_target:
+                return False
+        return True
+
+
+def _add(total: Uses, more: Uses) -> None:
+    total.is_target |= more.is_target
+    total.doubts += more.doubts[:1]
+    total.comparisons += more.comparisons
+    total.devices += more.devices
