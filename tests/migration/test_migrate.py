@@ -274,9 +274,17 @@ def test_a_host_inside_json_is_converted(folder):
     )
 
 
-def test_a_report_names_the_use_that_stands_in_the_way(folder):
-    (folder / "a.py").write_text(f"t = {OLD}\nTarget(t)\ntune(target=t)")
-    assert 'is passed to unknown code: "tune(target=t)"' in run("migrate", "a.py").stderr
+@pytest.mark.parametrize(
+    ("use", "said"),
+    [
+        ("tune(target=t)", 'is passed to unknown code: "tune(target=t)"'),
+        ("t.split()", 'is used as text: "t.split"'),
+        ("open(t + suffix)", 'is used as text: "t + suffix"'),
+    ],
+)
+def test_a_report_names_the_use_that_stands_in_the_way(folder, use, said):
+    (folder / "a.py").write_text(f"t = {OLD}\nTarget(t)\n{use}")
+    assert said in run("migrate", "a.py").stderr
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ from tvmreg.migration.source_files import is_notebook, is_other_text, is_python
 
 # From Python 3.11 the parser stops near here. LibCST's would crash some way beyond.
 _DEEPEST = 3000
-# Any way to reach tvm.target, but for one of its members that is no constructor.
+# A file that uses a constructor has `target.cuda`, imports from tvm.target, or renames it.
 _TARGET_PACKAGE = re.compile(
     rf"\btarget[\s\\]*\.\s*({'|'.join(CONSTRUCTORS)})\b|\.target\b(?!\.)|\btarget\s+as\b"
 )
@@ -60,11 +60,11 @@ class Migrator:
             return Migrated(placed(error.findings, name))
 
     def _migrate(self, name: str, data: bytes) -> Migrated:
+        # A shell script may well be UTF-16, or carry an archive.
+        if b"\0" in data and not is_other_text(name):
+            raise encoding.binary()
         codec: str = json.detect_encoding(data)
         text = data.decode(codec, "replace")
-        # A shell script may well carry an archive.
-        if "\0" in text and not is_other_text(name):
-            raise encoding.binary()
         try:
             if is_notebook(name):
                 text = _decoded(data, codec)

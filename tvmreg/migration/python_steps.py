@@ -94,7 +94,7 @@ class Steps:
         elif isinstance(parent, cst.Comparison | cst.ComparisonTarget):
             self._compared(node)
         elif not _is_for_objects_only(parent):
-            self.doubt(node, "is used as text")
+            self.doubt(parent, "is used as text")
 
     def _bind(self, target: cst.CSTNode, layers: Layers) -> None:
         if isinstance(target, cst.Tuple | cst.List) and layers and layers[0].sort == "list":
@@ -156,7 +156,7 @@ class Steps:
         elif isinstance(parent, cst.Attribute) and outer.sort == "dict":
             self._dict_method(self._module.parent[parent], outer, inner)
         else:
-            self.doubt(node)
+            self.doubt(parent)
 
     def _dict_method(self, call: cst.CSTNode, outer: Layer, inner: Layers) -> None:
         method = method_of(call) if isinstance(call, cst.Call) else None
