@@ -150,9 +150,11 @@ def test_other_code_is_left_alone(folder, source):
         'Target(f"llvm -mcpu={cpu!r}")',
         'Target(f"llvm -mcpu={cpu} {more}")',
         'Target(f"llvm -mcpu={a} -mcpu={b}")',
-        'Target(f"llvm -mcpu={cpu}")\ncpu = "skylake -mattr=+avx2"',
         'Target(f"{kind} -mcpu={cpu}")',
         'Target("llvm " + options)',
+        'more = " -mcpu=skylake"\nTarget("llvm" + more)',
+        'more = " -mcpu=skylake"\nTarget(f"{kind}{more}")',
+        'more = " -mcpu=skylake"\nt = "llvm"\nt += more\nTarget(t)',
         'Target(" ".join(["llvm", "-mcpu=skylake"]))',
         'def f(target): target += " -mattr=+neon"',
         'self.target += " -mattr=+neon"',
@@ -215,6 +217,11 @@ def test_other_code_is_left_alone(folder, source):
 )
 def test_what_is_uncertain_is_reported_and_kept(folder, source):
     assert migrated(folder, HEAD + source) == (HEAD + source, [3])
+
+
+def test_a_value_that_brings_more_options_is_reported_with_its_f_string(folder):
+    source = 'cpu = "skylake -mattr=+avx2"\nTarget(f"llvm -mcpu={cpu}")'
+    assert migrated(folder, source) == (source, [1, 2])
 
 
 def test_a_constructor_that_is_still_called_keeps_its_import(folder):

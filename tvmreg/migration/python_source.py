@@ -19,6 +19,7 @@ from tvmreg.migration.python_steps import Doubt, Uses
 from tvmreg.migration.python_strings import (
     AS_DICT,
     HOLE,
+    PUT_TOGETHER,
     Template,
     is_sum,
     json_source,
@@ -27,7 +28,7 @@ from tvmreg.migration.python_strings import (
 from tvmreg.migration.python_uses import Follower
 from tvmreg.migration.tvm_functions import TARGET
 
-_PUT_TOGETHER = "this target string is put together at run time"
+_JOINING = (cst.AugAssign, cst.BinaryOperation, cst.FormattedString)
 
 
 def changes_in_python(
@@ -101,7 +102,7 @@ class _StringRewriter:
             return True
         if is_old:
             return self._rewrite_literal(template, uses)
-        return self._report_part(template) or self._report_command(template, uses)
+        return self._report_part(template, uses) or self._report_command(template, uses)
 
     def _is_given_to_target(self, node: cst.CSTNode) -> bool:
         argument = self._module.parent[node]
@@ -118,7 +119,7 @@ class _StringRewriter:
         except ConfigError as error:
             # With nothing else to go by, "c -o main" is a command.
             if not uses.is_target and not re.search("=|--|,", old):
-                return self._report_part(template)
+                return self._report_part(template, uses)
             self._editor.leave_refused(node, error)
             return True
         self._editor.warn_of_rules(node, converted)
@@ -190,11 +191,11 @@ class _StringRewriter:
         return self._whole_around(node) is not node
 
     def _whole_around(self, node: cst.CSTNode) -> cst.CSTNode:
-        """The `+=`, `join()` or operation that makes a longer string of this one."""
+        """The `+=`, `join()`, f-string or operation that makes a longer string of this one."""
         whole = node
         for parent in self._module.ancestors(node):
             is_joined = isinstance(parent, cst.Call) and method_of(parent) == "join"
-            if is_joined or isinstance(parent, cst.BinaryOperation):
+            if is_joined or isinstance(parent, cst.BinaryOperation | cst.FormattedString):
                 whole = parent
             elif isinstance(parent, cst.AugAssign):
                 return parent
@@ -202,25 +203,32 @@ class _StringRewriter:
                 break
         return whole
 
-    def _report_part(self, template: Template) -> bool:
+    def _report_part(self, template: Template, uses: Uses) -> bool:
         """Report options, or a kind and a space, that are joined into a target."""
         text = template.text
         has_option = re.search(self._converter.option, text)
         if not has_option and not self._converter.is_old(text, complete=False):
             return False
         whole = self._whole_around(template.whole)
-        if whole is template.whole and not text.startswith(HOLE):
-            return False
-        made = whole.value if isinstance(whole, cst.AugAssign) else whole
-        uses = self._follower.uses(made)
-        names = [held.variable.name for held in uses.holders]
-        if isinstance(whole, cst.AugAssign):
-            names.append(self._module.source(whole.target))
-        if not uses.is_target and not (has_option and "target" in " ".join(names).lower()):
+        if whole is not template.whole or text.startswith(HOLE):
+            longer_strings = [whole]
+        else:
+            # It goes through a variable, as in `more = " -mcpu=skylake"` and `"llvm" + more`.
+            around = [self._whole_around(doubt.node) for doubt in uses.doubts]
+            longer_strings = [node for node in around if isinstance(node, _JOINING)]
+        if not any(self._is_a_target(node, by_name=bool(has_option)) for node in longer_strings):
             return False
         self._settled.add(whole)
-        self._editor.leave(whole, _PUT_TOGETHER, AS_DICT)
+        self._editor.leave(whole, PUT_TOGETHER, AS_DICT)
         return True
+
+    def _is_a_target(self, joined: cst.CSTNode, by_name: bool) -> bool:
+        """Whether it reaches TVM, or with `by_name`, a variable that is named as a target."""
+        uses = self._follower.uses(joined.value if isinstance(joined, cst.AugAssign) else joined)
+        names = [held.variable.name for held in uses.holders]
+        if isinstance(joined, cst.AugAssign):
+            names.append(self._module.source(joined.target))
+        return uses.is_target or (by_name and "target" in " ".join(names).lower())
 
     def _report_command(self, template: Template, uses: Uses) -> bool:
         """Report a target inside a longer text, such as a command line."""

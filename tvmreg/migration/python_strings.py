@@ -14,6 +14,7 @@ from tvmreg.migration.python_module import Module, literal, method_of
 
 # Stands in a template's text for a value that is known only at run time.
 HOLE = "\0"
+PUT_TOGETHER = "this target string is put together at run time"
 AS_DICT = 'Write a dict, as in {"kind": "llvm", "mcpu": cpu}.'
 
 _PERCENT_FIELD = re.compile(r"%%|%(?:\(\w*\))?[-+ #\d.]*[a-zA-Z]")
@@ -104,7 +105,7 @@ def json_source(converter: Converter, template: Template) -> str:
     known = _OPTION_WITH_A_HOLE.sub("", template.text)
     has_plain_fields = all(_PLAIN_FIELD.fullmatch(f) and "'''" not in f for f in template.fields)
     if HOLE in known or len(options) != len(template.fields) or not has_plain_fields:
-        raise refusal(LEFT, "this target string is put together at run time", AS_DICT)
+        raise refusal(LEFT, PUT_TOGETHER, AS_DICT)
     table = converter.convert(known, is_partial=True).table
     names = set(table)
     text = json.dumps(table).removesuffix("}")
