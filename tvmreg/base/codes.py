@@ -82,6 +82,7 @@ CODES = {
     "not-stated": "One side leaves a fact about its software unstated, so that was not compared.",
     "old-form": "A record is in an older form than its database's release can load.",
     "old-target": "TVM no longer takes this, and migrate cannot convert it with certainty.",
+    "other-build": "The artifact was not made by the build that is to verify it.",
     "other-device": "The code runs on one of the machine's accelerators, but not on the first.",
     "other-release": "Only the TVM release that wrote a workload or an index map can load it.",
     "out-of-range": "The number is outside the option's bounds.",

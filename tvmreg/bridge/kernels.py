@@ -18,7 +18,7 @@ def kernels_of(mod: Any) -> list[Kernel]:
         elif is_function_of("relay", function):
             found.append(Kernel(name, frozenset(_relay_parameter_dtypes(function)), 0))
         elif is_kernel(function) and not is_for_the_host(function):
-            nodes = _nodes(function)
+            nodes = nodes_of(function)
             found.append(Kernel(name, _dtypes(nodes), _threads(nodes)))
     return sorted(found, key=lambda kernel: kernel.name)
 
@@ -38,7 +38,7 @@ def unbound_kernels(mod: Any) -> list[str]:
             and not is_for_the_host(function)
             and "target" not in dict(function.attrs or {})
         ):
-            nodes = _nodes(function)
+            nodes = nodes_of(function)
             writes = any(type(node).__name__.endswith("Store") for node in nodes)
             if writes and not any(_launch(node)[0] for node in nodes):
                 found.append(name)
@@ -67,7 +67,7 @@ def dtypes_and_sums(function: Any) -> tuple[frozenset[str], bool]:
 
     A kernel with blocks says so itself.
     """
-    nodes = _nodes(function)
+    nodes = nodes_of(function)
     casts = (str(node.ty.dtype) for node in nodes if type(node).__name__ == "Cast")
     axes = [node.iter_type for node in nodes if type(node).__name__ == "IterVar"]
     return _dtypes(nodes).union(casts), not axes or any(axis != _SPATIAL for axis in axes)
@@ -91,7 +91,7 @@ def _relay_parameter_dtypes(function: Any) -> Iterator[str]:
             yield str(parameter.type_annotation.dtype)
 
 
-def _nodes(function: Any) -> list[Any]:
+def nodes_of(function: Any) -> list[Any]:
     nodes: list[Any] = []
     if functor := getattr(tir(), "stmt_functor", None):  # It went with TVM 0.27.
         functor.post_order_visit(function.body, nodes.append)

@@ -4,18 +4,24 @@ An index out of range reads whatever lies there, and each CPU has its own answer
 shift that does not fit. Comparing such results would blame a build for its input.
 """
 
+import operator
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
 
 INDEX = "an index out of range"
+SIZE = "a size or an offset that does not fit a tensor"
 DIVISOR = "a division by zero"
 SHIFT = "a shift beyond the number's bits"
 CAST = "a cast of a number that the integer cannot hold"
+OVERFLOW = "an overflow of a signed integer"
+# After these the run goes on as usual, and most CPUs agree.
+HARMLESS = (CAST, OVERFLOW)
 
 _REPORT = "tvmreg.undefined"
-_CAUSES = (INDEX, DIVISOR, SHIFT, CAST)
+_CAUSES = (INDEX, SIZE, DIVISOR, SHIFT, CAST, OVERFLOW)
 
 
 class Undefined(Exception):
@@ -28,7 +34,7 @@ def watch(stopping: bool) -> list[tuple[str, str]]:
 
     def report(number: int, kernel: str) -> int:
         cause = _CAUSES[number]
-        if not seen or (seen[0][0] == CAST and cause != CAST):
+        if not seen or (seen[0][0] in HARMLESS and cause not in HARMLESS):
             seen[:] = [(cause, str(kernel))]
         if stopping:
             raise Undefined(cause)
@@ -40,34 +46,58 @@ def watch(stopping: bool) -> list[tuple[str, str]]:
 
 def guarded(name: str, function: Any, dtypes: Iterable[str]) -> Any:
     """Before 0.27, TVM cannot rewrite expressions from Python, so its kernels stay as they are."""
-    has_integers = any("int" in dtype for dtype in dtypes)
-    if not has_integers or not hasattr(load_tvm().ir, "TensorLoad"):
+    if not hasattr(load_tvm().ir, "TensorLoad"):
         return function
-    return _Guards(name).placed_in(function)
+    guards = _Guards(name, function)
+    has_integers = any("int" in dtype for dtype in dtypes)
+    return guards.placed() if has_integers or guards.is_open else function
 
 
 class _Guards:
-    """Only a value that comes from a tensor gets a guard."""
+    """A value gets a guard if it comes from a tensor.
 
-    def __init__(self, kernel: str) -> None:
-        self._kernel = kernel
+    In a kernel that `is_open`, since its caller gives it sizes or numbers, so does any index.
+    """
+
+    def __init__(self, kernel: str, function: Any) -> None:
+        self._kernel, self._function = kernel, function
         self._tvm = load_tvm()
         self._tirx = self._tvm.tirx
         self._loaded: list[Any] = []
+        # How many values each loop's or block's variable takes, where it counts from 0.
+        self._extents: dict[Any, Any] = {}
+        shapes = [getattr(parameter.ty, "shape", None) for parameter in function.params]
+        is_fixed = (s is not None and all(map(self._is_constant, s)) for s in shapes)
+        self.is_open = not all(is_fixed)
 
-    def placed_in(self, function: Any) -> Any:
+    def placed(self) -> Any:
         from tvm_ffi import structural_map, structural_walk
 
-        tirx, ir = self._tirx, self._tvm.ir
-        structural_walk(function.body, ((tirx.Bind, tirx.Let), self._note_variable), order="pre")
+        tirx, ir, body = self._tirx, self._tvm.ir, self._function.body
+        notes = [
+            ((tirx.Bind, tirx.Let), self._note_variable),
+            (tirx.For, lambda loop: self._note_range(loop.loop_var, loop)),
+            (tirx.IterVar, lambda axis: self._note_range(axis.var, axis.dom)),
+        ]
+        structural_walk(body, notes, order="pre")
         callbacks = [
             (ir.TensorLoad, self._load),
             (tirx.BufferStore, self._store),
             (tirx.Cast, self._cast),
             ((tirx.Div, tirx.Mod, tirx.FloorDiv, tirx.FloorMod), self._division),
             ((tirx.LShift, tirx.RShift), self._shift),
+            (tirx.Add, partial(self._arithmetic, operator.add)),
+            (tirx.Sub, partial(self._arithmetic, operator.sub)),
+            (tirx.Mul, partial(self._arithmetic, operator.mul)),
         ]
-        return function.with_body(structural_map(function.body, callbacks))
+        return self._function.with_body(structural_map(body, callbacks))
+
+    def _is_constant(self, value: Any) -> bool:
+        return isinstance(value, self._tirx.IntImm)
+
+    def _note_range(self, variable: Any, range_: Any) -> None:
+        if range_ is not None and self._is_constant(range_.min) and range_.min.value == 0:
+            self._extents[variable] = range_.extent
 
     def _note_variable(self, binding: Any) -> None:
         if self._is_data(binding.value):
@@ -89,6 +119,10 @@ class _Guards:
         dtype = value.ty.dtype
         return bool(dtype.is_integer and dtype.lanes == 1 and self._is_data(value))
 
+    def _is_given(self, value: Any) -> bool:
+        is_parameter = any(map(value.same_as, self._function.params))
+        return self._is_integer_data(value) or (is_parameter and value.ty.dtype.is_integer)
+
     def _unless(self, is_fine: Any, value: Any, cause: str) -> Any:
         """The value; or else, after a report, one that does no harm."""
         report = self._tirx.call_packed(_REPORT, _CAUSES.index(cause), self._kernel)
@@ -100,12 +134,21 @@ class _Guards:
 
     def _indices(self, buffer: Any, indices: Any) -> list[Any] | None:
         """None if they need no guard."""
-        if not any(map(self._is_integer_data, indices)):
-            return None
-        return [
-            self._below(index, size, INDEX) if self._is_integer_data(index) else index
-            for index, size in zip(indices, buffer.ty.shape, strict=True)
-        ]
+        guarded = [self._index(*pair) for pair in zip(indices, buffer.ty.shape, strict=True)]
+        return None if all(a.same_as(b) for a, b in zip(guarded, indices, strict=True)) else guarded
+
+    def _index(self, index: Any, size: Any) -> Any:
+        from tvm_ffi import structural_equal
+
+        if self._is_integer_data(index):
+            return self._below(index, size, INDEX)
+        if not self.is_open or index.ty.dtype.lanes != 1:
+            return index
+        if isinstance(index, self._tvm.ir.Var) and structural_equal(self._extents.get(index), size):
+            return index
+        if self._is_constant(index) and self._is_constant(size):
+            return index
+        return self._below(index, size, SIZE)
 
     def _load(self, load: Any) -> Any:
         indices = self._indices(load.source, load.indices)
@@ -127,11 +170,23 @@ class _Guards:
         return cast + self._unless(fits, self._tirx.const(0, result), CAST)
 
     def _division(self, division: Any) -> Any:
-        if not self._is_integer_data(division.b):
+        if not self._is_given(division.b):
             return division
         return type(division)(division.a, self._unless(division.b != 0, division.b, DIVISOR))
 
     def _shift(self, shift: Any) -> Any:
-        if not self._is_integer_data(shift.b):
+        if not self._is_given(shift.b):
             return shift
         return type(shift)(shift.a, self._below(shift.b, shift.a.ty.dtype.bits, SHIFT))
+
+    def _arithmetic(self, apply: Any, node: Any) -> Any:
+        """Short integers are left to wrap, since hardly any input would keep them in range."""
+        dtype = node.ty.dtype
+        if dtype not in ("int32", "int64") or not self._is_data(node):
+            return node
+        # Without the variables, nested arithmetic would double in size at each level.
+        a, b = self._tirx.Var("a", dtype), self._tirx.Var("b", dtype)
+        exact, end = apply(a.astype("float64"), b.astype("float64")), 2.0 ** (dtype.bits - 1)
+        fits = self._tirx.all(exact >= -end, exact < end)
+        value = apply(a, b) + self._unless(fits, self._tirx.const(0, dtype), OVERFLOW)
+        return self._tirx.Let(a, node.a, self._tirx.Let(b, node.b, value))

@@ -87,4 +87,8 @@ def local_device(device_type: int, number: int) -> Any:
 
 
 def loaded(path: str, device: Any) -> Machine:
-    return Machine(load_tvm().runtime.load_module(path), device)
+    """TVM's own `load_module` would resolve the links in the path."""
+    import tvm_ffi
+
+    load_tvm()
+    return Machine(tvm_ffi.load_module(path), device)

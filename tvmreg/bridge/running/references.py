@@ -12,9 +12,13 @@ _TARGET = {"kind": "llvm", "opt-level": 1}
 
 
 class KernelFacts(NamedTuple):
-    """`sums` tells whether it adds up many values, and `is_called` whether Relax code calls it."""
+    """`rounds` tells whether it does arithmetic on floats, and `sums` whether on many at once.
+
+    `is_called` tells whether Relax code calls it.
+    """
 
     dtypes: frozenset[str]
+    rounds: bool
     sums: bool
     is_for_the_host: bool
     is_called: bool
@@ -66,14 +70,27 @@ def _compiled(mod: Any, target: Any) -> Reference:
     mod, called, facts = mod.clone(), _called(mod), {}
     for name, variable in _kernels(mod).items():
         function = mod[variable].without_attr("target")
-        dtypes, sums = kernels.dtypes_and_sums(function)
+        dtypes, reduces = kernels.dtypes_and_sums(function)
+        rounds, is_for_the_host = _rounds(function), kernels.is_for_the_host(function)
         is_called = str(variable.name_hint) in called
-        facts[name] = KernelFacts(dtypes, sums, kernels.is_for_the_host(function), is_called)
+        facts[name] = KernelFacts(dtypes, rounds, rounds and reduces, is_for_the_host, is_called)
         mod[variable] = guards.guarded(name, function, dtypes)
     module = compiling.generate(mod, target, {})
     if facts:  # This compiles them all, which each child process would else do again.
         module.get_function(next(iter(facts)), query_imports=True)
     return Reference(module, facts)
+
+
+def _rounds(function: Any) -> bool:
+    """Choosing, comparing and casting give the same on every CPU."""
+    for node in kernels.nodes_of(function):
+        sort = type(node).__name__
+        is_math = sort == "Call" and "if_then_else" not in getattr(node.op, "name", "")
+        # Before TVM 0.27 an expression has its data type itself.
+        is_float = "float" in str(getattr(getattr(node, "ty", node), "dtype", ""))
+        if is_float and (is_math or sort in ("Add", "Sub", "Mul", "Div")):
+            return True
+    return False
 
 
 def _called(mod: Any) -> set[str]:

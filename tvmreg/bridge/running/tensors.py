@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16 and the like.
@@ -33,10 +33,13 @@ def bytes_of(tensor: Any) -> Array:
 
 def view(tensor: Any) -> Array:
     """Like `bytes_of`, in its shape. Elements that share a byte, or have lanes, stay bytes."""
-    dtype = tensor.dtype
+    return shaped(bytes_of(tensor), tensor.dtype, tensor.shape)
+
+
+def shaped(memory: Array, dtype: Any, shape: Iterable[int]) -> Array:
     if dtype.bits % 8 or dtype.lanes != 1:
-        return bytes_of(tensor)
-    return bytes_of(tensor).view(str(dtype)).reshape(tuple(tensor.shape))
+        return memory
+    return memory.view(str(dtype)).reshape(tuple(shape))
 
 
 def is_on_cpu(tensor: Any) -> bool:
@@ -68,6 +71,12 @@ def poison(tensor: Any) -> None:
     bytes_of(local)[:] = POISON
     if local is not tensor:
         copy_into(tensor, local)
+
+
+def is_poisoned(array: Array) -> bool:
+    """One byte may have that value by chance."""
+    memory = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return memory.size > 1 and bool(np.all(memory == POISON))
 
 
 def arrays_in(value: Any, name: str) -> Iterator[tuple[str, Array]]:

@@ -15,12 +15,13 @@ from tvmreg.bridge.running import guards, machines
 from tvmreg.bridge.running.machines import Argument, Results
 from tvmreg.bridge.running.parameters import Function
 from tvmreg.bridge.running.references import Reference
-from tvmreg.bridge.running.tensors import Array
+from tvmreg.bridge.running.tensors import Array, is_poisoned
 from tvmreg.shipping.verifying.inputs import Inputs, Style
 from tvmreg.shipping.verifying.tolerances import is_float
 
 _SECONDS_FOR_THE_REFERENCE = 3600
 _GIVE_INPUTS = "Give its inputs with --input."
+_GIVE_SIZES = "Fix its open sizes with --shape, or give its inputs with --input."
 
 
 class Case(NamedTuple):
@@ -85,15 +86,16 @@ def case_for(
         raise NoCase(
             f"there are no inputs for {show(function.name)}: {error}", _GIVE_INPUTS
         ) from None
-    if found.undefined == guards.CAST:
+    if found.undefined in guards.HARMLESS:
         found = attempt(reference, function, arguments, log)
-    if found.failure and (found.undefined != guards.CAST or not found.results):
+    if found.failure and (found.undefined not in guards.HARMLESS or not found.results):
         cause = f"the reference for {show(function.name)} {found.failure}"
         if given and found.undefined:
             raise refusal("bad-input", f"with the given inputs, {cause}", "Correct the inputs.")
-        raise NoCase(cause, "" if inputs.is_all_given else _GIVE_INPUTS)
-    if _share_of_numbers(found.results) == 0:
-        message = f"the reference for {show(function.name)} gives no finite number to compare"
+        hint = _GIVE_SIZES if inputs.has_open_sizes else _GIVE_INPUTS
+        raise NoCase(cause, "" if inputs.is_all_given else hint)
+    if _worth(function, arguments, found.results) == 0:
+        message = f"the reference for {show(function.name)} writes no finite number to compare"
         raise NoCase(message, _GIVE_INPUTS)
     return Case(function, arguments, found.results, found.seconds, found.failure)
 
@@ -108,10 +110,12 @@ def _search(
         arguments = inputs.arguments(style)
         found = attempt(reference, function, arguments, log, stopping=True)
         if not found.failure:
-            worth, fields = _share_of_numbers(found.results), ["floats"]
+            worth, fields = _worth(function, arguments, found.results), ["floats", "integers"]
         elif found.undefined == guards.CAST:
             worth, fields = 0.0, ["floats", "integers"]
-        elif found.undefined:
+        elif found.undefined == guards.OVERFLOW:
+            worth, fields = 0.0, ["integers", "floats"]
+        elif found.undefined and found.undefined != guards.SIZE:
             worth, fields = -1.0, ["integers", "floats", "sizes"]
         else:
             worth, fields = -1.0, ["sizes", "integers"]
@@ -122,9 +126,25 @@ def _search(
     return best[1:]
 
 
-def _share_of_numbers(results: Results) -> float:
-    """NaN hides whatever went into it."""
-    total = sum(array.size for array in results.values())
-    floats = (array for array in results.values() if is_float(array.dtype))
-    lost = sum(array.size - np.count_nonzero(np.isfinite(array)) for array in floats)
-    return 1 - int(lost) / total if total else 1
+def _worth(function: Function, arguments: Sequence[Argument], results: Results) -> float:
+    return share_of_numbers(results, arguments if function.is_kernel else ())
+
+
+def share_of_numbers(results: Results, arguments: Sequence[Argument]) -> float:
+    """The finite share of what was written, since NaN hides whatever went into it.
+
+    A kernel's results have its `arguments` too, and only the elements that changed count.
+    """
+    before = {f"argument[{index}]": argument for index, argument in enumerate(arguments)}
+    written = finite = 0
+    for name, array in results.items():
+        values, old = array.reshape(-1), before.get(name)
+        if isinstance(old, np.ndarray):
+            values = values[values != old.reshape(-1)]
+        elif is_poisoned(array):
+            continue
+        written += values.size
+        finite += values[np.isfinite(values)].size if is_float(array.dtype) else values.size
+    if not written:
+        return float(not any(array.size for array in results.values()))
+    return finite / written

@@ -33,6 +33,9 @@ class Wishes(NamedTuple):
     def checked(
         cls, catalog: Catalog, on: object, inputs: Mapping[str, Any], rtol: object, atol: object
     ) -> "Wishes":
+        if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
+            message = "inputs must be a dict of arrays, by the names of their parameters"
+            raise refusal("bad-input", message, 'Write inputs={"x": array}.')
         device = None if on is None else devices.read_device(catalog, on)
         return cls(device, inputs, _tolerance("rtol", rtol), _tolerance("atol", atol))
 
@@ -52,16 +55,11 @@ def _verified(
     jobs: int,
 ) -> "Iterator[tuple[int, Verified]]":
     """Only here are NumPy and TVM imported."""
-    import numpy as np
-
-    from tvmreg.shipping.verifying.inputs import read_array
+    from tvmreg.shipping.verifying.inputs import as_array
     from tvmreg.shipping.verifying.tolerances import Tolerance
     from tvmreg.shipping.verifying.verifier import Request, Verifier
 
-    arrays = {
-        name: read_array(os.fsdecode(v)) if isinstance(v, str | os.PathLike) else np.asarray(v)
-        for name, v in wishes.inputs.items()
-    }
+    arrays = {name: as_array(name, given) for name, given in wishes.inputs.items()}
     request = Request(wishes.on, arrays, Tolerance(wishes.rtol, wishes.atol))
     return Verifier(catalog, mod, request, scratch).verify(subjects, jobs)
 

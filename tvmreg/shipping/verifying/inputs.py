@@ -1,27 +1,35 @@
 """Arguments for a function: those that the user gave, and seeded ones for the rest."""
 
+import math
+import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import describe_error, one_of, show
+from tvmreg.bridge.running import tensors
 from tvmreg.bridge.running.machines import Argument, Shape
 from tvmreg.bridge.running.parameters import Function, Parameter, Size
 from tvmreg.bridge.running.tensors import Array
 
 # Each is tried until the reference has a defined result. Integers narrow down to safe indices.
 FLOATS = ("normal", "positive", "small")
-INTEGERS = ((-100, 100), (1, 100), (1, 8), (0, 2), (1, 2), (0, 1))
+# They start with all of their type's range.
+INTEGERS = (None, (-100, 100), (1, 100), (1, 8), (0, 2), (1, 2), (0, 1))
+# A lone integer is often a loop's length, which runs only if it is positive.
+SCALARS = (19, 19, 19, 5, 2, 1, 0)
 # For a size that comes first in a shape, as a batch does, and for any other. 19 leaves a remainder
 # after any vector, and images often need a multiple of 32.
-SIZES = ((2, 19), (1, 32), (1, 224), (1, 1))
+SIZES = ((2, 19), (1, 32), (1, 224), (1, 3), (1, 1))
 
 _LARGEST = 2**32
+# So few integers may be a shape or a count, and a large one would take all time or memory.
+_FEW = 8
 
 
 class Style(NamedTuple):
@@ -32,7 +40,24 @@ class Style(NamedTuple):
     sizes: int = 0
 
 
-def read_array(path: str) -> Array:
+def as_array(name: str, given: object) -> Array:
+    """An input is the path of a .npy file, a tensor of TVM's, or what NumPy makes an array of."""
+    if isinstance(given, str | os.PathLike):
+        return _read_array(os.fsdecode(given))
+    if tensors.is_tensor(given):
+        return next(tensors.arrays_in(given, name))[1]
+    try:
+        array = np.asarray(given)
+    except Exception as error:  # Another library's tensor may raise anything.
+        cause = describe_error(error)
+    else:
+        if array.dtype.kind not in "OSU":
+            return array
+        cause = f"it is {type(given).__name__}, and holds more than numbers"
+    raise refusal("bad-input", f"the input {show(name)} is no array: {cause}")
+
+
+def _read_array(path: str) -> Array:
     try:
         with open(path, "rb") as file:
             return np.lib.format.read_array(file, allow_pickle=False)
@@ -99,6 +124,11 @@ class Inputs:
     def is_all_given(self) -> bool:
         return not self._seeded
 
+    @property
+    def has_open_sizes(self) -> bool:
+        is_named = self._sizes(Style()) != self._sizes(Style(sizes=1))
+        return is_named or any(None in (leaf.sizes or ()) for leaf in self._seeded)
+
     def _given_sizes(self, leaf: Parameter) -> list[tuple[Size, int]]:
         if leaf.name not in self._given or leaf.sizes is None:
             return []
@@ -113,13 +143,10 @@ class Inputs:
     def next_style(self, style: Style, fields: Sequence[str]) -> Style | None:
         """The next that changes these inputs, by the first of the fields that has one."""
         dtypes = [leaf.dtype or "" for leaf in self._seeded if leaf.sort != "shape"]
-        is_open = self._sizes(Style()) != self._sizes(Style(sizes=1)) or any(
-            None in (leaf.sizes or ()) for leaf in self._seeded
-        )
         counts = {
             "floats": len(FLOATS) if any("float" in dtype for dtype in dtypes) else 0,
             "integers": len(INTEGERS) if any("int" in dtype for dtype in dtypes) else 0,
-            "sizes": len(SIZES) if is_open else 0,
+            "sizes": len(SIZES) if self.has_open_sizes else 0,
         }
         for name in fields:
             if getattr(style, name) + 1 < counts[name]:
@@ -172,8 +199,12 @@ class Inputs:
         values: Array
         if dtype.kind == "b":
             values = random.integers(0, 2, shape)
+        elif "int" in dtype.name and math.prod(shape) == 1:
+            values = np.full(shape, SCALARS[style.integers])
+        elif dtype.kind in "iu" and not style.integers and math.prod(shape) > _FEW:
+            values = _of_any_size(random, dtype, shape)
         elif "int" in dtype.name:
-            low, high = INTEGERS[style.integers]
+            low, high = INTEGERS[style.integers] or (-100, 100)
             values = random.integers(max(low, 1) if dtype.kind == "u" and low else low, high, shape)
             values = np.where(values == 0, 1, values) if low < 0 else values
         elif FLOATS[style.floats] == "normal":
@@ -181,6 +212,15 @@ class Inputs:
         else:
             values = random.uniform(0.05, 1, shape) * (4 if style.floats == 1 else 0.1)
         return np.asarray(values).astype(dtype)
+
+
+def _of_any_size(random: np.random.Generator, dtype: Any, shape: tuple[int, ...]) -> Array:
+    """Integers with any number of bits. The lowest is left out, as it has no negative."""
+    limits = np.iinfo(dtype)
+    whole = random.integers(limits.min + 1, limits.max, shape, dtype, endpoint=True)
+    shifts = random.integers(0, limits.bits - 4, shape) * (random.random(shape) < 0.75)
+    shifted: Array = whole >> shifts.astype(dtype)
+    return np.where(shifted == 0, whole, shifted)
 
 
 def _dtype(parameter: Parameter) -> np.dtype[np.generic]:

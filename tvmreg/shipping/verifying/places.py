@@ -42,11 +42,14 @@ class Place(NamedTuple):
 
 
 class Library(NamedTuple):
+    """One that `is_foreign` has no manifest, so it may use more instructions than its `host`."""
+
     path: str
     code: Code
     host: Target
     triple: str
     sysroot: str | None
+    is_foreign: bool
 
 
 def place_for(catalog: Catalog, library: Library, on: Device | None, scratch: str) -> Place:
@@ -60,13 +63,15 @@ def place_for(catalog: Catalog, library: Library, on: Device | None, scratch: st
         return _emulated_place(found, library, findings)
     machine = devices.read_device(catalog, None, code.kinds())
     here = fitting.compare(catalog, code, machine)
-    if here and not findings and (code.accelerators or not on):
+    beyond = _beyond(machine, processor.target) if library.is_foreign else ()
+    if here and not findings and (code.accelerators or not (on or beyond)):
         return Place("this machine", None, [], here.number)
     if code.accelerators:
         causes = (finding.message for finding in here.findings if finding.severity != "note")
         hint = f"Run verify on a machine with that {code.accelerators[0].kind} device."
         raise NotRun(f"this machine cannot run it: {next(causes, 'the device differs')}", hint)
     native = None if findings else _nearly_native(library, machine, here.findings)
+    native = native and native._replace(doubts=beyond)
     try:
         found = _emulated([each for each in emulators if each.plugin == BUILTIN], job)
         if found is None:
@@ -77,6 +82,12 @@ def place_for(catalog: Catalog, library: Library, on: Device | None, scratch: st
         return native
     place = _emulated_place(found, library, findings)
     return native if native and len(native.lacks) < len(place.lacks) else place
+
+
+def _beyond(machine: Device, device: Target) -> tuple[str, ...]:
+    """The instructions that this CPU has, and the device's lacks."""
+    ours = machine.targets[0].cpu if machine.targets else None
+    return tuple(sorted(ours.instructions - device.cpu.instructions)) if ours and device.cpu else ()
 
 
 def _nearly_native(library: Library, machine: Device, findings: list[Finding]) -> Place | None:
@@ -149,4 +160,5 @@ def _emulated_place(emulation: Emulation, library: Library, findings: list[Findi
         message = f"{emulation.name} has {names}, which the real CPU lacks"
         findings = [*findings, Finding("emulated-cpu", "note", message)]
     lacks, doubts = (tuple(sorted(used.intersection(each))) for each in (emulation.lacks, extra))
+    doubts = tuple(extra) if library.is_foreign else doubts
     return Place(emulation.name, emulation, findings, 0, lacks, doubts)

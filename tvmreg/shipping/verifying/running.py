@@ -7,19 +7,20 @@ import re
 import resource
 import signal
 import subprocess
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 from tvmreg.base.children import Died, end_with_the_parent
 from tvmreg.base.findings import Finding
 from tvmreg.base.programs import TIME_LIMIT, gist, time_limit
 from tvmreg.base.wording import counted, printable, series, show
 from tvmreg.bridge.loading import describe_failure
-from tvmreg.bridge.running import guards, machines, remote
+from tvmreg.bridge.running import machines, remote
 from tvmreg.bridge.running.machines import Machine
 from tvmreg.bridge.running.references import Reference
 from tvmreg.bridge.running.remote import Remote, Stop
 from tvmreg.shipping import elf
+from tvmreg.shipping.verifying import weights
 from tvmreg.shipping.verifying.cases import Case
 from tvmreg.shipping.verifying.places import Library, Place
 from tvmreg.shipping.verifying.tolerances import Tolerance
@@ -47,20 +48,23 @@ def not_run(message: str, hint: str = "") -> Result:
     return Result("not-run", [Finding("not-run", "warning", message, hint)])
 
 
+class Standard(NamedTuple):
+    """What a library is held to. `saved` is the file of the twin's executable, if it has one."""
+
+    mod: Any
+    twin: Reference
+    saved: str | None
+    cases: list[Case]
+    tolerance: Tolerance
+
+
 class Run:
     """`perform` is the child's. The parent calls `after_death` if the child gives no result."""
 
-    def __init__(
-        self,
-        library: Library,
-        place: Place,
-        twin: Reference,
-        cases: Sequence[Case],
-        tolerance: Tolerance,
-        log: str,
-    ) -> None:
-        self.library, self.place, self.log = library, place, log
-        self._twin, self._cases, self._tolerance = twin, cases, tolerance
+    def __init__(self, library: Library, place: Place, standard: Standard, folder: str) -> None:
+        self.library, self.place, self.log = library, place, os.path.join(folder, "log")
+        self._standard, self._tolerance, self._folder = standard, standard.tolerance, folder
+        cases = standard.cases
         self._seconds = time_limit(_SECONDS + _SLOWDOWN * sum(case.seconds for case in cases))
         # What is running, in memory that the parent shares. Empty text stands for the reference.
         self._running = mmap.mmap(-1, 4096)
@@ -76,15 +80,16 @@ class Run:
     def perform(self) -> Result:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         signal.setitimer(signal.ITIMER_REAL, self._seconds)
-        guards.watch(stopping=False)
         self._announce(_LOADING)
         trial = None
         try:
             machine = self._emulated() if self.place.emulation else self._native()
             if isinstance(machine, Result):
                 return machine
-            trial = Trial(machine, self._twin, self._tolerance, self._announce)
-            for case in self._cases:
+            mod, twin, saved, cases, tolerance = self._standard
+            likeness = weights.likeness(self.library.path, saved, mod, tolerance)
+            trial = Trial(machine, twin, likeness, tolerance, self._announce)
+            for case in cases:
                 trial.run(case)
         except Exception as error:
             if trial and trial.fault:
@@ -100,7 +105,12 @@ class Run:
         if device is None:
             hint = "Install a build of TVM that has its runtime."
             return not_run(f"TVM's runtime here reaches no {parts[-1].kind} device", hint)
-        return machines.loaded(os.path.abspath(self.library.path), device)
+        # For a path that the script has loaded before, the loader would give that old library.
+        # A link to the folder makes a new path, from which $ORIGIN still leads to the same files.
+        folder, name = os.path.split(os.path.realpath(self.library.path))
+        link = os.path.join(self._folder, "folder")
+        os.symlink(folder, link)
+        return machines.loaded(os.path.join(link, name), device)
 
     def _emulated(self) -> Machine | Result:
         assert self.place.emulation
@@ -142,14 +152,14 @@ class Run:
             names = series(self.place.doubts[:6], "and")
             message = f"it is right on {self.place.name}, but that has {names} and the device not"
             return not_run(message, "Run it on the device, through a plugin.")
-        called = {name for name, facts in self._twin.kernels.items() if facts.is_called}
-        on_host = {name for name, facts in self._twin.kernels.items() if facts.is_for_the_host}
-        if missed := sorted(called - on_host - trial.compared):
-            names = series(map(show, missed[:5]), "and")
-            message = f"these inputs left {counted(len(missed), 'kernel')} unchecked: {names}"
-            hint = "Give inputs that reach them, with --input."
-            findings.append(Finding("unchecked-kernel", "warning", message, hint))
-        return Result("right", findings)
+        if trial.undecided:
+            kernel, difference = trial.undecided[0]
+            message = (
+                f"rounding in {show(kernel)} may be too large to tell a fault from: {difference}"
+            )
+            hint = "Compute it in a wider type, or set a tolerance with --rtol and --atol."
+            return Result("not-run", [*not_run(message, hint).findings, *_unchecked(trial)])
+        return Result("right", [*findings, *_unchecked(trial)])
 
     def after_death(self, death: Died) -> Result:
         if death.signal in ("", "SIGKILL") or not self._name:
@@ -181,3 +191,19 @@ class Run:
         subject = "loading it" if name == _LOADING else show(name)
         finding = Finding("run-failed", "error", f"on {place.name}, {subject} {what}")
         return Result("failed", [finding], None if name == _LOADING else name)
+
+
+def _unchecked(trial: Trial) -> Iterator[Finding]:
+    if unmatched := sorted(trial.unmatched):
+        names = series(map(show, unmatched[:5]), "and")
+        message = (
+            f"the library and the reference do not share {counted(len(unmatched), 'kernel')}, "
+            f"which like the weights were checked only through the result: {names}"
+        )
+        hint = "Give the build the pipeline that made the library."
+        yield Finding("unchecked-kernel", "warning", message, hint)
+    if missed := sorted(trial.needed - trial.compared - trial.unmatched):
+        names = series(map(show, missed[:5]), "and")
+        message = f"these inputs left {counted(len(missed), 'kernel')} unchecked: {names}"
+        hint = "Give inputs that reach them, with --input."
+        yield Finding("unchecked-kernel", "warning", message, hint)

@@ -15,6 +15,8 @@ _OF_TINY_FLOATS = 0.25
 _SIZE_OF_ZEROS = 0.01
 # A float that lies between two integers may be rounded either way, in this share of the elements.
 _SHARE_OFF_BY_ONE = 0.001
+# Unless a tolerance is wide, no number of terms lifts `atol` above this share of the values.
+_MOST_FOR_SUMS = 0.1
 _CHUNK = 2**20
 
 
@@ -22,12 +24,15 @@ class Tolerance(NamedTuple):
     """`rtol` and `atol` are the user's.
 
     `dtypes` are all that the computation has, and `terms` is how many values it may add up.
+    One that `is_wide` allows all that rounding can explain. A fault may hide in that too.
     """
 
     rtol: float | None = None
     atol: float | None = None
     dtypes: Iterable[str] = ()
     terms: int = 1
+    rounds: bool = True
+    is_wide: bool = False
 
 
 class Mismatch(NamedTuple):
@@ -53,7 +58,7 @@ def first_mismatch(
     skip_unwritten: bool = False,
 ) -> Mismatch | None:
     for name in {**expected, **got}:
-        forms = [_form(side.get(name)) for side in (expected, got)]
+        forms = [form_of(side.get(name)) for side in (expected, got)]
         if forms[0] != forms[1]:
             return Mismatch(name, (), forms[0], forms[1], 1, 1)
         if found := _mismatch(name, expected[name], got[name], tolerance, skip_unwritten):
@@ -61,17 +66,17 @@ def first_mismatch(
     return None
 
 
-def _form(array: Array | None) -> str:
+def form_of(array: Array | None) -> str:
     return "nothing" if array is None else f"{array.dtype}{list(array.shape)}"
 
 
 def is_identical(expected: Array, got: Array) -> bool:
-    ours, theirs = _bytes(expected), _bytes(got)
+    ours, theirs = bytes_in(expected), bytes_in(got)
     starts = range(0, ours.size, _CHUNK)
     return all(np.array_equal(ours[i : i + _CHUNK], theirs[i : i + _CHUNK]) for i in starts)
 
 
-def _bytes(array: Array) -> Array:
+def bytes_in(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
@@ -89,7 +94,7 @@ def _mismatch(
         judge = _float_excess if is_float(expected.dtype) else _integer_excess
         excess = judge(ours, theirs, tolerance)
     if skip_unwritten:
-        excess[(_bytes(ours).reshape(ours.size, -1) == POISON).all(axis=1)] = 0
+        excess[(bytes_in(ours).reshape(ours.size, -1) == POISON).all(axis=1)] = 0
     if not (wrong := int(np.count_nonzero(excess))):
         return None
     worst = int(np.argmax(excess))
@@ -109,7 +114,10 @@ def _float_excess(expected: Array, got: Array, tolerance: Tolerance) -> Array:
     if atol is None:
         # Some devices take the numbers below the smallest normal one as zero.
         smallest = float(ml_dtypes.finfo(expected.dtype).tiny) if rtol else 0
-        atol = max(rtol * _typical_size(ours) * math.sqrt(tolerance.terms), smallest)
+        share = rtol * math.sqrt(tolerance.terms)
+        if not tolerance.is_wide:
+            share = min(share, max(rtol, _MOST_FOR_SUMS))
+        atol = max(share * _typical_size(ours), smallest)
     excess: Array = np.abs(ours - theirs) - atol - rtol * np.abs(ours)
     excess[~(np.isfinite(ours) & np.isfinite(theirs))] = np.inf
     excess[(ours == theirs) | (np.isnan(ours) & np.isnan(theirs))] = 0
@@ -123,11 +131,12 @@ def _typical_size(values: Array) -> float:
 
 
 def _integer_excess(expected: Array, got: Array, tolerance: Tolerance) -> Array:
+    is_rounding = tolerance.rounds and any(map(is_float, tolerance.dtypes)) and tolerance.rtol != 0
     if expected.dtype.kind == "b":
+        is_rounding = is_rounding and tolerance.is_wide  # Any wrong boolean is off by one.
         expected, got = expected.view(np.uint8) != 0, got.view(np.uint8) != 0
     # Large integers may differ and yet be one float.
     distance = np.abs(expected.astype(float) - got.astype(float))
     excess: Array = np.where(expected == got, 0, np.maximum(distance, 1))
-    is_rounding = any(map(is_float, tolerance.dtypes)) and tolerance.rtol != 0
     is_rare = np.count_nonzero(excess) <= _SHARE_OFF_BY_ONE * excess.size
     return excess * 0 if is_rounding and is_rare and excess.max() <= 1 else excess

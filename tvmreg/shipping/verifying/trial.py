@@ -1,15 +1,19 @@
 """Running an artifact on a case, with each kernel beside the reference's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tvmreg.base.wording import show
-from tvmreg.bridge.running import machines, tensors
-from tvmreg.bridge.running.machines import Machine, Results
+from tvmreg.bridge.running import guards, machines, tensors
+from tvmreg.bridge.running.machines import Argument, Machine, Results
 from tvmreg.bridge.running.references import KernelFacts, Reference
-from tvmreg.shipping.verifying.cases import Case
+from tvmreg.shipping.verifying import signs
+from tvmreg.shipping.verifying.cases import Case, share_of_numbers
 from tvmreg.shipping.verifying.tolerances import Mismatch, Tolerance, first_mismatch, is_identical
+from tvmreg.shipping.verifying.weights import Likeness
 
 # A whole model may add up rounding as a sum of this many terms does.
 _TERMS_OF_A_MODEL = 1000
@@ -29,20 +33,28 @@ class Wrong(Exception):
 class Trial:
     """`announce` is told what runs next, so that a crash can be placed.
 
-    `compared` are the kernels that were held to the reference, and `drifts` the results that are
-    out of tolerance though each kernel is within it.
+    `compared` are the kernels that were held to the reference, and `unmatched` those that only one
+    side has. `drifts` are the results that are out of tolerance though each kernel is within it,
+    and `undecided` the differences that may be rounding or a fault.
     """
 
     def __init__(
         self,
         artifact: Machine,
         twin: Reference,
+        likeness: Likeness,
         tolerance: Tolerance,
         announce: Callable[[str], None],
     ) -> None:
         self.fault: Fault | None = None
         self.compared: set[str] = set()
         self.drifts: list[Fault] = []
+        self.undecided: list[Fault] = []
+        self.needed = {n for n, k in twin.kernels.items() if k.is_called and not k.is_for_the_host}
+        self.unmatched = {name for name in self.needed if artifact.function(name) is None}
+        self._likeness, self._undefined = likeness, guards.watch(stopping=False)
+        # The calls, by kernel and shapes, that have had their second try.
+        self._tried_with_signs: set[tuple[object, ...]] = set()
         self._artifact, self._reference = artifact, machines.on_this_cpu(twin.module)
         self._kernels, self._tolerance, self._announce = twin.kernels, tolerance, announce
         self._is_on_cpu = artifact.device == self._reference.device
@@ -60,7 +72,7 @@ class Trial:
         if case.function.is_kernel:
             if name not in self.compared:
                 got = self._artifact.call_kernel(name, case.arguments)
-                self._judge_kernel(name, case.expected, got)
+                self._judge_kernel(name, case.arguments, case.expected, got)
             return
         # Bytecode shows its calls. Compiled code does not, so there the reference makes them.
         is_compiled = self._artifact.function(f"__vmtir__{name}") is not None
@@ -68,17 +80,34 @@ class Trial:
         self._artifact_leads = True
         self._announce(name)
         got = self._artifact.call(name, case.arguments, self)
-        tolerance = whole_tolerance(self._tolerance, self._kernels.values())
-        mismatch = first_mismatch(case.expected, got, tolerance, is_compiled)
-        if mismatch is None:
+        # With other kernels, a library may have its weights in another form.
+        if self._likeness.mismatch and not self.unmatched:
+            self._fail(name, "its weights", self._likeness.mismatch)
+        self._judge_result(case, got, by_kernels)
+
+    def _judge_result(self, case: Case, got: Results, by_kernels: Results | None) -> None:
+        """The same kernels and weights must give the very same result under either's bytecode."""
+        name, is_compiled = case.function.name, by_kernels is not None
+        wide = whole_tolerance(self._tolerance, self._kernels.values())
+        is_exact = self._is_on_cpu and self._likeness.has_same_weights and not self.unmatched
+        narrow = Tolerance(0, 0) if is_exact else wide._replace(is_wide=False)
+        if not first_mismatch(case.expected, got, narrow, is_compiled):
             return
-        if self._first_to_differ and not first_mismatch(
-            by_kernels or self._led_by_the_reference(case), got, tolerance, is_compiled
-        ):
-            self.drifts.append(Fault(self._first_to_differ, f"{show(name)} gives {mismatch}"))
-            return
-        cause = "compiled code" if is_compiled else "bytecode"
-        self._fail(name, f"its {cause} or its weights, since its kernels are right", mismatch)
+        drift = first_mismatch(case.expected, got, wide, is_compiled)
+        if is_exact and self._likeness.is_same and self._first_to_differ and not drift:
+            return  # Its bytecode is the reference's, so a second run could show nothing more.
+        by_kernels = by_kernels or self._led_by_the_reference(case)
+        if mismatch := first_mismatch(by_kernels, got, narrow, is_compiled):
+            if is_exact or first_mismatch(by_kernels, got, wide, is_compiled):
+                code = "its compiled code" if is_compiled else "its bytecode"
+                if self.unmatched:
+                    place = f"{code}, its weights or a kernel that the reference lacks"
+                else:
+                    place = f"{code} or its weights, since its kernels are right"
+                self._fail(name, place, mismatch)
+            self.undecided.append(Fault(name, str(mismatch)))
+        elif drift:
+            self.drifts.append(Fault(self._first_to_differ or name, f"{show(name)} gives {drift}"))
 
     def _led_by_the_reference(self, case: Case) -> Results:
         """The result of the artifact's kernels, with the reference's bytecode and weights."""
@@ -96,6 +125,10 @@ class Trial:
             copies = [tensors.copy_to(v, other.device) if tensors.is_tensor(v) else v for v in args]
             self._announce("" if self._artifact_leads else name)
             self._beside = self._called(other, name, copies)
+            if self._beside is None:
+                self.unmatched.add(name)
+        elif facts is None:
+            self.unmatched.add(name)
         self._announce(name if self._artifact_leads else "")
 
     def _called(self, other: Machine, name: str, args: list[Any]) -> tuple[list[Any], Any] | None:
@@ -113,23 +146,51 @@ class Trial:
         (copies, other_result), self._beside = self._beside, None
         leading, following = _results(args, result), _results(copies, other_result)
         if self._artifact_leads:
-            self._judge_kernel(name, following, leading)
+            self._judge_kernel(name, args, following, leading)
         else:
-            self._judge_kernel(name, leading, following)
+            self._judge_kernel(name, args, leading, following)
             for own, copy in zip(args, copies, strict=True):
                 if tensors.is_tensor(own) and not is_identical(*map(_view, (own, copy))):
                     tensors.copy_into(own, copy)
         self._announce(self._function if self._artifact_leads else "")
 
-    def _judge_kernel(self, name: str, expected: Results, got: Results) -> None:
-        facts = self._kernels[name]
-        terms = _terms([array.shape for array in expected.values()]) if facts.sums else 1
-        tolerance = self._tolerance._replace(dtypes=facts.dtypes, terms=terms)
-        if mismatch := first_mismatch(expected, got, tolerance):
-            self._fail(name, "", mismatch)
-        self.compared.add(name)
+    def _judge_kernel(
+        self, name: str, args: Sequence[Any], expected: Results, got: Results
+    ) -> None:
+        facts, shapes = self._kernels[name], [array.shape for array in expected.values()]
+        narrow = self._tolerance._replace(dtypes=facts.dtypes, rounds=facts.rounds)
+        if mismatch := first_mismatch(expected, got, narrow):
+            terms = _terms(shapes) if facts.sums else 1
+            wide = narrow._replace(terms=terms, is_wide=narrow.atol is None)
+            if beyond_rounding := first_mismatch(expected, got, wide):
+                self._fail(name, "", beyond_rounding)
+            if (name, *shapes) not in self._tried_with_signs:
+                self._tried_with_signs.add((name, *shapes))
+                arrays = [_view(each) if tensors.is_tensor(each) else each for each in args]
+                if not self._is_right_with_signs(name, signs.with_signs(arrays), narrow):
+                    self.undecided.append(Fault(name, str(mismatch)))
+        if name not in self.compared and (name == self._function or _has_output(expected)):
+            self.compared.add(name)
         if not self._first_to_differ and not all(is_identical(expected[k], got[k]) for k in got):
             self._first_to_differ = name
+
+    def _is_right_with_signs(self, name: str, args: list[Argument], narrow: Tolerance) -> bool:
+        """False if that cannot tell either."""
+        self._announce("")
+        self._undefined.clear()
+        try:
+            expected = self._reference.call_kernel(name, args)
+        except Exception:
+            return False
+        if self._undefined or not share_of_numbers(expected, args):
+            return False
+        self._announce(name)
+        mismatch = first_mismatch(expected, self._artifact.call_kernel(name, args), narrow)
+        if mismatch and signs.is_unrounded(expected[mismatch.name]):
+            self._fail(
+                name, "", mismatch._replace(name=f"with 1 and -1 as inputs, {mismatch.name}")
+            )
+        return mismatch is None
 
     def _fail(self, name: str, place: str, mismatch: Mismatch) -> None:
         subject = (
@@ -139,10 +200,9 @@ class Trial:
         raise Wrong
 
 
-def whole_tolerance(tolerance: Tolerance, kernels: Any) -> Tolerance:
-    facts: list[KernelFacts] = list(kernels)
-    dtypes = frozenset[str]().union(*(each.dtypes for each in facts))
-    return tolerance._replace(dtypes=dtypes, terms=_TERMS_OF_A_MODEL)
+def whole_tolerance(tolerance: Tolerance, kernels: Iterable[KernelFacts]) -> Tolerance:
+    dtypes = frozenset[str]().union(*(each.dtypes for each in kernels))
+    return tolerance._replace(dtypes=dtypes, terms=_TERMS_OF_A_MODEL, is_wide=True)
 
 
 def _view(tensor: Any) -> tensors.Array:
@@ -157,6 +217,14 @@ def _results(args: Sequence[Any], result: Any) -> Results:
         f"argument[{i}]": _view(each) for i, each in enumerate(args) if tensors.is_tensor(each)
     }
     return {**found, **dict(tensors.arrays_in(result, "result"))}
+
+
+def _has_output(results: Results) -> bool:
+    """False if the last tensor, which Relax made for the kernel, is all NaN or still unwritten."""
+    for array in list(results.values())[-1:]:
+        if array.size > 1 and (np.all(array != array) or tensors.is_poisoned(array)):
+            return False
+    return True
 
 
 def _terms(shapes: Sequence[tuple[int, ...]]) -> int:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from tvmreg.base.children import Child, Died, in_new_thread, in_parallel
 from tvmreg.base.data import thaw
-from tvmreg.base.findings import ConfigError, Finding
+from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.wording import show
 from tvmreg.bridge import compiling
 from tvmreg.bridge.loading import describe_failure
-from tvmreg.bridge.running import parameters, references, remote
+from tvmreg.bridge.running import executables, parameters, references, remote
 from tvmreg.bridge.running.references import Reference
 from tvmreg.bridge.running.tensors import Array
 from tvmreg.catalog.catalog import Catalog
@@ -23,7 +23,7 @@ from tvmreg.shipping.devices import Device
 from tvmreg.shipping.verifying import cases, inputs
 from tvmreg.shipping.verifying.cases import Case, NoCase
 from tvmreg.shipping.verifying.places import Library, NotRun, Place, place_for
-from tvmreg.shipping.verifying.running import Result, Run, not_run
+from tvmreg.shipping.verifying.running import Result, Run, Standard, not_run
 from tvmreg.shipping.verifying.tolerances import Tolerance, first_mismatch
 from tvmreg.shipping.verifying.trial import whole_tolerance
 
@@ -48,9 +48,9 @@ class Verified(NamedTuple):
 class _Ground(NamedTuple):
     """What a build is held to. `gaps` are the functions that have no case."""
 
-    twin: Reference
-    cases: list[Case]
+    standard: Standard
     gaps: list[Finding]
+    remarks: list[Finding]
 
 
 class _Decided(Exception):
@@ -92,8 +92,7 @@ class Verifier:
         library = self._library(build, path)
         place = place_for(self._catalog, library, self._request.on, folder)
         ground = self._ground(build, library)
-        log = os.path.join(folder, "log")
-        return Run(library, place, ground.twin, ground.cases, self._request.tolerance, log), ground
+        return Run(library, place, ground.standard, folder), ground
 
     def _library(self, build: BuildConfig, path: str) -> Library:
         """A library without a manifest is taken to be of this build."""
@@ -106,17 +105,21 @@ class Verifier:
             raise NotRun("only libraries for Linux can be run", "A test on the device can tell.")
         needs = artifact.needs
         if artifact.build is None:
-            told = {key: value for key, value in needs.items() if value and key != "gpu"}
-            needs = {**planning.plan(self._catalog, build).needs, **told}
+            needs = _as_planned(needs, planning.plan(self._catalog, build).needs)
+        elif artifact.build.fingerprint != build.fingerprint:
+            message = f"{show(path)} was made by a build with another fingerprint"
+            hint = "Compile it with this build, or call `verify` of the artifact's own `build`."
+            raise refusal("other-build", message, hint)
         code = fitting.code_of(self._catalog, artifact.build or build, needs)
         host = code.host.target or build.host
         sysroot = build.link.get("sysroot")
         sysroot = sysroot and os.path.join(build.source.folder, sysroot)
-        return Library(path, code, host, needs.get("triple", ""), sysroot)
+        return Library(path, code, host, needs.get("triple", ""), sysroot, not artifact.build)
 
     def _ground(self, build: BuildConfig, library: Library) -> _Ground:
         names = None
-        if build.tuning or (library.code.accelerators and build.pipeline != "default_build"):
+        is_fused = build.tuning or (library.code.accelerators and build.pipeline != "default_build")
+        if is_fused or library.is_foreign:
             exports = filter(remote.is_function, elf.exports_of(library.path))
             names = sorted(name.removeprefix(remote.PREFIX) for name in exports)
         passes = [target.kind.name for target in build.targets if not target.kind.is_stock]
@@ -146,7 +149,10 @@ class Verifier:
                 not_run(message, "Its kernels must not be bound to one device.")
             ) from None
         given = inputs.assign(functions, self._request.arrays)
-        ground = _Ground(twin, [], [])
+        saved = os.path.join(tempfile.mkdtemp(dir=self._scratch), "executable")
+        has_bytecode = executables.save(twin.module, saved)
+        standard = Standard(mod, twin, saved if has_bytecode else None, [], self._request.tolerance)
+        ground = _Ground(standard, [], [])
         for function in functions:
             # Its callers show what a kernel is meant for, and a pipeline may fuse it away.
             is_inner = function.is_kernel and plain.kernels[function.name].is_called
@@ -158,15 +164,15 @@ class Verifier:
                 ground.gaps.extend(not_run(*error.args).findings)
                 continue
             if twin is not plain:
-                self._hold_pipeline_to(twin, case)
-            ground.cases.append(case)
-        if not ground.cases:
+                ground.remarks.extend(self._hold_pipeline_to(twin, case))
+            standard.cases.append(case)
+        if not standard.cases:
             raise _Decided(
                 Result("not-run", ground.gaps or not_run("no function is public").findings)
             )
         return ground
 
-    def _hold_pipeline_to(self, twin: Reference, case: Case) -> None:
+    def _hold_pipeline_to(self, twin: Reference, case: Case) -> list[Finding]:
         """The kernels are compared with the twin's, so the twin must be right itself."""
         name = case.function.name
         found = cases.attempt(twin, case.function, case.arguments, self._log)
@@ -178,9 +184,25 @@ class Verifier:
             message = f"the build's passes change what {show(name)} gives: {mismatch}"
             finding = Finding("wrong-result", "error", message, "Look at its pipeline.")
             raise _Decided(Result("wrong", [finding], name))
+        narrow = tolerance._replace(is_wide=False)
+        if mismatch := first_mismatch(case.expected, found.results, narrow):
+            message = f"the build's passes change what {show(name)} gives: {mismatch}"
+            hint = "Rounding can explain that, but so can a fault. --rtol and --atol decide it."
+            return [Finding("rounding-adds-up", "warning", message, hint)]
+        return []
+
+
+def _as_planned(told: Mapping[str, Any], planned: Mapping[str, Any]) -> dict[str, Any]:
+    """What a library tells of itself, and else what the build would need."""
+    for key in ("architecture", "bits", "byte_order", "abi"):
+        if told.get(key) and planned.get(key) and told[key] != planned[key]:
+            message = f"the library has the {key} {told[key]}, and the build {planned[key]}"
+            raise refusal("other-build", message, "Verify it with the build that made it.")
+    return {**planned, **{key: value for key, value in told.items() if value and key != "gpu"}}
 
 
 def _completed(result: Result, place: Place, ground: _Ground) -> Result:
     """One function that was not run leaves the whole unproven."""
     status = "not-run" if result.status == "right" and ground.gaps else result.status
-    return Result(status, [*result.findings, *ground.gaps, *place.findings], result.kernel)
+    findings = [*result.findings, *ground.gaps, *ground.remarks, *place.findings]
+    return Result(status, findings, result.kernel)

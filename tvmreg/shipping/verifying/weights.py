@@ -1,0 +1,83 @@
+"""Holding a library's bytecode and weights to the reference's. Inputs reach only some weights."""
+
+import hashlib
+import mmap
+from typing import Any, NamedTuple
+
+from tvmreg.bridge.running import executables, remote
+from tvmreg.bridge.running.tensors import Array
+from tvmreg.shipping import elf
+from tvmreg.shipping.verifying.tolerances import (
+    Mismatch,
+    Tolerance,
+    bytes_in,
+    first_mismatch,
+    form_of,
+)
+
+# Enough of a saved executable's start to find it by.
+_HEAD = 32
+_CHUNK = 2**20
+
+
+class Likeness(NamedTuple):
+    """`is_same` holds for the bytecode and the weights together.
+
+    Weights that are not the same have no `mismatch` if folding constants explains the difference.
+    """
+
+    is_same: bool
+    has_same_weights: bool
+    mismatch: Mismatch | None = None
+
+
+def likeness(library: str, saved: str | None, mod: Any, tolerance: Tolerance) -> Likeness:
+    """`saved` is the file of the reference's executable, and `mod` the model as it is written."""
+    if saved is None:
+        return Likeness(True, True)
+    ours, theirs = _mapped(saved), _mapped(library)
+    start = elf.offset_of(library, remote.EMBEDDED) or len(theirs)
+    if _holds(theirs, start, ours):
+        return Likeness(True, True)
+    expected = {_key(each): each for each in executables.weights_in(ours)}
+    got = {_key(each): each for each in executables.weights_in(theirs, start)}
+    missing = [key for key in expected if key not in got]
+    written = set(map(_key, executables.weights_of(mod))) if missing else set()
+    others = [array for key, array in got.items() if key not in expected]
+    for key in missing:
+        # A folded constant was computed where the library was built, perhaps with another libm.
+        allowed = Tolerance(0, 0) if key in written else tolerance
+        if mismatch := _nearest(expected[key], others, allowed):
+            return Likeness(False, False, mismatch)
+    return Likeness(False, not missing)
+
+
+def _mapped(path: str) -> mmap.mmap:
+    with open(path, "rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _holds(whole: mmap.mmap, start: int, part: mmap.mmap) -> bool:
+    start = whole.find(part[:_HEAD], start)
+    if start < 0:
+        return False
+    chunks = ((i, min(i + _CHUNK, len(part))) for i in range(0, len(part), _CHUNK))
+    return all(whole[start + first : start + end] == part[first:end] for first, end in chunks)
+
+
+def _key(array: Array) -> tuple[str, bytes]:
+    return form_of(array), hashlib.sha256(bytes_in(array).data).digest()
+
+
+def _nearest(expected: Array, others: list[Array], tolerance: Tolerance) -> Mismatch | None:
+    """None if one of the others is within the tolerance."""
+    name = f"the weight {form_of(expected)}"
+    found = []
+    for other in others:
+        if form_of(other) == form_of(expected):
+            mismatch = first_mismatch({name: expected}, {name: other}, tolerance)
+            if mismatch is None:
+                return None
+            found.append(mismatch)
+    absent = Mismatch(name, (), "it", "none like it", 1, 1)
+    return min(found, key=lambda mismatch: mismatch.wrong, default=absent)
