@@ -39,9 +39,9 @@ loops with vectors and threads. No tag was run on its own hardware.
 
 This run had {qemu}, on a machine with the CPU `{cpu}`.
 
-`--generated N` tries seeded targets that pass `validate --strict`, in place of the tags. On a few of
-those LLVM crashes, and the build is `failed`. That was seen on 32-bit Arm, for a vector's square root
-with `fullfp16` and for MVE, and on RISC-V for `andes-ax45mpv` with `-zfinx`.
+`--generated N` tries seeded targets that pass `validate --strict`, in place of the tags. On a few
+of those LLVM crashes, and the build is `failed`. That was seen on 32-bit Arm, for a vector's square
+root with `fullfp16` and for MVE, and on RISC-V for `andes-ax45mpv` with `-zfinx`.
 """
 
 Spec = Mapping[str, Any]

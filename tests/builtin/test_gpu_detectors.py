@@ -359,6 +359,7 @@ def test_pocl_is_read_as_clinfo_reads_it(tool, use, monkeypatch, tmp_path):
         "texture_spatial_limit": int(told["IMAGE2D_MAX_WIDTH"]),
         "texture_depth_limit": int(told["IMAGE_MAX_ARRAY_SIZE"]),
         "fact.name": told["NAME"].strip(),
+        "fact.is_cpu": "CL_DEVICE_TYPE_CPU" in told["TYPE"],
         "fact.extensions": sorted(set(told["EXTENSIONS"].split())),
     }
 

@@ -107,6 +107,67 @@ def test_an_artifact_needs_its_glibc_its_driver_and_its_extensions(dist):
     assert [answer("opencl", (ARM64, {}), ("opencl", each)) for each in lists] == ["no", "yes"]
 
 
+@pytest.fixture
+def pair(built, folder):
+    """A folder with the plainest library."""
+    Path("dist").mkdir()
+    shutil.copy(built / "base.so", "dist")
+    return Path("dist")
+
+
+def test_a_library_whose_own_library_is_missing_is_passed_over(pair, tvm, tool, monkeypatch):
+    Path("lib").mkdir()
+    name = "libvendor.so.1"
+    flags = ["-shared", "-fPIC", f"-Wl,-soname,{name}", "-o", f"lib/{name}"]
+    succeeded(process(tool("gcc"), "-xc", "-", *flags, input="int f(void) { return 1; }"))
+    flags = ["-Wl,--no-as-needed", str(Path(f"lib/{name}").resolve()), "-Wl,-rpath,$ORIGIN/own"]
+    build = tvmreg.build_config({"target": {**X86, "mcpu": "nehalem"}, "link": {"flags": flags}})
+    build.compile(models.small(tvm), pair / "vendor.so")
+    assert run_json("inspect", "dist/vendor.so", "--json")["needs"]["libraries"] == [name]
+    assert (tvmreg.select(pair).path, tvmreg.runs_on("dist/vendor.so").answer) == (
+        "dist/base.so",
+        "no",
+    )
+    assert name in str(tvmreg.select(pair, {**X86, "mcpu": "haswell"}).findings)
+    with monkeypatch.context() as patch:
+        patch.setenv("LD_LIBRARY_PATH", "lib")
+        assert tvmreg.select(pair).path == "dist/vendor.so"
+    Path("lib").rename("dist/own")
+    tvm.runtime.load_module(tvmreg.select(pair).path)
+    assert tvmreg.select(pair).path == "dist/vendor.so"
+
+
+def test_a_gpu_that_is_emulated_or_has_no_runtime_comes_last(pair, tvm):
+    from dataclasses import replace
+
+    from tvmreg.shipping.devices import Processor
+
+    def device(**facts):
+        cpu, gpu = tvmreg.target(X86), tvmreg.target("opencl")
+        return tvmreg.Device((Processor(cpu, {}), Processor(gpu, facts)))
+
+    tvmreg.build_config({"kind": "opencl", "host": X86}).compile(models.small(tvm), pair / "cl.so")
+    assert tvmreg.select(pair, device()).path == "dist/cl.so"
+    assert tvmreg.select(pair, device(is_cpu=True)).path == "dist/base.so"
+    here = replace(device(), is_here=True)
+    assert (tvmreg.select(pair, here).path == "dist/cl.so") == tvm.runtime.enabled("opencl")
+    (pair / "base.so").unlink()
+    is_told = "no runtime for opencl" in str(tvmreg.select(pair, here).findings)
+    assert is_told != tvm.runtime.enabled("opencl")
+    ranks = [tvmreg.runs_on("vulkan", f"vulkan -device_type={t}").rank for t in ("cpu", "discrete")]
+    assert ranks[0] < ranks[1]
+
+
+def test_for_a_cpuinfo_the_usual_c_library_comes_first(dist, tvm):
+    Path("board").write_text("Features: fp asimd crc32\n")
+    musl = "llvm -mtriple=aarch64-linux-musl -mcpu=cortex-a72"
+    tvmreg.build_config(musl).compile(models.small(tvm), dist / "alpine.so")
+    chosen = tvmreg.select(dist, "board")
+    assert (chosen.path, "needs glibc" in chosen.findings[0].message) == ("dist/pi4.so", True)
+    (dist / "pi4.so").unlink()
+    assert "needs musl" in tvmreg.select(dist, "board").findings[0].message
+
+
 def test_inspect_shows_the_manifest(dist):
     shown = run_json("inspect", "dist/pi5.so", "--json")
     assert shown["fingerprint"] == tvmreg.build_config(TARGETS["pi5"]).fingerprint

@@ -9,6 +9,11 @@ THREAD_LIMITS = ("max_num_threads", "max_threads_per_block")
 SHARED_MEMORY = "max_shared_memory_per_block"
 
 
+def as_last_resort(use: float) -> float:
+    """A number below zero that still grows with the use, which is zero or more."""
+    return -1 / (1 + use)
+
+
 def numbers_in(version: str) -> tuple[int, ...]:
     """14 and 14.0 give the same."""
     numbers = [int(digits) for digits in re.findall("[0-9]{1,9}", version)[:3]]

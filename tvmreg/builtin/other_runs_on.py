@@ -42,7 +42,8 @@ def _opencl(context: RunsOnContext) -> float | None:
     if context.target and "texture" in context.target.keys:  # Only then TVM makes images.
         comparing.limits(context, _IMAGES)
     comparing.warp_size(context)
-    return _limits(context)
+    use = _limits(context) or 0
+    return comparing.as_last_resort(use) if context.facts.get("is_cpu") else use
 
 
 def _webgpu(context: RunsOnContext) -> float | None:

@@ -8,12 +8,14 @@ from typing import Any, BinaryIO, cast
 
 from tvmreg.base.data import Table, freeze
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
+from tvmreg.base.wording import printable
 from tvmreg.builds.lock_reading import read_build
 from tvmreg.builds.lock_writing import LockedBuild
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.registry import default
 from tvmreg.shipping import formats, manifest
+from tvmreg.shipping.elf import is_of_the_system
 from tvmreg.shipping.manifest import Manifest
 
 SUFFIXES = (".so", ".dylib", ".dll", ".tar", ".o")
@@ -53,8 +55,11 @@ def read_with_manifest(
     try:
         with opened(path) as file:
             found, needs = _contents(catalog, file, report, skip_foreign)
+            libraries = _libraries(file)
         build = _build_in(catalog, found) if found else None
-        frozen = freeze(found["needs"] if found else {"architecture": None, "glibc": None, **needs})
+        needs = dict(found["needs"]) if found else {"architecture": None, "glibc": None, **needs}
+        needs.pop("libraries", None)  # Only the file itself says which.
+        frozen = freeze({**needs, "libraries": libraries} if libraries else needs)
     except ConfigError as error:
         raise ConfigError(replace(finding, file=path) for finding in error.findings) from None
     findings = tuple(replace(finding, file=path) for finding in report.findings)
@@ -64,6 +69,9 @@ def read_with_manifest(
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
     try:
+        if os.path.isdir(path):
+            hint = "Name a file in it. `tvmreg select` chooses among a folder's artifacts."
+            raise refusal("unreadable-file", "this is a folder", hint)
         if os.path.exists(path) and not os.path.isfile(path):  # Reading a pipe might never end.
             raise refusal("unreadable-file", "this is not a plain file")
         with open(path, "rb") as file:
@@ -95,6 +103,12 @@ def _contents(
     with report.part():
         return None, foreign.needs_in(catalog, file, format_)
     return None, {}
+
+
+def _libraries(file: BinaryIO) -> list[str]:
+    """Those that it needs beside the system's."""
+    names = formats.links_of(file).libraries if formats.format_of(file) == "ELF" else []
+    return [printable(name, 200) for name in names if not is_of_the_system(name)]
 
 
 def _build_in(catalog: Catalog, found: Manifest) -> BuildConfig:

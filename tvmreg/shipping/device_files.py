@@ -17,7 +17,13 @@ from tvmreg.resolving.detectors import Found
 VERSION = 1
 
 T = TypeVar("T")
-_SORTS = {dict: "a table", list: "a list", str: "text", int: "a whole number"}
+_SORTS = {
+    dict: "a table",
+    list: "a list",
+    str: "text",
+    int: "a whole number",
+    bool: "true or false",
+}
 # The facts that the built-in rules read. None stands for unknown.
 _FACTS = {
     "glibc": str,
@@ -25,6 +31,8 @@ _FACTS = {
     "vector_bits": int,
     "max_shared_memory_optin": int,
     "extensions": list,
+    "is_cpu": bool,
+    "board": str,
 }
 
 
@@ -38,7 +46,13 @@ def write(path: str, processors: Sequence[Found], sought: Iterable[str]) -> None
         raise refusal("foreign-file", f"{path} is no device file", "Remove it, or name another.")
     rows = [{"target": options, "facts": facts} for options, facts in processors]
     data = {"device_version": VERSION, "sought": sorted(sought), "processors": rows}
-    replace_file(path, json.dumps(data, indent=2) + "\n")
+    try:
+        replace_file(path, json.dumps(data, indent=2) + "\n")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        hint = "Name a file in it, such as device.json." if os.path.isdir(path) else ""
+        raise refusal("unwritable-file", f"cannot write {path}: {error.strerror}", hint) from None
 
 
 def _holds_one(path: str) -> bool:

@@ -41,6 +41,8 @@ class Device:
     processors: tuple[Processor, ...]
     sought: frozenset[str] | None = None
     findings: tuple[Finding, ...] = field(default=(), compare=False)
+    # Whether it is this machine, whose software can be looked at.
+    is_here: bool = field(default=False, repr=False, compare=False)
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -98,7 +100,7 @@ def this_machine(context: Context, kinds: Collection[str] | None = None) -> Devi
             sought |= {kind} if is_absent else set()
             severity: Severity = "note" if is_absent else "warning"
             findings += [replace(finding, severity=severity) for finding in error.findings]
-    return Device(tuple(processors), frozenset(sought), tuple(findings))
+    return Device(tuple(processors), frozenset(sought), tuple(findings), is_here=True)
 
 
 def _resolved(context: Context, kind: str, found: Iterable[Found]) -> list[Processor]:

@@ -33,6 +33,10 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
+def is_of_the_system(library: str) -> bool:
+    return bool(_SYSTEM_LIBRARY.fullmatch(library))
+
+
 def is_shared_object(path: str) -> bool:
     with open(path, "rb") as file:
         head = file.read(18)
@@ -104,7 +108,7 @@ def imports_of(path: str) -> Imports:
         for name in unversioned
         if not name.startswith(_OF_THE_RUNTIME) and (glibc or not _is_of_libc(name))
     ]
-    libraries = [name for name in libraries if not _SYSTEM_LIBRARY.fullmatch(name)]
+    libraries = [name for name in libraries if not is_of_the_system(name)]
     return Imports(libraries, glibc, sorted(unresolved))
 
 

@@ -10,15 +10,17 @@ from typing import Any, Literal, NamedTuple
 
 from tvmreg.base import guard
 from tvmreg.base.findings import ConfigError, Finding, Report
+from tvmreg.base.wording import series, show
 from tvmreg.builds.assembling import Choices, build_from
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.running import NO, UNKNOWN, RunsOnContext, RunsOnDef
 from tvmreg.catalog.entries import Declared
+from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.model.build_config import BuildConfig, without_host
 from tvmreg.model.target import Target
 from tvmreg.registry import default
 from tvmreg.resolving.context import Context
-from tvmreg.shipping import devices
+from tvmreg.shipping import devices, loader
 from tvmreg.shipping.artifacts import SUFFIXES, Artifact, read_artifact
 from tvmreg.shipping.devices import Device, Processor
 
@@ -52,12 +54,13 @@ class Part(NamedTuple):
 
 
 class Code(NamedTuple):
-    """An artifact or a build: its host, its accelerators, and what is wrong with its file."""
+    """An artifact or a build: its host, its accelerators, and its file's faults and path."""
 
     host: Part
     accelerators: list[Part]
     needs: Mapping[str, Any]
     faults: Sequence[Finding] = ()
+    path: str | None = None
 
     def kinds(self) -> set[str]:
         """The kinds of device that could run a part of it."""
@@ -76,7 +79,9 @@ def runs_on(what: object, device: object = None) -> Verdict:
 
 
 def code_in(catalog: Catalog, what: object) -> Code:
-    is_text = isinstance(what, str) and devices.names_a_file(what, SUFFIXES)
+    is_text = isinstance(what, str) and (
+        devices.names_a_file(what, SUFFIXES) or _names_a_folder(catalog, what)
+    )
     if isinstance(what, os.PathLike) or (isinstance(what, str) and is_text):
         what = read_artifact(catalog, os.fsdecode(what))
     if not isinstance(what, Artifact):
@@ -84,10 +89,15 @@ def code_in(catalog: Catalog, what: object) -> Code:
         return code_of(catalog, build, {})
     faults = [finding for finding in what.findings if finding.severity == "error"]
     if what.build:
-        return code_of(catalog, what.build, what.needs)._replace(faults=faults)
+        return code_of(catalog, what.build, what.needs)._replace(faults=faults, path=what.path)
     host, gpu = Context.of(catalog).default("kind"), what.needs.get("gpu")
     gpus = [Part(gpu["kind"], None, catalog.runs_on_rules.get(gpu["kind"]))] if gpu else []
-    return Code(Part(host, None, catalog.runs_on_rules[host]), gpus, what.needs, faults)
+    return Code(Part(host, None, catalog.runs_on_rules[host]), gpus, what.needs, faults, what.path)
+
+
+def _names_a_folder(catalog: Catalog, text: str) -> bool:
+    """A project may well have a folder with the name of a kind, such as cuda."""
+    return os.path.isdir(text) and text not in catalog.kinds and text not in catalog.tags
 
 
 def code_of(catalog: Catalog, build: BuildConfig, needs: Mapping[str, Any]) -> Code:
@@ -138,7 +148,36 @@ def compare(catalog: Catalog, code: Code, device: Device) -> Verdict:
     else:
         _, found, use = _best_of(code.host, code.needs, device)
         findings += found
-    return Verdict(_answer(findings), findings, (not number, len(uses), sum(uses), use), number)
+    runtimes = _missing_runtimes(code, device) if _answer(findings) == "yes" else []
+    if _answer(findings) != "no":
+        findings += [*_missing_libraries(code, device), *runtimes]
+    is_last_resort = min([use, *uses]) < 0
+    rank = (not runtimes, not is_last_resort, not number, len(uses), sum(uses), use)
+    return Verdict(_answer(findings), findings, rank, number)
+
+
+def _missing_libraries(code: Code, device: Device) -> list[Finding]:
+    names = code.needs.get("libraries")
+    if not names or not code.path:
+        return []
+    if not device.is_here:
+        message = f"it needs {series(map(show, names[:8]), 'and')}, which the device does not state"
+        return [Finding("not-stated", "note", message)]
+    if missing := loader.missing_library(code.path):
+        message = f"it needs the library {show(missing)}, which the loader does not find"
+        return [Finding(NO, "error", message, "Install it, or add its folder to LD_LIBRARY_PATH.")]
+    return []
+
+
+def _missing_runtimes(code: Code, device: Device) -> list[Finding]:
+    """No error, since a program may bring another runtime than this Python's."""
+    findings = []
+    for kind, _, rule in code.accelerators if device.is_here and code.path else ():
+        if rule and rule.plugin == BUILTIN and loader.lacks_runtime(rule.definition.on):
+            message = f"the installed TVM has no runtime for {kind}, so it could not run this"
+            hint = "Install a build of TVM that has one."
+            findings.append(Finding("missing-tool", "warning", message, hint))
+    return findings
 
 
 def _without_a_host(code: Code, device: Device) -> str | None:

@@ -1,12 +1,35 @@
-"""Telling a library's format from its first bytes, and whether the file was cut short."""
+"""What a library's headers tell: its format, its length and the libraries that it needs.
 
+`select` reads these, and has no time to import an ELF library.
+"""
+
+import os
 import struct
-from typing import BinaryIO, Literal
+from contextlib import suppress
+from typing import BinaryIO, Literal, NamedTuple
 
 Format = Literal["ELF", "Mach-O", "PE", "tar"]
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _SEGMENT_64 = 0x19
+# ELF's types of segment, and the tags of its dynamic section.
+_LOAD, _DYNAMIC = 1, 2
+_END, _NEEDED, _STRINGS, _RPATH, _RUNPATH = 0, 1, 5, 15, 29
+_MOST_TAGS, _LONGEST_PATH = 1024, 4096
+
+
+class Links(NamedTuple):
+    """The `libraries` that a library needs, and the `folders` in which it has them sought."""
+
+    libraries: list[str]
+    folders: list[str]
+
+
+class _Segment(NamedTuple):
+    sort: int
+    offset: int
+    address: int
+    size: int
 
 
 def format_of(file: BinaryIO) -> Format | None:
@@ -34,22 +57,56 @@ def is_whole(file: BinaryIO, format_: Format, size: int) -> bool:
         return False
 
 
+def machine_of(file: BinaryIO) -> bytes:
+    """The bytes that an ELF library must share with those that it needs."""
+    head = read_at(file, 0, 20)
+    return head[:6] + head[18:]
+
+
+def links_of(file: BinaryIO) -> Links:
+    """Of an ELF file, as far as they can be read."""
+    links = Links([], [])
+    with suppress(struct.error, StopIteration, OverflowError, ValueError, OSError):
+        segments, layout = _segments(file), _layout(file, "qQ", "iI")
+        dynamic = next(each for each in segments if each.sort == _DYNAMIC)
+        size = min(dynamic.size, _MOST_TAGS * struct.calcsize(layout))
+        tags = list(struct.iter_unpack(layout, read_at(file, dynamic.offset, size)))
+        address = next(value for tag, value in tags if tag == _STRINGS)
+        loaded = (each for each in segments if each.sort == _LOAD)
+        home = next(each for each in loaded if 0 <= address - each.address < each.size)
+        for tag, value in tags:
+            if tag == _END:
+                break
+            if tag in (_NEEDED, _RPATH, _RUNPATH):
+                data = read_at(file, home.offset + address - home.address + value, _LONGEST_PATH)
+                text = os.fsdecode(data.partition(b"\0")[0])
+                if tag == _NEEDED:
+                    links.libraries.append(text)
+                else:
+                    links.folders.extend(text.split(":"))
+    return links
+
+
+def _layout(file: BinaryIO, wide: str, narrow: str) -> str:
+    """For `struct`, by the ELF file's word size and byte order."""
+    head = read_at(file, 4, 2)
+    return (">" if head[1:] == b"\2" else "<") + (wide if head[:1] == b"\2" else narrow)
+
+
+def _segments(file: BinaryIO) -> list[_Segment]:
+    layout = _layout(file, "32xQ14xHH", "28xI10xHH")
+    start, width, count = struct.unpack_from(layout, read_at(file, 0, 64))
+    layout = _layout(file, "I4xQQ8xQ", "III4xI")
+    table = read_at(file, min(start, 2**62), min(width * count, 2**20))
+    return [_Segment(*struct.unpack_from(layout, table, index * width)) for index in range(count)]
+
+
 def _elf_end(file: BinaryIO) -> int:
     """Linkers put the table of sections last. Without one, the last segment ends the file."""
-    head = read_at(file, 0, 64)
-    order, is_wide = ">" if head[5:6] == b"\2" else "<", head[4:5] == b"\2"
-    layout = "32xQQ6xHHHH" if is_wide else "28xII6xHHHH"
-    segments, sections, width, count, section_width, section_count = struct.unpack_from(
-        order + layout, head
-    )
-    ends = [sections + section_width * section_count]
-    table = read_at(file, min(segments, 2**62), min(width * count, 2**20))
-    for index in range(count):
-        place = struct.unpack_from(
-            order + ("8xQ16xQ" if is_wide else "4xI8xI"), table, index * width
-        )
-        ends.append(sum(place))
-    return int(max(ends))
+    layout = _layout(file, "40xQ10xHH", "32xI10xHH")
+    start, width, count = struct.unpack_from(layout, read_at(file, 0, 64))
+    ends = [segment.offset + segment.size for segment in _segments(file)]
+    return int(max([start + width * count, *ends]))
 
 
 def _mach_o_end(file: BinaryIO) -> int:

@@ -32,7 +32,7 @@ def best_in(catalog: Catalog, folder: str, given: object) -> Artifact:
             # A program can load a library, but must link an archive first.
             is_library = not artifact.path.endswith(".tar")
             is_tuned = bool(artifact.build and artifact.build.tuning)
-            chosen = replace(artifact, findings=tuple(said))
+            chosen = replace(artifact, findings=tuple(verdict.findings))
             ranked.append(((is_library, *verdict.rank, is_tuned), chosen))
         reasons += [replace(finding, file=artifact.path) for finding in said]
     if ranked:

@@ -81,6 +81,9 @@ def _copied_cpus(text: str) -> list[Options]:
     if system is None:
         return []
     found = {**_described(system, info), "fact.kernel_only": True}
+    # Raspberry Pi's own kernel adds this line. On x86 the same key has a number.
+    if info.first("model").startswith("Raspberry Pi"):
+        found["fact.board"] = info.first("model")
     if cores := sum(value.isdigit() for value in info.all("processor")):
         found["num-cores"] = cores
     return [found]

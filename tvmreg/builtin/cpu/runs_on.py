@@ -36,9 +36,16 @@ def compare(context: RunsOnContext) -> float | None:
         if code and context.target:
             _compare_instructions(context, code, device)
             vectors.compare(context, context.target, code, device)
-            return len(code.instructions) + (code.name == device.name) / 2
+            use = len(code.instructions) + (code.name == device.name) / 2
+            is_doubtful = context.facts.get("kernel_only") and not _is_usual(needs, has)
+            return comparing.as_last_resort(use) if is_doubtful else use
         _compare_foreign(context, device)
     return None
+
+
+def _is_usual(needs: Mapping[str, Any], has: Mapping[str, Any]) -> bool:
+    """Whether the code is for the system that such a kernel most often has."""
+    return all(needs.get(key) in (None, has[key]) for key in ("system", "libc", "abi"))
 
 
 def _cpu_of(target: Target | None, needs: Mapping[str, Any]) -> Cpu | None:
@@ -104,7 +111,14 @@ def _compare_with_a_kernel(
     """Any C library and either ABI can lie on top of a kernel."""
     library = " ".join(filter(None, [needs.get("libc") or "a C library", needs.get("glibc")]))
     abi = f" with the float ABI {needs['abi']}" if needs.get("abi") else ""
-    context.note(f"it needs {library}{abi}, which cpuinfo does not show", hint=_SAVE)
+    is_android, board = needs["system"] == "android", context.facts.get("board")
+    if is_android and board:
+        message = f"it needs Android, and cpuinfo shows a {board}, which seldom has that"
+        context.unknown(message, hint="If it has, give the device as a target.")
+    elif is_android:
+        context.note("it needs Android, which cpuinfo does not tell from Linux")
+    else:
+        context.note(f"it needs {library}{abi}, which cpuinfo does not show", hint=_SAVE)
     if has["architecture"].startswith("riscv"):  # Its distributions all have the same.
         _compare_abis(context, needs, has)
 

@@ -43,6 +43,7 @@ def _options(answer: Options) -> Options:
         "texture_spatial_limit": min(answer["image2d_max_width"], answer["image2d_max_height"]),
         "texture_depth_limit": answer["image_max_array_size"],
         "fact.name": answer["name"],
+        "fact.is_cpu": answer["is_cpu"],
         "fact.version": answer["version"],
         "fact.extensions": sorted(set(answer["extensions"].split())),
     }

@@ -32,6 +32,7 @@ def _devices_of_type(opencl: CDLL, device_type: int) -> list[dict[str, object]]:
             if float(version) < _OLDEST:
                 continue
             answer: dict[str, object] = {"platform": number, "version": version}
+            answer["is_cpu"] = device_type == _CPU
             for key, query in _TEXTS.items():
                 answer[key] = _text(opencl, device, query)
             for key, query in _NUMBERS.items():

@@ -34,7 +34,8 @@ def _compare(context: RunsOnContext) -> float | None:
     others = (option for option in own if option not in (*comparing.THREAD_LIMITS, *_PACKED))
     comparing.limits(context, (option for option in others if option.startswith("max_")))
     comparing.warp_size(context)
-    return len(used)
+    is_emulated = has.get("device_type") == "cpu"
+    return comparing.as_last_resort(len(used)) if is_emulated else len(used)
 
 
 def _has_flag(context: RunsOnContext, flag: str) -> bool:

@@ -58,7 +58,7 @@ class RunsOnDef(Definition):
     """Declares whether code of the kind `name` runs on a device of one of the kinds `on`.
 
     `compare` may return a number that grows as the code makes more use of the device. By that
-    `select` ranks artifacts.
+    `select` ranks artifacts. One below zero makes the artifact a last resort.
     """
 
     role = "runs-on rule"
