@@ -1,6 +1,7 @@
 import ast
 import inspect
 import os
+import platform
 import re
 import shutil
 import sys
@@ -17,6 +18,8 @@ from generate_reference import FOLDER, pages
 from helpers import PI, ROOT, process, python, registry_with, run, succeeded
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
+SESSIONS = [page for page in PAGES if page != TUTORIAL and "```console" in page.read_text()]
 
 
 def blocks(page, language):
@@ -44,18 +47,34 @@ def test_the_python_of_a_page_runs(page, request, tmp_path):
     succeeded(python(script, cwd=ROOT / "docs/example"))
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
-)
+def session(page, plugins=""):
+    """Runs the page's commands in turn, and yields what each printed and what the page says."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    env = {"PATH": path, "TVMREG_PLUGINS": plugins}
+    for step in "".join(blocks(page, "console")).split("$ ")[1:]:
+        command, _, expected = step.partition("\n")
+        yield process("sh", "-c", f"{command} 2>&1", env=env).stdout, expected
+
+
+@pytest.mark.parametrize("page", SESSIONS, ids=lambda page: page.name)
 def test_a_console_session_prints_what_the_page_says(page, folder):
     pytest.importorskip("tvmreg_example_npu", reason="needs the example plugin installed")
     shutil.copy(ROOT / "docs/example/tvmreg.toml", folder)
     shutil.copytree(RECORDED, folder / "db")
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    env = {"PATH": path, "TVMREG_PLUGINS": "tvmreg-example-npu"}
-    for step in "".join(blocks(page, "console")).split("$ ")[1:]:
-        command, _, printed = step.partition("\n")
-        assert process("sh", "-c", f"{command} 2>&1", env=env).stdout == printed
+    for printed, expected in session(page, plugins="tvmreg-example-npu"):
+        assert printed == expected
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the tutorial is for an x86-64 PC")
+def test_the_tutorial_works_as_typed(tvm, tool, folder):
+    tool("qemu-aarch64")
+    files = re.findall(r'^```\w+ title="(.*?)"\n(.*?)^```', TUTORIAL.read_text(), re.S | re.M)
+    for name, text in files:
+        (folder / name).write_text(text)
+    for printed, expected in session(TUTORIAL):
+        # Builds are listed as they finish.
+        assert sorted(printed.splitlines()) == sorted(expected.splitlines())
+    assert sorted(path.name for path in (folder / "dist").iterdir()) == ["pc.so", "pi.so"]
 
 
 def test_the_build_file_in_the_manual_is_sound(folder):
