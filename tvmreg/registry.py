@@ -12,7 +12,6 @@ from tvmreg import builtin
 from tvmreg._version import __version__
 from tvmreg.base.data import FrozenMap
 from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
-from tvmreg.base.releases import choose
 from tvmreg.base.wording import one_of, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.kinds import Spec
@@ -26,9 +25,13 @@ from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_component, whole_target
+from tvmreg.tvms.choice import Tvm
 
 if TYPE_CHECKING:
     from tvmreg.signatures import FuncStructInfo
+
+# A release, the path of a profile, or "installed". None stands for the newest release.
+TvmChoice = str | os.PathLike[str] | None
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -55,29 +58,31 @@ class Registry:
         """LLVM's architectures, CPUs and features, with those that the plugins add."""
         return self.catalog.llvm
 
-    def kinds(self, *, tvm: str | None = None) -> Mapping[str, TargetKind]:
-        """The kinds that a release has, by name. By default it is the newest."""
-        release, entries = choose(tvm), sorted(self.catalog.kinds.items())
+    def kinds(self, *, tvm: TvmChoice = None) -> Mapping[str, TargetKind]:
+        """The kinds that a TVM has, by name. By default it is the newest release."""
+        catalog, release, _ = Tvm.of(self.catalog, tvm)
+        entries = sorted(catalog.kinds.items())
         return {name: entry.kind(release) for name, entry in entries if entry.releases.has(release)}
 
-    def tags(self) -> list[str]:
-        """The names of all tags, sorted."""
-        return sorted(self.catalog.tags)
+    def tags(self, *, tvm: TvmChoice = None) -> list[str]:
+        """The names of all tags, sorted. With a profile, those of that TVM are among them."""
+        return sorted(Tvm.of(self.catalog, tvm).catalog.tags)
 
     def target(
         self,
         spec: Spec,
         host: Spec | None = None,
         *,
-        tvm: str | None = None,
+        tvm: TvmChoice = None,
         checks: bool = True,
         complete: bool = False,
         ignore: Iterable[str] = (),
     ) -> Target:
         """Resolve a dict, JSON, tag, kind name, option string or Target. Raises ConfigError.
 
-        `tvm` is the release to write for, by default the newest. `checks=False` turns off the
-        hardware rules and their repairs, and `ignore` names finding codes to turn off.
+        `tvm` is the TVM to write for: a release, by default the newest, a profile's path, or
+        "installed". `checks=False` turns off the hardware rules and their repairs, and `ignore`
+        names finding codes to turn off.
         `complete=True` adds the limits that follow from the hardware.
         """
         context = Context.of(self.catalog, tvm, checks, ignore, complete)
@@ -88,7 +93,7 @@ class Registry:
         spec: object,
         host: Spec | None = None,
         *,
-        tvm: str | None = None,
+        tvm: TvmChoice = None,
         checks: bool = True,
         complete: bool = False,
         ignore: Iterable[str] = (),
@@ -101,13 +106,13 @@ class Registry:
             return error.findings
 
     def runtime(
-        self, name: str, options: Mapping[str, Any] | None = None, *, tvm: str | None = None
+        self, name: str, options: Mapping[str, Any] | None = None, *, tvm: TvmChoice = None
     ) -> Runtime:
         """Resolve a runtime. Raises ConfigError."""
         return _announced(resolve_component(Context.of(self.catalog, tvm), Runtime, name, options))
 
     def executor(
-        self, name: str, options: Mapping[str, Any] | None = None, *, tvm: str | None = None
+        self, name: str, options: Mapping[str, Any] | None = None, *, tvm: TvmChoice = None
     ) -> Executor:
         """Resolve an executor. Raises ConfigError."""
         context = Context.of(self.catalog, tvm)
@@ -118,7 +123,7 @@ class Registry:
         spec: Spec | Sequence[Spec] | BuildConfig,
         host: Spec | None = None,
         *,
-        tvm: str | None = None,
+        tvm: TvmChoice = None,
         checks: bool = True,
         complete: bool = False,
         ignore: Iterable[str] = (),
@@ -139,7 +144,7 @@ class Registry:
         path: str | os.PathLike[str] | None = None,
         *,
         host: Spec | None = None,
-        tvm: str | None = None,
+        tvm: TvmChoice = None,
         checks: bool = True,
         complete: bool = False,
         ignore: Iterable[str] = (),

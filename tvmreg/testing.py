@@ -135,7 +135,7 @@ def _entry_problems(
 
 
 def _samples(catalog: Catalog, option: Option) -> list[Json]:
-    target = {"kind": Context.of(catalog).default("kind")}
+    target = {"kind": Context.of(catalog).tvm.default("kind")}
     by_type: dict[type, list[Json]] = {
         bool: [True, False],
         str: ["Sample"],

@@ -66,9 +66,3 @@ def test_they_merge_and_lock(folder):
 def test_a_mistake_is_named(keys, code, hint):
     (error,) = refused(tvmreg.build_config, {"target": PI, **keys})
     assert (error.code, hint in error.hint, error.steps[0]) == (code, True, next(iter(keys)))
-
-
-def test_the_table_of_passes_is_fresh(tvm):
-    import generate_passes
-
-    assert generate_passes.OUT.read_text() == generate_passes.text()

@@ -14,6 +14,7 @@ CODES = {
     "bad-lock": "The lock file is damaged, edited or of a newer format. Run `tvmreg lock`.",
     "bad-manifest": "The artifact's manifest is damaged, or of a newer format.",
     "bad-model": "The model's file cannot be read or run, or gives no IRModule.",
+    "bad-profile": "The profile of a TVM is missing or damaged. `tvmreg learn` writes it anew.",
     "bad-record": "A tuning record has the wrong shape, or a bad workload, timing or argument.",
     "bad-shape": "A --shape names no input of the model, or does not fit that input.",
     "bad-signature": "The signature cannot be read, or breaks a rule of TVM's types.",
@@ -28,6 +29,7 @@ CODES = {
     "call-dimension": "The call's dimensions conflict, or its result would have a negative one.",
     "cannot-build": "The target lacks what its compiler must know, or that compiler lacks the "
     "target.",
+    "cannot-learn": "No TVM answered. Name its Python with --python, or its module with --import.",
     "cannot-link": "The linker cannot link for this system. Choose another in link.linker.",
     "cannot-tell": "One side's instruction set or GPU is not known, so the answer is unknown.",
     "changed-meaning": "Later releases read this instruction otherwise. Tune again there.",
@@ -71,10 +73,12 @@ CODES = {
     "name-clash": "Two plugins declare one name, so neither has it. Uninstall or disable one.",
     "needs-a-build": "A runtime's or executor's flag, or a list of targets, stands where one "
     "target is wanted. Use build_config or a build file.",
+    "newer-release": "tvmreg does not know this release. Give a profile of it, or upgrade.",
     "no-artifact": "No artifact in the folder is known to run on the device.",
     "no-lowering": "TVM lacks the kind, and its plugin does not say what to build instead.",
     "not-expressible": "The tool or format cannot say this target, and tvmreg guesses nothing.",
     "not-in-release": "The chosen TVM release lacks this. Choose a release that has it, with tvm.",
+    "not-learned": "TVM crashed on this question or refused it, so the profile lacks the answer.",
     "not-linked": "This build gives objects or sources, for you to link. The hint says how.",
     "not-read": "migrate passed over this submodule or link. Name it, to migrate it too.",
     "not-run": "The artifact could not be run here, so nothing is proven. The hint says what it "
@@ -128,7 +132,7 @@ CODES = {
     "unknown-pass-option": "TVM has no pass, or no pass option, of this name.",
     "unknown-pipeline": "relax.get_pipeline does not know this name, or it needs arguments.",
     "unknown-record": "The database has no record on this line, or none for this target.",
-    "unknown-release": 'A TVM release is text such as "0.27".',
+    "unknown-release": 'tvm takes a release such as "0.27", the path of a profile, or "installed".',
     "unknown-runtime": "No plugin declares this runtime. See `tvmreg list-runtimes`.",
     "unknown-tag": "No plugin or build file declares this tag. See `tvmreg list-tags`.",
     "unknown-toolchain": "No plugin declares this tool.",

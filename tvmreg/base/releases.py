@@ -1,5 +1,6 @@
 """TVM releases. Inside tvmreg a release is its minor number: 19 stands for 0.19."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
@@ -10,10 +11,14 @@ from tvmreg.base.wording import show
 T = TypeVar("T")
 
 OLDEST = 10
-NEWEST = 27
+# The built-ins declare the releases up to this one. A later one is described by its record.
+LAST_DECLARED = 27
+RECORDS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tvms", "records")
+NEWEST = max(int(name.split(".")[1]) for name in os.listdir(RECORDS) if name.startswith("0."))
 LAST_WITH_RELAY = 19
 LAST_WITH_STRINGS = 23
 FEATURE_KEYS_SINCE = 24
+INSTALLED = "installed"
 
 
 def minor(release: object) -> int | None:
@@ -24,9 +29,9 @@ def minor(release: object) -> int | None:
 
 
 def choose(release: object) -> int:
-    """The release that a user named, by default the newest."""
+    """The release that a user named, by default the newest. It may be newer than that."""
     number = NEWEST if release is None else minor(release)
-    if number is not None and OLDEST <= number <= NEWEST:
+    if number is not None and number >= OLDEST:
         return number
     hint = f'Choose one from "0.{OLDEST}" to "0.{NEWEST}".'
     if isinstance(release, float):
@@ -34,7 +39,25 @@ def choose(release: object) -> int:
         hint = f"Put it in quotes: as numbers, 0.20 and 0.2 are the same. {hint}"
     else:
         message = f"unknown TVM release {show(release)}"
+        hint += f' Or give the path of a profile, or "{INSTALLED}".'
     raise refusal("unknown-release", message, hint, ("tvm",))
+
+
+def names_a_profile(choice: object) -> bool:
+    """Whether a value of `tvm` is a profile's path or "installed", and so no release."""
+    if not isinstance(choice, str):
+        return isinstance(choice, os.PathLike)
+    return choice == INSTALLED or bool(re.search(r"[/\\]|\.json$", choice, re.IGNORECASE))
+
+
+def release_of(version: str, has_relay: bool) -> int:
+    """The release that a build of TVM is closest to. A fork may count its versions anew."""
+    number = minor(re.sub(r"^(0\.[0-9]+).*", r"\1", version))
+    if number is None or number < OLDEST:
+        return LAST_WITH_RELAY if has_relay else NEWEST
+    if has_relay:
+        return Span(OLDEST, LAST_WITH_RELAY).nearest(number)
+    return number if number > LAST_WITH_RELAY else NEWEST
 
 
 def in_force(by_since: Mapping[int, T], release: int) -> T | None:
@@ -68,8 +91,12 @@ class Span(NamedTuple):
         return Span(max(self.since, other.since), min(self.until, other.until))
 
     def names(self) -> list[str]:
-        return [f"0.{n}" for n in range(OLDEST, NEWEST + 1) if self.has(n)]
+        return [f"0.{n}" for n in range(OLDEST, max(NEWEST, self.since) + 1) if self.has(n)]
 
     def __str__(self) -> str:
         names = self.names() or [f"0.{self.nearest(NEWEST)}"]
         return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+
+
+# For what a profile's TVM lacks.
+NEVER = Span(0, 0)

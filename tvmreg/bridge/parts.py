@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.reflection.finding import registry_of
 
 
 def part(name: str) -> Any:
@@ -30,11 +31,7 @@ def has_own_ffi() -> bool:
 
 
 def global_function_names() -> list[str]:
-    if has_own_ffi():
-        registry = part("ffi.registry" if has_part("ffi") else "_ffi.registry")
-    else:
-        registry = import_module("tvm_ffi.registry")
-    return list(registry.list_global_func_names())
+    return list(registry_of(load_tvm()).list_global_func_names())
 
 
 def rewrites_by_reflection() -> bool:

@@ -5,9 +5,8 @@ from typing import Any
 
 from tvmreg.base.data import Config, plain
 from tvmreg.base.findings import refusal
-from tvmreg.base.releases import NEWEST, OLDEST, Span, minor
-from tvmreg.base.wording import describe_error
-from tvmreg.bridge.loading import load_tvm
+from tvmreg.base.releases import release_of
+from tvmreg.bridge.loading import describe_failure, load_tvm
 
 
 def options_of(kind: str) -> set[str] | None:
@@ -23,8 +22,8 @@ def make_target(config: Config) -> Any:
     try:
         return tvm.target.Target(config)
     except Exception as error:
-        message = f"the installed TVM {tvm.__version__} refuses it: {describe_error(error)}"
-        hint = "Resolve the target for that release, with tvm=."
+        message = f"the installed TVM {tvm.__version__} refuses it: {describe_failure(error)}"
+        hint = 'To check targets against this TVM, set tvm to "installed".'
         raise refusal("refused-by-tvm", message, hint) from error
 
 
@@ -35,7 +34,10 @@ def register_tag(name: str, config: Config) -> None:
 
 
 def installed_release() -> int:
-    return Span(OLDEST, NEWEST).nearest(minor(load_tvm().__version__) or NEWEST)
+    from tvmreg.bridge.reflection.finding import has_relay
+
+    tvm = load_tvm()
+    return release_of(str(tvm.__version__), has_relay(tvm))
 
 
 def is_target(value: object) -> bool:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tvmreg.base.data import Unread, freeze, text_key
-from tvmreg.base.findings import Report
-from tvmreg.base.releases import choose
+from tvmreg.base.findings import ConfigError, Report
 from tvmreg.base.wording import fold
 from tvmreg.builds import attributes, keys
 from tvmreg.builds.hosts import resolve_targets
@@ -24,21 +23,30 @@ from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import C, resolve_component
 from tvmreg.resolving.rules import run_check
 from tvmreg.resolving.specs import is_target_spec
+from tvmreg.tvms.choice import Tvm
+
+_NO_TVM = ("unknown-release", "bad-profile", "cannot-learn")
 
 
 class Choices(NamedTuple):
-    """The caller's keywords. They override a build's own, but `ignore` adds to it."""
+    """The caller's keywords. They override a build's own, but `ignore` adds to it.
+
+    A profile's path in a table starts at `folder`. `stand_in` is a learned TVM that takes the place
+    of its own release.
+    """
 
     context: Context
-    tvm: str | None = None
+    tvm: object = None
     host: object = None
+    folder: str = ""
+    stand_in: Tvm | None = None
 
     @classmethod
     def of(
         cls,
         catalog: Catalog,
         host: object = None,
-        tvm: str | None = None,
+        tvm: object = None,
         *,
         checks: bool = True,
         ignore: Iterable[str] = (),
@@ -47,17 +55,30 @@ class Choices(NamedTuple):
     ) -> "Choices":
         return cls(Context.of(catalog, tvm, checks, ignore, complete, tuning), tvm, host)
 
-    def under(self, table: Unread) -> "Choices":
-        """With what a file's or a build's table chooses."""
+    def under(self, table: Unread, report: Report) -> "Choices":
+        """With what a file's or a build's table chooses. A TVM that is refused is reported."""
         context = self.context._replace(ignore=self.context.ignore | keys.ignored(table))
         if "tvm" in table and self.tvm is None:
-            context = context._replace(release=choose(table["tvm"]))
+            try:
+                context = context._replace(tvm=Tvm.of(context.catalog, table["tvm"], self.folder))
+            except ConfigError as error:
+                report.findings += [f for f in error.findings if f not in report.findings]
+        tvm = context.tvm
+        if self.stand_in and not tvm.is_learned and tvm.release == self.stand_in.release:
+            context = context._replace(tvm=self.stand_in)
         return self._replace(context=context)
+
+    def built_by(self, tvm: Tvm) -> "Choices":
+        """With this TVM for the builds that name none, or its release."""
+        context = self.context if self.tvm else self.context._replace(tvm=tvm)
+        return self._replace(context=context, stand_in=tvm)
 
 
 def build_from(choices: Choices, spec: object) -> BuildConfig:
     """From a build's table, a BuildConfig or a bare target spec."""
     if isinstance(spec, BuildConfig):
+        if isinstance(own := spec.source.catalog, Catalog) and own.tvm_name:
+            choices = choices._replace(stand_in=Tvm.of(own))
         again = build_from(choices, spec.export())
         return replace(
             again, source=again.source._replace(name=spec.source.name, folder=spec.source.folder)
@@ -69,7 +90,7 @@ def build_from(choices: Choices, spec: object) -> BuildConfig:
         table = keys.read_keys(spec, keys.BUILD, report)
         if "extends" in table:
             report.error("unknown-build", ("extends",), "only a build in a file can extend another")
-        choices.under(table).context.warn_of_unknown_codes(report)
+        choices.under(table, report).context.warn_of_unknown_codes(report)
         build = None if refuses_release(report) else resolve_build(choices, table, report)
     assert build
     return replace(build, findings=tuple(report.findings))
@@ -77,13 +98,16 @@ def build_from(choices: Choices, spec: object) -> BuildConfig:
 
 def refuses_release(report: Report) -> bool:
     """Under a release that the user did not mean, further findings would mislead."""
-    return any(finding.code == "unknown-release" for finding in report.findings)
+    return any(finding.code in _NO_TVM for finding in report.findings)
 
 
 def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfig | None:
     """From a table that `read_keys` has read. None if the report then has an error."""
-    context = choices.under(table).context
+    context = choices.under(table, report).context
+    if refuses_release(report):
+        return None
     report.ignore = context.ignore
+    context.tvm.warn_if_unknown(report)
     report.findings[:] = [
         f for f in report.findings if f.severity == "error" or f.code not in context.ignore
     ]
@@ -134,13 +158,13 @@ def _component(context: Context, sort: type[C], table: Unread, report: Report) -
 def _named(context: Context, role: str, spec: object) -> object:
     """The spec of a runtime or an executor. Without a name, it is the default one's."""
     if spec is None:
-        return context.default(role)
+        return context.tvm.default(role)
     if not isinstance(spec, Mapping):
         return spec
     written = [text_key(key) for key in spec]
     if "name" in map(fold, written):
         return spec
-    default = context.catalog.entries(role)[context.default(role)]
+    default = context.catalog.entries(role)[context.tvm.default(role)]
     if key_meant_as_name(key for key in written if key not in default.options):
         return spec
     return {"name": default.name, **spec}

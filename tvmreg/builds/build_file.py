@@ -1,5 +1,6 @@
 """Resolving the builds of a build file, with each finding at its place."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -99,7 +100,7 @@ class BuildFile:
         top = self._keys(_without_anchor_keys(self.document, data), keys.FILE, root, report)
         if not top.get("builds") and not top.get("tags") and not report.failed:
             report.error("missing-option", (), "there is no build", "Add one under [builds.NAME].")
-        choices = choices.under(top)
+        choices = choices._replace(folder=os.path.dirname(self.document.name)).under(top, report)
         choices.context.warn_of_unknown_codes(report)
         self._keep(map(_explain_loose_key, report.findings), data, root)
         if refuses_release(report):
@@ -140,14 +141,13 @@ class BuildFile:
                 self._tags[name], self._tags.places[name] = spec, (*place, name)
                 own[name] = Declared("", TagDef(name, spec))
         self._keep(report.findings, top["tags"], place)
-        tags = _Watched({**choices.context.tags, **own})
-        return choices._replace(context=choices.context._replace(all_tags=tags))
+        return choices._replace(context=choices.context._replace(own_tags=_Watched(own)))
 
     def _judge_unused_tags(self, top: Sourced) -> None:
         """Builds judge the tags that they use, each for its own release and ignore list."""
         context, report = self._choices.context, Report()
         for name in self._tags:
-            if isinstance(context.tags, _Watched) and name not in context.tags.used:
+            if isinstance(context.own_tags, _Watched) and name not in context.own_tags.used:
                 with report.part((name,)) as part:
                     part.findings += resolve_target(context, name).findings
                 if any(finding.code == "over-limit" for finding in part.findings):

@@ -1,13 +1,14 @@
 """The schema of build files, for editors."""
 
 from tvmreg.base.json_schema import Schema, ref, when
-from tvmreg.base.releases import NEWEST, Span
+from tvmreg.base.releases import INSTALLED, NEWEST, Span
 from tvmreg.builds import attributes, keys, settings
 from tvmreg.builds.pools import pool_schema
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.schema.option_schemas import option_schema
 from tvmreg.catalog.schema.spellings import WRITTEN_OUT, or_null
 from tvmreg.resolving import descriptions
+from tvmreg.tvms.choice import Tvm
 
 
 def build_document(catalog: Catalog, release: int | None) -> Schema:
@@ -31,7 +32,7 @@ def build_document(catalog: Catalog, release: int | None) -> Schema:
     for name in attributes.signature_names(catalog):
         _allow_json_signature(definitions["function"]["properties"], name)
     definitions["pool"] = _pool(release)
-    definitions |= settings.schemas()
+    definitions |= settings.schemas(Tvm.of(catalog))
     definitions["build"] = _as_written(keys.build_schema(ref))
     return {
         "title": "tvmreg build file",
@@ -44,11 +45,13 @@ def _as_written(table: Schema) -> Schema:
     """The schema of a file's or a build's keys, with the other forms that reading them takes."""
     properties = dict(table["properties"])
     properties["ignore"] = {**properties["ignore"], "type": ["array", "string"]}
-    minors = "|".join(name.removeprefix("0.") for name in Span().names())
-    with_patch = {"type": "string", "pattern": rf"^\s*v?0\.0?({minors})(\.[0-9a-z.+]+)?\s*$"}
-    properties["tvm"] = _with_doc_of(
-        properties["tvm"], {"anyOf": [{"enum": Span().names()}, with_patch]}
-    )
+    release = {
+        "type": "string",
+        "pattern": r"^\s*v?0\.(0?[1-9][0-9]|[1-9][0-9]{2})(\.[0-9a-z.+]+)?\s*$",
+    }
+    profile = {"type": "string", "pattern": r"[/\\]|\.json$"}
+    choices = {"anyOf": [{"enum": [*Span().names(), INSTALLED]}, release, profile]}
+    properties["tvm"] = _with_doc_of(properties["tvm"], choices)
     for key in ("tvm", "target", "host", "runtime", "executor"):
         if key in properties:
             properties[key] = _nullable(properties[key])

@@ -22,7 +22,7 @@ def resolve_targets(context: Context, spec: object, host: object, report: Report
     else:
         specs = {} if spec is None else {("target",): spec}
     if not specs:
-        hint = f"Add one, as in target = {show(context.default('kind'))}."
+        hint = f"Add one, as in target = {show(context.tvm.default('kind'))}."
         raise refusal("missing-option", "a build needs a target", hint, ("target",))
     written: dict[Steps, Target] = {}
     for path, item in specs.items():
@@ -114,7 +114,7 @@ def _implied_host(context: Context, targets: list[Target], report: Report) -> Ta
                 said = {finding.code for written in targets for finding in written.findings}
                 report.adopt((f for f in host.findings if f.code not in said), ("host",))
             return host
-    host = resolve_target(context.for_a_part(), context.default("kind"))
+    host = resolve_target(context.for_a_part(), context.tvm.default("kind"))
     report.adopt(host.findings, ("host",))
     return host
 

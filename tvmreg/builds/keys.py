@@ -1,12 +1,13 @@
 """The keys of a build file and of a build's table: their schemas, and reading them."""
 
+import os
 from collections.abc import Callable, Mapping
 from itertools import islice
 
 from tvmreg.base.data import Unread, refuse_wide, text_key
 from tvmreg.base.findings import ConfigError, Report
 from tvmreg.base.json_schema import Schema, closed_table
-from tvmreg.base.releases import Span, choose, minor
+from tvmreg.base.releases import choose, minor, names_a_profile
 from tvmreg.base.validator import Validator
 from tvmreg.base.wording import only_match, show
 from tvmreg.resolving.coercion import without_curly_quotes
@@ -15,7 +16,10 @@ from tvmreg.resolving.draft import key_of
 # The schema of a part by its name, such as "target" or "pool".
 Parts = Callable[[str], Schema]
 
-_RELEASE = {"description": "The TVM release to build for, in quotes.", "enum": Span().names()}
+_RELEASE = {
+    "description": 'A TVM release in quotes, the path of a profile, or "installed".',
+    "type": "string",
+}
 _IGNORE = {
     "description": "Finding codes to turn off.",
     "type": "array",
@@ -173,6 +177,9 @@ def _container(value: object) -> object:
 
 def _read_release(table: Unread, report: Report) -> None:
     release = written = table.pop("tvm")
+    if names_a_profile(written):
+        table["tvm"] = os.fsdecode(written) if isinstance(written, os.PathLike) else written
+        return
     # As a number 0.27 has one meaning, but 0.20 has become 0.2.
     if isinstance(written, float) and (minor(str(written)) or 0) > 9:
         release = str(written)

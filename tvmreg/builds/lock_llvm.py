@@ -1,8 +1,9 @@
-"""What a lock file keeps of the plugins' additions to LLVM, so that flags need no plugin."""
+"""What a lock file keeps of a fork's LLVM, so that flags need no plugin and no profile."""
 
 from collections.abc import Iterable
 from typing import TypedDict
 
+from tvmreg.llvm.tables import LearnedLlvm, stock_features
 from tvmreg.llvm.triples import Architecture
 from tvmreg.llvm.view import STOCK, AddedCpu, AddedFeature, Additions, Llvm, flags_in
 from tvmreg.model.target import Target
@@ -24,7 +25,11 @@ class _Feature(TypedDict):
     implies: list[str]
 
 
-class LockedLlvm(TypedDict):
+class _Profiled(TypedDict, total=False):
+    learned: LearnedLlvm
+
+
+class LockedLlvm(_Profiled):
     architectures: dict[str, _Architecture]
     cpus: dict[str, _Cpu]
     features: dict[str, _Feature]
@@ -36,6 +41,7 @@ def locked_llvm(targets: Iterable[Target]) -> LockedLlvm | None:
     for target in targets:
         if target.llvm is not STOCK:
             _add_used(target, locked)
+            _add_learned(target, locked)
     return locked if any(locked.values()) else None
 
 
@@ -59,6 +65,25 @@ def _add_used(target: Target, locked: LockedLlvm) -> None:
         locked["features"][feature] = {"family": family, "implies": list(implies)}
 
 
+def _add_learned(target: Target, locked: LockedLlvm) -> None:
+    """The CPU and the features that only a profile has."""
+    cpu, llvm = target.cpu, target.llvm
+    if cpu is None or llvm.additions.learned is None:
+        return
+    family = cpu.architecture.family
+    is_new = cpu.stock_name and cpu.stock_name not in STOCK.cpus(family)
+    new = (cpu.own_features | cpu.features).difference(stock_features(family))
+    if is_new or new:
+        backends = locked.setdefault("learned", {"version": llvm.version, "backends": {}})[
+            "backends"
+        ]
+        backend = backends.setdefault(family, {"cpu_features": {}, "implies": {}})
+        if is_new:
+            backend["cpu_features"][cpu.stock_name] = sorted(cpu.own_features)
+        for name in sorted(new):
+            backend["implies"][name] = sorted(llvm.implied(family, name) - {name})
+
+
 def llvm_from(locked: LockedLlvm) -> Llvm:
     """Raises LookupError, TypeError or AttributeError for a damaged one."""
     architectures, cpus, features = {}, {}, {}
@@ -73,7 +98,11 @@ def llvm_from(locked: LockedLlvm) -> Llvm:
     for name, feature in locked["features"].items():
         (family,) = names_in([feature["family"]])
         features[name] = AddedFeature(family, names_in(feature["implies"]))
-    return Llvm(Additions(architectures, cpus, features))
+    learned = locked.get("learned")
+    for backend in learned["backends"].values() if learned else ():
+        for names in (*backend["cpu_features"].values(), *backend["implies"].values()):
+            names_in(names)
+    return Llvm(Additions(architectures, cpus, features, learned))
 
 
 def names_in(names: object) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from tvmreg.builds.lock_llvm import LockedLlvm, locked_llvm
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
-from tvmreg.catalog.plugins import BUILTIN
+from tvmreg.catalog.plugins import BUILTIN, PROFILE
 from tvmreg.model.build_config import BuildConfig, MemoryPool
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import FEATURE, Target
@@ -68,6 +68,8 @@ def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Lock:
 
 def entry_of(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     config = build.export()
+    if isinstance(build.source.catalog, Catalog):  # A profile gives a build its own.
+        catalog = build.source.catalog
     targets = _targets_of(build)
     plugins = build.source.locked_plugins
     if plugins is None:
@@ -171,7 +173,7 @@ def _kind(kind: TargetKind) -> LockedKind:
 
 
 def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set[str]:
-    """The plugins whose declarations shaped the build."""
+    """The plugins whose declarations shaped the build. A profile always counts, if there is one."""
     plugins = _owners(catalog.runtimes[build.runtime.name], build.runtime.attrs)
     plugins |= _owners(catalog.executors[build.executor.name], build.executor.attrs)
     for target in targets:
@@ -185,7 +187,7 @@ def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set
         plugins |= {catalog.attributes[name].plugin for name in attrs if name in catalog.attributes}
     if "linker" in build.link:
         plugins.add(catalog.linkers[build.link["linker"]].plugin)
-    return plugins - {BUILTIN}
+    return {*plugins, PROFILE} - {BUILTIN}
 
 
 def _owners(entry: Entry[OptionsDef], options: Iterable[str]) -> set[str]:

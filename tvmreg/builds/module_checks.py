@@ -59,7 +59,7 @@ class Signatures(NamedTuple):
 
 def check_module(context: Context, mod: object, build: BuildConfig | None) -> list[Finding]:
     """By the rules of the installed release, which made the module."""
-    context = context._replace(release=installed_release())
+    context = context.for_release(installed_release())
     report = context.report()
     with report.part():
         modules.require_module(mod)

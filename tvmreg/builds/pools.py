@@ -114,7 +114,7 @@ def _resolve_pool(
     # The options of `_POOL` are the fields of MemoryPool, and have been checked for their types.
     fields: dict[str, Any] = resolve_table(context, _POOL, table, report)
     if not listed:
-        kind = targets[0].kind.name if targets else context.default("kind")
+        kind = targets[0].kind.name if targets else context.tvm.default("kind")
         hint = f"List the targets that use it, as in targets = [{show(kind)}]."
         raise refusal("missing-option", "a pool needs at least one target", hint, ("targets",))
     if not isinstance(bursts, Mapping):

@@ -1,13 +1,14 @@
 """The keys of a build that say how to compile and link: pipeline, pass_context, tuning and link."""
 
 from collections.abc import Mapping
-from functools import cache
-from typing import NamedTuple
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from tvmreg.base.data import FrozenMap, Unread, freeze, packaged, plain, refuse_wide, undotted
+from tvmreg.base.data import FrozenMap, Unread, freeze, plain, refuse_wide, undotted
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.json_schema import Schema
-from tvmreg.base.releases import NEWEST, choose
+from tvmreg.base.releases import NEWEST
 from tvmreg.base.wording import did_you_mean, show, typo_of
 from tvmreg.catalog.defs.definition import TableDef
 from tvmreg.catalog.entries import Entry
@@ -16,6 +17,10 @@ from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_table
+from tvmreg.tvms.choice import Tvm, record_of
+
+if TYPE_CHECKING:
+    from tvmreg.tvms.profile import Profile
 
 _CONFIG = "config"
 _SCALARS = {"bool": bool, "int": int}
@@ -28,21 +33,6 @@ class Settings(NamedTuple):
     pass_context: Mapping[str, object]
     tuning: str | None
     link: Mapping[str, object]
-
-
-class _Known(NamedTuple):
-    """What scripts/generate_passes.py found in one release of TVM."""
-
-    release: int
-    pipelines: list[str]
-    # Each pass option with TVM's name for its type.
-    options: dict[str, str]
-
-
-@cache
-def _known() -> _Known:
-    table = packaged(__file__, "passes.json")
-    return _Known(choose(table["tvm"]), table["pipelines"], table["options"])
 
 
 @cache
@@ -69,19 +59,29 @@ def _pass_context() -> Entry[TableDef]:
     return Entry(BUILTIN, table)
 
 
-@cache
-def _scalar_pass_options() -> Entry[TableDef]:
+@lru_cache(16)
+def _scalars_among(options: tuple[tuple[str, str], ...]) -> Entry[TableDef]:
     table = TableDef(_CONFIG, "The options of passes.")
-    for name, type_name in _known().options.items():
+    for name, type_name in options:
         if type_name in _SCALARS:
-            table.def_option(name, _SCALARS[type_name])
+            with suppress(ValueError):  # One with an odd name is passed on unchecked.
+                table.def_option(name, _SCALARS[type_name])
     return Entry(BUILTIN, table)
 
 
-def schemas() -> Schema:
+def _options_in(profile: "Profile") -> dict[str, str]:
+    """Each pass option with TVM's name for its type."""
+    return profile["pass_options"] or {}
+
+
+def _scalar_pass_options(profile: "Profile") -> Entry[TableDef]:
+    return _scalars_among(tuple(_options_in(profile).items()))
+
+
+def schemas(tvm: Tvm) -> Schema:
     """For editors: the tables `link` and `pass_context`, by their keys."""
     context = _pass_context().shape(NEWEST).schema({})
-    options = _scalar_pass_options().shape(NEWEST).schema({})
+    options = _scalar_pass_options(tvm.facts).shape(NEWEST).schema({})
     context["properties"][_CONFIG] = {**options, "additionalProperties": True}
     return {"link": _link().shape(NEWEST).schema({}), "pass_context": context}
 
@@ -91,7 +91,7 @@ def resolve_settings(context: Context, table: Unread, report: Report) -> Setting
     pipeline, tuning = (_text(table, key, report) for key in ("pipeline", "tuning"))
     if pipeline is not None:
         with report.part(("pipeline",)) as part:
-            _judge_pipeline(pipeline, part)
+            _judge_pipeline(context.tvm, pipeline, part)
     pass_context: Unread = {}
     if isinstance(written := table.get("pass_context"), dict):
         with report.part(("pass_context",)) as part:
@@ -116,11 +116,11 @@ def _sorted(table: Unread) -> FrozenMap:
 
 
 def is_stock_pipeline(name: str | None) -> bool:
-    return name is None or name in _known().pipelines
+    return name is None or name in record_of(NEWEST)["pipelines"]
 
 
-def _judge_pipeline(name: str, report: Report) -> None:
-    known = [pipeline for pipeline in _known().pipelines if pipeline != _TUNING_PIPELINE]
+def _judge_pipeline(tvm: Tvm, name: str, report: Report) -> None:
+    known = [pipeline for pipeline in tvm.facts["pipelines"] if pipeline != _TUNING_PIPELINE]
     if name == _TUNING_PIPELINE:
         hint = "Tune in a script of your own, and name its database under tuning."
         raise refusal("unknown-pipeline", f"{name} tunes, which a build does not", hint)
@@ -144,7 +144,8 @@ def _resolve_pass_context(context: Context, written: Unread, report: Report) -> 
 def _pass_options(context: Context, written: object, report: Report) -> Unread:
     if not isinstance(written, Mapping):
         raise refusal("wrong-type", f"expected a table of pass options, got {show(written)}")
-    known, scalars = _known(), _scalar_pass_options()
+    tvm = context.tvm
+    known, scalars = _options_in(tvm.facts), _scalar_pass_options(tvm.facts)
     named = list(undotted(written, starts_a_pass_option))
     refuse_wide(named, "pass options")
     typed: Unread = {}
@@ -158,22 +159,26 @@ def _pass_options(context: Context, written: object, report: Report) -> Unread:
                 typed[name] = value
                 continue
             # Other releases have other options, which only a build with that release can check.
-            if name not in known.options and context.release == known.release:
-                _judge_unknown_option(name, keys, report)
+            if known and name not in known and tvm.facts["release"] == f"0.{tvm.release}":
+                _judge_unknown_option(tvm, name, keys, report)
             others[name] = plain(value, keys)
     return dict(sorted({**resolve_table(context, scalars, typed, report), **others}.items()))
 
 
 def starts_a_pass_option(name: str) -> bool:
     """TOML reads `tirx.noalias = true` as a table in a table, and some options are tables."""
-    return "." not in name or any(option.startswith(f"{name}.") for option in _known().options)
+    options = _options_in(record_of(NEWEST))
+    return "." not in name or any(option.startswith(f"{name}.") for option in options)
 
 
-def _judge_unknown_option(name: str, path: tuple[str, ...], report: Report) -> None:
-    options, message = _known().options, f"TVM has no pass option {show(name)}"
+def _judge_unknown_option(tvm: Tvm, name: str, path: tuple[str, ...], report: Report) -> None:
+    options = _options_in(tvm.facts)
+    message = f"{tvm.catalog.tvm_name or 'TVM'} has no pass option {show(name)}"
     meant = typo_of(name, options) or next((o for o in options if o.endswith(f".{name}")), None)
     if meant:
         raise refusal("unknown-pass-option", message, f"Did you mean {show(meant)}?", path)
+    if tvm.is_learned:
+        raise refusal("unknown-pass-option", message, did_you_mean(name, options), path)
     hint = did_you_mean(name, options) or "Only a fork of TVM that has it can build this."
     report.add("warning", "unknown-pass-option", path, message, hint)
 

@@ -56,6 +56,9 @@ class Catalog:
     A new hook needs its line in `hookspecs`, and one line here.
     """
 
+    # For a catalog that is fitted to a profile: what messages call that TVM.
+    tvm_name = ""
+
     kinds = _entries(TargetKindDef)
     runtimes = _entries(RuntimeDef)
     executors = _entries(ExecutorDef)
@@ -81,11 +84,18 @@ class Catalog:
         now = (d for role in late_roles if role not in self._waiting for d in late(role))
         self._late = late
         self.plugins = [replace(own, definitions=(*own.definitions, *now)), *others]
+        self._merge_all()
+
+    def _merge_all(self) -> None:
         while fault := self._merge():
             index, error = fault
             if index == 0:
                 raise error
             self.plugins[index] = failed(self.plugins[index], error)
+
+    def late_roles(self) -> tuple[set[str], Late]:
+        """The roles whose built-ins are read on first use, and what reads them."""
+        return self._waiting, self._late
 
     def table(self, role: str) -> Mapping[str, Declared[Definition]]:
         """The table of a role that is known only at run time."""

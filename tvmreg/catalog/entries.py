@@ -1,6 +1,7 @@
 """What the catalog's tables hold: a definition with its plugin, and with what others added."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from tvmreg.base.data import FrozenMap
@@ -12,6 +13,7 @@ from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.plugins import BadDeclaration, PluginError
 from tvmreg.catalog.schema.shape import Shape
+from tvmreg.llvm import STOCK
 from tvmreg.model.kind import TargetKind
 
 D = TypeVar("D", bound=Definition, covariant=True)
@@ -34,6 +36,14 @@ class Stage(NamedTuple):
     wakers: frozenset[str] | None
 
 
+class Learned(NamedTuple):
+    """A kind as some TVM has it. What could not be learned is None."""
+
+    options: frozenset[str]
+    device_type: int | None
+    keys: tuple[str, ...] | None
+
+
 class Entry(Declared[WithOptions]):
     """A kind, runtime or executor with its extensions. `plugin` names the owner."""
 
@@ -47,6 +57,9 @@ class Entry(Declared[WithOptions]):
         self.attrs = dict(definition.attrs)
         # For a kind: those that it is like, the nearest first, and who declared what it inherits.
         self.bases: list[Entry[TargetKindDef]] = []
+        # A profile sets these: the kind as that TVM has it, and the LLVM in it.
+        self.learned: Learned | None = None
+        self.llvm = STOCK
         self._inherited_from: dict[str, str] = {}
         self._extensions: list[Declared[OptionsDef]] = []
         self._stages: dict[int, list[Stage]] = {}
@@ -128,6 +141,8 @@ class Entry(Declared[WithOptions]):
                 definition = declared.definition
                 wakers = None if declared is self else frozenset(definition.options)
                 if canonicalizer := in_force(definition.canonicalizers, release):
+                    if canonicalizer in definition.wanting_llvm:
+                        canonicalizer = partial(canonicalizer, llvm=self.llvm)
                     stages.append(Stage(declared.plugin, canonicalizer, wakers))
             self._stages[release] = stages
         return self._stages[release]
@@ -146,13 +161,17 @@ class Entry(Declared[WithOptions]):
                 base = self.bases[0].kind(release)
                 device_type = device_type or base.default_device_type
                 keys = base.default_keys if keys is None else keys
+            own = frozenset(self.options.keys() - self.added_by.keys()) if owner.stock else None
+            if self.learned:
+                own, device_type = self.learned.options, self.learned.device_type or device_type
+                keys = keys if self.learned.keys is None else self.learned.keys
             self._kinds[release] = TargetKind(
                 self.name,
                 device_type or 0,
                 keys or (),
                 self.plugin,
                 FrozenMap(self.attrs),
-                frozenset(self.options.keys() - self.added_by.keys()) if owner.stock else None,
+                own,
                 tuple(self.shape(release).options),
                 tuple(self.lineage[1:]),
             )

@@ -16,6 +16,8 @@ from tvmreg.catalog import hookspecs
 from tvmreg.catalog.defs.definition import Definition
 
 BUILTIN = "tvmreg"
+# Stands for a plugin where a profile declares something.
+PROFILE = "(profile)"
 # Held while plugins load, which swaps sys.stdout.
 LOCK = threading.RLock()
 

@@ -58,7 +58,11 @@ def _name_advice(catalog: Catalog, roles: Mapping[str, Collection[str]], name: s
     return _WHERE_TO_LOOK.get(role, f"`tvmreg list-{role}s` shows what there is.")
 
 
-def not_in_release(what: str, releases: Span, release: int, path: Steps) -> ConfigError:
+def not_in_release(
+    catalog: Catalog, what: str, releases: Span, release: int, path: Steps
+) -> ConfigError:
+    if catalog.tvm_name:
+        return refusal("not-in-release", f"{catalog.tvm_name} has no {what}", path=path)
     message = f"TVM 0.{release} has no {what}; it is in TVM {releases}"
     hint = f'To build for such a release, set tvm to "0.{releases.nearest(release)}".'
     return refusal("not-in-release", message, hint if releases.names() else "", path)
@@ -70,9 +74,9 @@ def unknown_option(
     path = (key,)
     if (known := only_match(key, entry.options)) and known not in entry.shape(release).options:
         releases = entry.options[known].releases.within(entry.releases)
-        return not_in_release(f"option {known} for {entry.name}", releases, release, path)
+        return not_in_release(catalog, f"option {known} for {entry.name}", releases, release, path)
     if entry.role == "kind" and key.startswith(FEATURE) and release < FEATURE_KEYS_SINCE:
-        return not_in_release("feature.* keys", Span(FEATURE_KEYS_SINCE), release, path)
+        return not_in_release(catalog, "feature.* keys", Span(FEATURE_KEYS_SINCE), release, path)
     hint = _option_advice(catalog, entry, key, release)
     holder = f"a {entry.name}" if entry.role == "table" else f"{entry.role} {entry.name}"
     message = f"{holder} has no option {show(key)}"

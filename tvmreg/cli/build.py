@@ -14,7 +14,7 @@ from tvmreg.builds.assembling import Choices
 from tvmreg.builds.choosing import Chosen, from_file, from_spec, require_current_lock
 from tvmreg.builds.file_forms import nearest_file, nearest_file_if_any
 from tvmreg.cli import output
-from tvmreg.cli.commands import Command, catalog, completing, json_option
+from tvmreg.cli.commands import Command, catalog, completing, json_option, tvm_option
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.target import Target
 
@@ -52,6 +52,7 @@ class BuildOptions(TypedDict):
     file: str | None
     names: tuple[str, ...]
     target: str | None
+    tvm: str | None
     shapes: dict[str, list[int]]
     out: str
     jobs: int | None
@@ -75,6 +76,7 @@ _OPTIONS = (
         shell_complete=completing("kind", "tag"),
         help="Build for this, with no file.",
     ),
+    tvm_option,
     click.option(
         "--shape",
         "shapes",
@@ -128,9 +130,7 @@ def run_builds(
         model = ModelFile.named(options["model"], options["shapes"])
         with ThreadPoolExecutor(1) as pool:  # A large model is hashed while builds are resolved.
             hashing = pool.submit(model.digest)
-            chosen = _chosen(
-                options["file"], options["names"], options["target"], options["locked"]
-            )
+            chosen = _chosen(options)
         digest = hashing.result()
         sequel = sequel_for(jobs) if sequel_for else None
 
@@ -167,8 +167,15 @@ def exit_for(outcomes: "list[Outcome]", verbs: dict[str, str], options: BuildOpt
         raise click.exceptions.Exit(1)
 
 
-def _chosen(file: str | None, names: tuple[str, ...], target: str | None, locked: bool) -> Chosen:
-    choices = Choices.of(catalog())
+def _chosen(options: BuildOptions) -> Chosen:
+    from tvmreg.shipping.installed import other_tvm
+
+    file, names, target = options["file"], options["names"], options["target"]
+    locked = options["locked"]
+    choices = Choices.of(catalog(), tvm=options["tvm"])
+    # A lock pins what was resolved without a look at the machine.
+    if not locked and (installed := other_tvm(catalog())):
+        choices = choices.built_by(installed)
     if target is not None:
         if file or locked:
             raise click.UsageError(
@@ -177,7 +184,7 @@ def _chosen(file: str | None, names: tuple[str, ...], target: str | None, locked
         return from_spec(choices, target, names)
     file = file or (nearest_file() if locked or names else nearest_file_if_any())
     if file is None:
-        return from_spec(choices, choices.context.default("kind"), names)
+        return from_spec(choices, choices.context.tvm.default("kind"), names)
     chosen = from_file(choices, file, names)
     if locked:
         require_current_lock(catalog(), file, chosen, whole=not names)

@@ -9,11 +9,12 @@ from typing import Any
 import click
 
 from tvmreg.base.findings import ConfigError
-from tvmreg.base.releases import choose
+from tvmreg.base.releases import choose, names_a_profile
 from tvmreg.base.wording import describe_error, did_you_mean, printable, sentences
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.cli import output
 from tvmreg.registry import Registry
+from tvmreg.tvms.choice import Tvm
 
 # Each command's module. Only the one that runs is imported.
 _MODULES = {
@@ -25,6 +26,7 @@ _MODULES = {
     "explain": "explain",
     "flags": "flags",
     "inspect": "artifacts",
+    "learn": "learn",
     "list-builds": "build",
     "list-executors": "listings",
     "list-plugins": "listings",
@@ -60,7 +62,10 @@ DEBUG = click.Option(
 )
 
 
-def _release(_: click.Context, __: click.Parameter, release: str | None) -> str | None:
+def _release(context: click.Context, _: click.Parameter, release: str | None) -> str | None:
+    if names_a_profile(release):
+        context.meta["profile"] = release
+        return release
     try:
         return None if release is None else f"0.{choose(release)}"
     except ConfigError as error:
@@ -69,7 +74,10 @@ def _release(_: click.Context, __: click.Parameter, release: str | None) -> str 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 tvm_option = click.option(
-    "--tvm", metavar="RELEASE", callback=_release, help="The TVM release, as in 0.19."
+    "--tvm",
+    metavar="TVM",
+    callback=_release,
+    help="A release such as 0.19, a profile, or installed.",
 )
 
 
@@ -147,13 +155,19 @@ class Command(click.Command):
 
 
 def catalog(context: click.Context | None = None) -> Catalog:
+    """With a profile after --tvm, it is that TVM's. Raises ConfigError if that cannot be read."""
     meta = (context or click.get_current_context()).meta
     if "catalog" not in meta:
         meta["catalog"] = Registry().catalog
         if meta.get("debug"):
             _show_failures(meta["catalog"])
     found: Catalog = meta["catalog"]
-    return found
+    return Tvm.of(found, meta.get("profile")).catalog
+
+
+def release_in(tvm: str | None) -> int | None:
+    """The release that --tvm names, or that its profile is closest to."""
+    return None if tvm is None else Tvm.of(catalog(), tvm).release
 
 
 def _show_failures(catalog: Catalog) -> None:
@@ -172,7 +186,10 @@ def completing(*roles: str) -> Callable[[click.Context, click.Parameter, str], l
     """A completer of these sorts of name. click leaves the matching to it."""
 
     def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-        names = (name for role in roles for name in names_of(catalog(context), role))
-        return sorted({name for name in names if name.startswith(start)})
+        try:
+            names = {name for role in roles for name in names_of(catalog(context), role)}
+        except ConfigError:
+            return []
+        return sorted(name for name in names if name.startswith(start))
 
     return complete

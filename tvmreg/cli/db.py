@@ -10,10 +10,9 @@ import click
 
 from tvmreg.base.data import Table
 from tvmreg.base.findings import ConfigError, Finding
-from tvmreg.base.releases import minor
 from tvmreg.base.wording import counted, sentences, series
 from tvmreg.cli import output
-from tvmreg.cli.commands import Command, catalog, completing, json_option, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, json_option, release_in, tvm_option
 from tvmreg.cli.reports import Found, format_option, report, strict_option
 from tvmreg.files.documents import placed
 from tvmreg.files.writing import new_folder
@@ -66,7 +65,9 @@ def check(
 
     With --tvm, it is an error if that release cannot load the database.
     """
-    databases = [Database(catalog(), folder, True, minor(tvm)) for folder in dict.fromkeys(folders)]
+    databases = [
+        Database(catalog(), folder, True, release_in(tvm)) for folder in dict.fromkeys(folders)
+    ]
 
     summaries: list[str] = []
 

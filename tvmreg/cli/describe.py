@@ -8,7 +8,7 @@ import click
 from tvmreg.base.data import leaves
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.paths import path_text
-from tvmreg.base.releases import NEWEST, minor
+from tvmreg.base.releases import NEWEST
 from tvmreg.base.wording import only_match, sentences, series
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.checks import CheckDef
@@ -17,7 +17,15 @@ from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.cli import output
-from tvmreg.cli.commands import Command, catalog, completing, json_option, names_of, tvm_option
+from tvmreg.cli.commands import (
+    Command,
+    catalog,
+    completing,
+    json_option,
+    names_of,
+    release_in,
+    tvm_option,
+)
 from tvmreg.cli.listings import releases_text
 from tvmreg.resolving import descriptions
 from tvmreg.resolving.context import Context
@@ -69,9 +77,9 @@ def _described(role: str, name: str, tvm: str | None) -> _Description:
         return _attribute(name)
     if role == "tag":
         return _tag(name, tvm)
-    entry, release = catalog().entries(role)[name], minor(tvm)
+    entry, release = catalog().entries(role)[name], release_in(tvm)
     if release and not entry.releases.has(release):
-        raise not_in_release(f"{role} {name}", entry.releases, release, ())
+        raise not_in_release(catalog(), f"{role} {name}", entry.releases, release, ())
     return _entry(entry, release)
 
 

@@ -7,11 +7,11 @@ from typing import TypeVar
 import click
 
 from tvmreg.base.data import Table
-from tvmreg.base.releases import NEWEST, minor
+from tvmreg.base.releases import NEWEST
 from tvmreg.base.wording import did_you_mean, sentences, series, show
 from tvmreg.catalog.plugins import BUILTIN, Plugin
 from tvmreg.cli import output
-from tvmreg.cli.commands import Command, catalog, json_option, tvm_option
+from tvmreg.cli.commands import Command, catalog, json_option, release_in, tvm_option
 from tvmreg.resolving import descriptions
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.descriptions import About, EntryFacts, KindFacts, Releases, TagFacts
@@ -45,10 +45,12 @@ def _print(rows: Sequence[Row], as_json: bool, columns: dict[str, Callable[[Row]
 @json_option
 def list_targets(external_codegen: bool, everything: bool, tvm: str | None, as_json: bool) -> None:
     """List the target kinds."""
-    names = [entry.name for entry in descriptions.current(catalog(), "kind", minor(tvm))]
+    names = [entry.name for entry in descriptions.current(catalog(), "kind", release_in(tvm))]
     if everything:
         names = sorted(catalog().kinds)
-    rows = [descriptions.of_kind(catalog().kinds[name], minor(tvm) or NEWEST) for name in names]
+    rows = [
+        descriptions.of_kind(catalog().kinds[name], release_in(tvm) or NEWEST) for name in names
+    ]
     if external_codegen:
         rows = [row for row in rows if row["is_external_codegen"]]
     _print(rows, as_json, {"device": _device, "tvm": releases_text})
@@ -63,9 +65,13 @@ def _list_components(role: str) -> click.Command:
     @tvm_option
     @json_option
     def command(tvm: str | None, as_json: bool) -> None:
-        entries = descriptions.current(catalog(), role, minor(tvm))
+        entries = descriptions.current(catalog(), role, release_in(tvm))
         rows: list[_ComponentRow] = [
-            {**descriptions.of_entry(e), "options": list(e.options)} for e in entries
+            {
+                **descriptions.of_entry(e),
+                "options": list(e.shape(release_in(tvm) if catalog().tvm_name else None).options),
+            }
+            for e in entries
         ]
         _print(rows, as_json, {"tvm": releases_text, "options": lambda r: " ".join(r["options"])})
 
@@ -78,10 +84,11 @@ list_executors = _list_components("executor")
 
 @click.command("list-tags", cls=Command)
 @click.argument("words", nargs=-1)
+@tvm_option
 @json_option
-def list_tags(words: tuple[str, ...], as_json: bool) -> None:
+def list_tags(words: tuple[str, ...], tvm: str | None, as_json: bool) -> None:
     """List the tags, or those that have all WORDS in their name, kind or hardware."""
-    context = Context.of(catalog())
+    context = Context.of(catalog(), tvm)
     wanted = [_bare(word) for word in " ".join(words).split()]
     rows = [descriptions.of_tag(context, tag) for _, tag in sorted(context.tags.items())]
     rows = [row for row in rows if all(word in _searched(row) for word in wanted)]

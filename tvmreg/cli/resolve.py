@@ -40,7 +40,7 @@ def resolve(lower: bool, syntax: str, as_json: bool, **source: "Unpack[SpecOptio
         target = target.lower()
         output.findings(finding for finding in target.findings if finding not in known)
     if syntax == "string" and not as_json:
-        output.echo(option_string(Context.of(catalog())._replace(release=target.release), target))
+        output.echo(option_string(Context.of(catalog()).for_release(target.release), target))
         return
     output.echo(_written(target.export(), "json" if as_json else syntax).rstrip("\n"))
 

@@ -7,7 +7,7 @@ import click
 
 from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.json_schema import Schema
-from tvmreg.base.releases import NEWEST, minor
+from tvmreg.base.releases import NEWEST
 from tvmreg.builds.file_schema import build_document
 from tvmreg.catalog.schema.editor_schemas import (
     is_generated,
@@ -19,11 +19,12 @@ from tvmreg.catalog.schema.editor_schemas import (
 from tvmreg.catalog.schema.shape import Shape
 from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.cli import output
-from tvmreg.cli.commands import Command, catalog, completing, tvm_option
+from tvmreg.cli.commands import Command, catalog, completing, release_in, tvm_option
 from tvmreg.files import documents
 from tvmreg.files.writing import folders_for, replace_file
 from tvmreg.resolving import descriptions
 from tvmreg.signatures.json_form import schema as signature_schema
+from tvmreg.tvms import profile
 
 _FOLDERS = {"kind": "targets", "runtime": "runtimes", "executor": "executors"}
 
@@ -36,13 +37,13 @@ _FOLDERS = {"kind": "targets", "runtime": "runtimes", "executor": "executors"}
 def schema(name: str | None, out: str | None, tvm: str | None) -> None:
     """Print a JSON Schema.
 
-    NAME is a kind, a runtime, an executor, "signature", or "target" for any target. With no NAME,
-    it prints the one for build files.
+    NAME is a kind, a runtime, an executor, "signature", "profile", or "target" for any target.
+    With no NAME, it prints the one for build files.
     """
     if out is None:
-        output.as_json(next(iter(_schemas(name or "build", minor(tvm)).values())))
+        output.as_json(next(iter(_schemas(name or "build", release_in(tvm)).values())))
         return
-    schemas = _schemas(name, minor(tvm))
+    schemas = _schemas(name, release_in(tvm))
     by_path = {os.path.join(out, f"{file}.json"): schemas[file] for file in schemas}
     _refuse_to_lose(by_path)
     for path, document in by_path.items():
@@ -73,6 +74,7 @@ def _schemas(name: str | None, release: int | None) -> dict[str, Schema]:
     definitions = descriptions.target_definitions(catalog(), release)
     whole: dict[str, Callable[[], Schema]] = {
         "build": lambda: build_document(catalog(), release),
+        "profile": profile.schema,
         "signature": signature_schema,
         "target": lambda: target_document(definitions),
     }
@@ -97,5 +99,5 @@ def _shapes(name: str | None, release: int | None) -> Iterator[tuple[str, Shape]
             entries = [entry for key, entry in catalog().entries(role).items() if key == name]
         for entry in entries:
             if release and not entry.releases.has(release):
-                raise not_in_release(f"{role} {name}", entry.releases, release, ())
+                raise not_in_release(catalog(), f"{role} {name}", entry.releases, release, ())
             yield f"{folder}/{entry.name}", entry.shape(release or entry.releases.nearest(NEWEST))

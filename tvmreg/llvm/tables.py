@@ -27,6 +27,24 @@ class FamilyTable(TypedDict, total=False):
     versions: dict[str, list[str]]
 
 
+class LearnedBackend(TypedDict, total=False):
+    """One backend of another LLVM. `cpu_features` and `implies` are for names that the tables lack.
+
+    `bits` is the word size of an architecture that they lack.
+    """
+
+    cpus: list[str]
+    features: list[str]
+    cpu_features: dict[str, list[str]]
+    implies: dict[str, list[str]]
+    bits: int
+
+
+class LearnedLlvm(TypedDict):
+    version: str
+    backends: dict[str, LearnedBackend]
+
+
 @cache
 def index() -> Index:
     return cast(Index, packaged(__file__, "data", "index.json"))
@@ -53,14 +71,20 @@ def stock_features(family: str) -> Collection[str]:
 class Family:
     """The CPUs and features that one backend has. `added` are a fork's, with what each implies."""
 
-    def __init__(self, name: str, added: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, name: str, added: Mapping[str, Sequence[str]], learned: LearnedBackend
+    ) -> None:
         table = _table(name)
         self.starts = table.get("triples", {})
         self.versions = table.get("versions", {})
-        self.stock_cpus = table.get("cpus", {})
-        self.features = dict(table.get("features", {}))
+        self.stock_cpus = {**table.get("cpus", {}), **learned.get("cpu_features", {})}
+        self.features = {feature: list[str]() for feature in learned.get("features", ())}
+        self.features |= table.get("features", {}) | learned.get("implies", {})
         for feature, implies in added.items():
             self.features[feature] = [*self.features.get(feature, ()), *implies]
+        # Where another LLVM has listed its names, it takes no others.
+        self.only_cpus = dict.fromkeys(learned.get("cpus", ())).keys()
+        self.only_features = dict.fromkeys(learned.get("features", ())).keys()
         self._closures: dict[str, frozenset[str]] = {}
 
     def implied(self, feature: str) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""LLVM as one registry knows it: the stock tables, and what plugins add for a fork."""
+"""LLVM as one registry knows it: the stock tables, and what plugins or a profile say of a fork."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
@@ -45,11 +45,12 @@ class AddedFeature(NamedTuple):
 
 
 class Additions(NamedTuple):
-    """What a fork has beyond stock LLVM, each by its name."""
+    """What a fork has beyond stock LLVM, each by its name. `learned` is from a profile."""
 
     architectures: Mapping[str, Architecture]
     cpus: Mapping[str, AddedCpu]
     features: Mapping[str, AddedFeature]
+    learned: tables.LearnedLlvm | None = None
 
 
 def flags_in(mattr: Iterable[str]) -> list[str]:
@@ -72,7 +73,8 @@ class Llvm:
 
     @property
     def version(self) -> str:
-        return tables.index()["llvm"]
+        learned = self.additions.learned
+        return learned["version"] if learned else tables.index()["llvm"]
 
     def families(self) -> list[str]:
         """The names of all families, the common ones first."""
@@ -95,13 +97,15 @@ class Llvm:
 
     def cpus(self, family: str) -> Collection[str]:
         """The names of a family's CPUs."""
+        if listed := self._family(family).only_cpus:
+            return listed
         stock = self._family(family).stock_cpus.keys()
         added = [name for name, cpu in self.additions.cpus.items() if cpu.family == family]
         return [*stock, *added] if added else stock
 
     def features(self, family: str) -> Collection[str]:
         """The names of a family's features."""
-        return self._family(family).features.keys()
+        return self._family(family).only_features or self._family(family).features.keys()
 
     def implied(self, family: str, feature: str) -> frozenset[str]:
         """The feature, and all that it switches on."""
@@ -123,7 +127,8 @@ class Llvm:
         if name not in self._families:
             features = self.additions.features.items()
             added = {feature: of.implies for feature, of in features if of.family == name}
-            self._families[name] = tables.Family(name, added)
+            backends = self.additions.learned["backends"] if self.additions.learned else {}
+            self._families[name] = tables.Family(name, added, backends.get(name, {}))
         return self._families[name]
 
     def _parse(self, text: str) -> Triple:
@@ -141,13 +146,13 @@ class Llvm:
             return None
         family = self._family(architecture.family)
         added = self.additions.cpus.get(name)
-        if added and added.family == architecture.family:
-            stock_name, more, is_known = added.like, added.features, True
+        is_known = not name or name in self.cpus(architecture.family)
+        if is_known and added and added.family == architecture.family:
+            stock_name, more = added.like, added.features
         else:
-            is_known = not name or name in family.stock_cpus
             stock_name, more = name if is_known else "", ()
         start = family.starts.get(architecture.base, {"generic": [], "flags": []})
-        if stock_name:
+        if stock_name in family.stock_cpus:
             listed = family.stock_cpus[stock_name]
         else:
             listed = start["generic"] + family.versions.get(architecture.version, [])

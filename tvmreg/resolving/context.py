@@ -1,26 +1,26 @@
 """What one call resolves under: the catalog and the caller's choices."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from tvmreg.base.findings import Report, refusal
-from tvmreg.base.releases import choose
 from tvmreg.base.wording import did_you_mean, show
 from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.defs.checks import CheckDef
 from tvmreg.catalog.defs.definition import Definition
 from tvmreg.catalog.defs.kinds import TagDef
+from tvmreg.tvms.choice import Tvm
 
 
 class Context(NamedTuple):
-    catalog: Catalog
-    release: int
+    tvm: Tvm
     checks: bool
     ignore: frozenset[str]
     purposes: frozenset[str] = frozenset()
-    # In a build file with tags of its own: those and the catalog's.
-    all_tags: Mapping[str, Declared[TagDef]] | None = None
+    # The tags that a build file declares. They win over the catalog's.
+    own_tags: dict[str, Declared[TagDef]] | None = None
 
     @classmethod
     def of(
@@ -32,22 +32,37 @@ class Context(NamedTuple):
         complete: bool = False,
         tuning: bool = False,
     ) -> "Context":
-        """Raises ConfigError for a release or an ignore list that makes no sense."""
+        """Raises ConfigError for a TVM or an ignore list that makes no sense."""
         if not (ignore or complete or tuning):
-            return cls(catalog, choose(tvm), checks, frozenset())
+            return cls(Tvm.of(catalog, tvm), checks, frozenset())
         codes = _codes(ignore)
         asked = {"complete": complete, "tuning": tuning}
         purposes = frozenset(purpose for purpose in asked if asked[purpose])
-        return cls(catalog, choose(tvm), checks, codes, purposes)
+        return cls(Tvm.of(catalog, tvm), checks, codes, purposes)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.tvm.catalog
+
+    @property
+    def release(self) -> int:
+        return self.tvm.release
+
+    def for_release(self, release: int) -> "Context":
+        """A TVM that is of this release already stays, with its profile."""
+        if release == self.release:
+            return self
+        return self._replace(tvm=Tvm.of(self.catalog, f"0.{release}"))
 
     @property
     def tags(self) -> Mapping[str, Declared[TagDef]]:
         """The built-in ones are read on first use."""
-        return self.catalog.tags if self.all_tags is None else self.all_tags
+        tags = self.catalog.tags
+        return tags if self.own_tags is None else ChainMap(self.own_tags, tags)
 
     def is_tag(self, name: str) -> bool:
         """Only a build file's tag can have the name of a kind, so a kind needs no tags read."""
-        return (self.all_tags is not None or name not in self.catalog.kinds) and name in self.tags
+        return (self.own_tags is not None or name not in self.catalog.kinds) and name in self.tags
 
     def table(self, role: str) -> Mapping[str, Declared[Definition]]:
         return self.tags if role == "tag" else self.catalog.table(role)
@@ -68,11 +83,6 @@ class Context(NamedTuple):
 
     def report(self) -> Report:
         return Report(self.ignore)
-
-    def default(self, role: str) -> str:
-        """The kind, runtime or executor where none is given: the release's first built-in one."""
-        entries = self.catalog.entries(role).values()
-        return next(entry.name for entry in entries if entry.releases.has(self.release))
 
     def warn_of_unknown_codes(self, report: Report) -> None:
         known = self.catalog.codes() if self.ignore else {}
@@ -96,5 +106,5 @@ def _codes(ignore: object) -> frozenset[str]:
 def _running(
     catalog: Catalog, kind: str, checks: bool, ignore: frozenset[str], purposes: frozenset[str]
 ) -> list[Declared[CheckDef]]:
-    context = Context(catalog, 0, checks, ignore, purposes)
+    context = Context(Tvm.of(catalog), checks, ignore, purposes)
     return list(filter(context.runs, catalog.checks_for(kind)))

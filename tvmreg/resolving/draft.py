@@ -112,7 +112,7 @@ class Draft:
                 raise belongs_in_a_build(catalog, key, flags)
             return
         if origin.source == "tag" and key in self.entry.options:
-            message = f"left out: {origin.name} sets it, but TVM 0.{context.release} lacks it"
+            message = f"left out: {origin.name} sets it, but {context.tvm.name} lacks it"
             self.report.add("note", "tag-option-dropped", (key,), message)
             return
         self.refused.update(nearest(key, self.shape.options)[:1])

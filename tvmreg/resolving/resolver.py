@@ -38,9 +38,10 @@ def resolve_target(context: Context, spec: object, host: object = None) -> Targe
 
 def whole_target(context: Context, spec: object, host: object = None) -> Target:
     """A target with the findings on the caller's choices too."""
-    if not context.ignore:
+    if not context.ignore and not context.tvm.is_unknown:
         return resolve_target(context, spec, host)
     report = context.report()
+    context.tvm.warn_if_unknown(report)
     context.warn_of_unknown_codes(report)
     with report.gathering():
         target = resolve_target(context, spec, host)

@@ -149,7 +149,8 @@ def find_entry(
         name = _known(context, (role,), name, path, report)
     entry = entries[name]
     if not entry.releases.has(context.release):
-        raise not_in_release(f"{role} {entry.name}", entry.releases, context.release, path)
+        what = f"{role} {entry.name}"
+        raise not_in_release(context.catalog, what, entry.releases, context.release, path)
     return entry
 
 

@@ -14,7 +14,7 @@ from tvmreg.resolving.resolver import resolve_target
 def register_opted_in(context: Context) -> None:
     """A tag that fails draws a warning, and costs nothing else."""
     plugins = opted_in("tvm.backends", "tvmreg:register_tags")
-    context = context._replace(release=bridge.installed_release())
+    context = context.for_release(bridge.installed_release())
     for name, tag in context.tags.items():
         if tag.plugin not in plugins:
             continue

@@ -50,7 +50,7 @@ def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> 
     with report.gathering():
         with _blaming_tvm():
             relay_build.refuse_across_the_divide(build.target)
-            preflight.report_lacks_of_tvm(job, report)
+            preflight.report_lacks_of_tvm(catalog, job, report)
             _refuse_misfit_kernels(catalog, job, mod, report)
             target, compilers = _real_target(job), _compilers(job, folder)
             with generating.pass_context_of(build):

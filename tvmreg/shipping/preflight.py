@@ -11,12 +11,16 @@ from tvmreg.bridge.kernels import kernels_of
 from tvmreg.bridge.tvm_targets import options_of
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.checks import ModelContext, Remarks
+from tvmreg.llvm import flags_in
 from tvmreg.model.target import Target, for_installed_tvm
 from tvmreg.resolving.rules import run_check
+from tvmreg.shipping.installed import other_tvm
 from tvmreg.shipping.planning import Job
+from tvmreg.tvms.choice import Tvm
+from tvmreg.tvms.lacks import Lack, lacks_in
 
 
-def report_lacks_of_tvm(job: Job, report: Report) -> None:
+def report_lacks_of_tvm(catalog: Catalog, job: Job, report: Report) -> None:
     installed = f"the installed TVM {compiling.version()}"
     target = for_installed_tvm(job.build.target)
     for key, part in {"target": target, "host": target.host}.items():
@@ -30,6 +34,8 @@ def report_lacks_of_tvm(job: Job, report: Report) -> None:
             report.error("missing-codegen", (key,), message, hint)
         else:
             _report_lacks_of_llvm(part, key, installed, report)
+            if not report.failed and (other := other_tvm(catalog)):
+                _report_lacks_of_other(other, part, key, report)
     _report_unknown_passes(job.build.pass_context, installed, report)
     pipeline = job.build.pipeline
     if pipeline is not None and pipeline not in (known := compiling.pipelines()):
@@ -66,6 +72,21 @@ def _report_lacks_of_llvm(target: Target, key: str, installed: str, report: Repo
     elif cpu.name and not compiling.llvm_has(triple, cpu.name):
         message = f"the LLVM of {installed} has no CPU {show(cpu.name)}"
         report.error("missing-codegen", (key, "mcpu"), message, hint)
+
+
+def _report_lacks_of_other(tvm: Tvm, target: Target, key: str, report: Report) -> None:
+    """A lock, or a build that was resolved for another TVM, may name what this one's LLVM lacks."""
+    lacks, cpu, llvm = list(lacks_in(tvm.facts, target)), target.cpu, tvm.catalog.llvm
+    if cpu and not lacks and "mtriple" in (options_of(target.kind.name) or ()):
+        family = cpu.architecture.family
+        if cpu.name and cpu.name not in llvm.cpus(family):
+            lacks.append(Lack("mcpu", f"CPU {show(cpu.name)} in its LLVM"))
+        for flag in flags_in(target.attrs.get("mattr", ())):
+            if flag[1:] in target.llvm.features(family) and flag[1:] not in llvm.features(family):
+                lacks.append(Lack("mattr", f"feature {show(flag)} in its LLVM"))
+    for option, what in lacks:
+        hint = 'To resolve the build for this TVM, set tvm to "installed".'
+        report.error("missing-codegen", (key, option), f"{tvm.name} has no {what}", hint)
 
 
 def refuse_misfit_module(job: Job, mod: object) -> None:

@@ -6,12 +6,17 @@ from tvmreg.base.findings import ConfigError, Report
 from tvmreg.base.wording import sentences
 from tvmreg.builds.assembling import Choices, build_from
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.plugins import PROFILE
 from tvmreg.model.build_config import BuildConfig
 
 _RELOCK = "The lock pins it as it is. Run `tvmreg lock` to take the correction."
 
 
 def recheck(catalog: Catalog, build: BuildConfig, report: Report) -> None:
+    if PROFILE in (build.source.locked_plugins or ()):
+        message = "without its profile, the locked build is checked only against the installed TVM"
+        report.add("note", "missing-plugin", (), message)
+        return
     try:
         findings = list(build_from(Choices.of(catalog), build).findings)
     except ConfigError as error:

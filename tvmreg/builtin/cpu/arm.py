@@ -6,7 +6,7 @@ from functools import partial
 from tvmreg import CheckContext, CheckDef, ConfigError, Finding, TargetKindDef, hookimpl
 from tvmreg.builtin.cpu.triples import unknown_architecture
 from tvmreg.builtin.options import Options
-from tvmreg.llvm import STOCK
+from tvmreg.llvm import Llvm
 from tvmreg.wording import did_you_mean, only_match, show, typo_of
 
 # TVM tells M-profile cores by how their names start. It misses cortex-m1, m23 and m52.
@@ -27,11 +27,13 @@ _A_PROFILE = {
 
 def with_canonicalizers(kind: TargetKindDef) -> TargetKindDef:
     for release in (10, 11, 12):
-        kind.set_canonicalizer(partial(_canonicalize, release), since=f"0.{release}")
+        kind.set_canonicalizer(
+            partial(_canonicalize, release), since=f"0.{release}", with_llvm=True
+        )
     return kind
 
 
-def _canonicalize(release: int, config: Options) -> Options:
+def _canonicalize(release: int, config: Options, llvm: Llvm) -> Options:
     """The A profile came in 0.11, at first with one key, and the Cortex-M85 in 0.12."""
     cpu, triple = config.get("mcpu", ""), config.get("mtriple", "")
     mattr, added = tuple(config.get("mattr", ())), ["arm_cpu", "cpu"]
@@ -39,7 +41,10 @@ def _canonicalize(release: int, config: Options) -> Options:
     if cpu.startswith(_M_PROFILE) and (release >= 12 or not cpu.startswith("cortex-m85")):
         features = _m_profile(cpu, mattr)
     elif is_a_profile and release >= 11:
-        features, added = _a_profile(triple, cpu, mattr), added[:1] if release == 11 else added
+        features, added = (
+            _a_profile(llvm, triple, cpu, mattr),
+            added[:1] if release == 11 else added,
+        )
     else:
         return config
     return {**config, **features, "keys": list(dict.fromkeys([*config.get("keys", ()), *added]))}
@@ -52,10 +57,10 @@ def _m_profile(cpu: str, mattr: tuple[str, ...]) -> Options:
     return {"feature.has_dsp": dsp, "feature.has_mve": mve}
 
 
-def _a_profile(triple: str, cpu: str, mattr: tuple[str, ...]) -> Options:
-    known = STOCK.cpu(triple, cpu, mattr)  # As TVM derives them, whatever plugins add.
+def _a_profile(llvm: Llvm, triple: str, cpu: str, mattr: tuple[str, ...]) -> Options:
+    known = llvm.cpu(triple, cpu, mattr)
     if known is None:  # TVM would die here.
-        message, hint = unknown_architecture(STOCK, triple)
+        message, hint = unknown_architecture(llvm, triple)
         raise ConfigError([Finding("unknown-architecture", "error", message, hint, "mtriple")])
     return {
         # Going by the spelling, TVM says no for arm64.

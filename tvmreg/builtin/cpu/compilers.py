@@ -100,7 +100,9 @@ def request_for(target: Target) -> Request | list[str]:
     if cpu is None:
         raise ValueError("set mtriple to a triple that LLVM knows")
     # For a CPU that LLVM lacks, TVM builds generic code. The flags must match that code.
-    own = stock_features(cpu.architecture, cpu.stock_name)
+    # One that only a fork's LLVM has is spelt out by its features.
+    stock_name = cpu.stock_name if cpu.stock_name in STOCK.cpus(cpu.architecture.family) else ""
+    own = stock_features(cpu.architecture, stock_name)
     known = STOCK.features(cpu.architecture.family)
     for flag in mattr:
         if flag[1:] not in known and not flag.startswith("+no"):
@@ -109,7 +111,7 @@ def request_for(target: Target) -> Request | list[str]:
     if _is_pi_without_crypto(found) and not any(flag[1:] in _CRYPTO for flag in mattr):
         on = on.difference(_CRYPTO)
     abi, float_abi = attrs.get("mabi"), attrs.get("mfloat-abi")
-    return Request(cpu.architecture, cpu.triple, cpu.stock_name, own, on, mattr, abi, float_abi)
+    return Request(cpu.architecture, cpu.triple, stock_name, own, on, mattr, abi, float_abi)
 
 
 def _is_pi_without_crypto(target: Target) -> bool:

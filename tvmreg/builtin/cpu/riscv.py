@@ -68,9 +68,10 @@ def newer_cpu(context: CheckContext) -> None:
     isa = read_isa(NEWER_CPUS[name]) if name in NEWER_CPUS else None
     cpu = isa and cpu_of(context)
     if isa and cpu and not cpu.is_known and cpu.architecture[:2] == ("riscv", isa.bits):
-        changes = {"mcpu": "generic-rv64", "mattr": [*isa.flags, *context.get("mattr", ())]}
+        flags = [flag for flag in isa.flags if flag[1:] in context.llvm.features("riscv")]
+        changes = {"mcpu": "generic-rv64", "mattr": [*flags, *context.get("mattr", ())]}
         message = f"LLVM {context.llvm.version} lacks {name}, so it is given by its extensions"
-        hint = f'Write "generic-rv64", with {show(",".join(isa.flags))} in mattr.'
+        hint = f'Write "generic-rv64", with {show(",".join(flags))} in mattr.'
         context.repair(changes, message, hint=hint)
 
 

@@ -11,7 +11,8 @@ from tvmreg.catalog.defs.options import UNSET, Option, Traits
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Canonicalizer = Callable[[Config], Config]
+# It takes a config, and if it asks for that the keyword `llvm`.
+Canonicalizer = Callable[..., Config]
 
 
 class Definition:
@@ -51,6 +52,7 @@ class OptionsDef(Definition):
         self.releases = Span.declared(since, until)
         self.options: dict[str, Option] = {}
         self.canonicalizers: dict[int, Canonicalizer] = {}
+        self.wanting_llvm: list[Canonicalizer] = []
         # Values of the definition itself. Only a kind has any.
         self.attrs: dict[str, Any] = {}
 
@@ -77,14 +79,17 @@ class OptionsDef(Definition):
     add_attr_option = def_option
 
     def set_canonicalizer(
-        self, canonicalizer: Canonicalizer, *, since: str | None = None
+        self, canonicalizer: Canonicalizer, *, since: str | None = None, with_llvm: bool = False
     ) -> "Self":
         """Set the function from a valid config to its canonical form. ValueError refuses one.
 
-        With `since`, it replaces an earlier one from that release on.
+        With `since`, it replaces an earlier one from that release on. With `with_llvm`, it also
+        gets the keyword `llvm`: the LLVM of the TVM that is written for, without plugins' CPUs.
         """
         checked = function(canonicalizer, "a canonicalizer")
         self.canonicalizers[Span.declared(since, None).since] = checked
+        if with_llvm:
+            self.wanting_llvm.append(checked)
         return self
 
 

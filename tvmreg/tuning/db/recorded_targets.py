@@ -41,7 +41,7 @@ class Recorded(NamedTuple):
 
     def label(self, catalog: Catalog) -> str:
         if self.target:
-            context = Context.of(catalog)._replace(release=self.target.release)
+            context = Context.of(catalog).for_release(self.target.release)
             with suppress(ConfigError):
                 return printable(option_string(context, self.target), 400)
         return printable(dumps(self.table), 400) if self.table is not None else "none"
