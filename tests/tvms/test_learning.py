@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 
 import tvmreg
-from helpers import run
 from tvmreg.base.releases import release_of
 from tvmreg.bridge import reflection
 from tvmreg.tvms.choice import record_of
 from tvmreg.tvms.learning import learn_installed
 
+from helpers import run
+
 # A fork under another name, with a kind that crashes and one that guesses from the machine.
-FORK = '''
+FORK = """
 import os, sys, types
 __version__ = "3.1"
 OPTIONS = {
@@ -37,7 +38,7 @@ sys.modules[__name__ + "._ffi.registry"] = types.SimpleNamespace(
     list_global_func_names=lambda: ["target.build.c"], get_global_func=lambda *_: None
 )
 print("hello from the fork")
-'''
+"""
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="a crash needs a child process")
 
 

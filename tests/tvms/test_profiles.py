@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import tvmreg
-from helpers import errors, python, refused, registry_with, run, run_json, succeeded, summary
 from tvmreg import CpuDef, DeviceType, TargetKindDef
+
+from helpers import errors, python, refused, registry_with, run, run_json, succeeded, summary
 
 RECORDED = Path(__file__).parent / "profiles"
 ARM = "llvm -mtriple=aarch64-linux-gnu"
@@ -31,7 +32,11 @@ def test_a_forks_kind_option_and_tag_need_no_plugin(saved):
         ("metal", "not-in-release", "the TVM of acme.json has no kind metal"),
         ("llvm -jit=mcjit", "not-in-release", "has no option jit"),
         ("vulkan", "missing-codegen", "no code generator for vulkan"),
-        ("llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-u74", "missing-codegen", "backend for riscv"),
+        (
+            "llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-u74",
+            "missing-codegen",
+            "backend for riscv",
+        ),
         ("rocm -mcpu=gfx90a", "missing-codegen", "backend for amdgcn"),
         (f"{ARM} -mcpu=cortex-a76", "unknown-cpu", "LLVM 19 knows no CPU"),
         (f"{ARM} -mattr=+sve", "unknown-feature", "+sve"),
@@ -52,7 +57,9 @@ def test_a_forks_cpus_and_architectures_are_known(saved):
     flags = " ".join(tvmreg.flags(tvmreg.target(f"{ARM} -mcpu=acme-1", tvm=saved()), "clang"))
     assert ("+dotprod" in flags, "acme" in flags) == (True, False)
     assert pickle.loads(pickle.dumps(target)).cpu == target.cpu
-    assert tvmreg.target("llvm -mtriple=acme32-unknown-elf", tvm=saved()).cpu.architecture.bits == 32
+    assert (
+        tvmreg.target("llvm -mtriple=acme32-unknown-elf", tvm=saved()).cpu.architecture.bits == 32
+    )
 
 
 def test_a_plugin_adds_to_a_forks_kind_but_not_to_its_llvm(saved):
@@ -65,7 +72,7 @@ def test_a_plugin_adds_to_a_forks_kind_but_not_to_its_llvm(saved):
 
 def test_a_repair_fits_the_llvm(acme, saved):
     k3 = "riscv/spacemit-k3"
-    features = [*"i m a f d c v zba zbb zvl256b 64bit".split()]
+    features = [*["i", "m", "a", "f", "d", "c", "v", "zba", "zbb", "zvl256b", "64bit"]]
     acme["llvm"]["backends"]["riscv"] = {"cpus": ["generic-rv64"], "features": features}
     mattr = tvmreg.target(k3, tvm=saved("old.json")).attrs["mattr"]
     assert ("+zbb" in mattr, "+zvfh" in mattr) == (True, False)
