@@ -1,11 +1,18 @@
-"""Write docs/reference/ from the built-in declarations."""
+"""Write docs/reference/ from the built-in declarations, the public API and the hooks."""
 
+import ast
+import enum
+import inspect
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from tvmreg import Registry, TargetKindDef
 from tvmreg.base.releases import NEWEST
+from tvmreg.catalog import hookspecs
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.entries import Entry
 from tvmreg.cli.describe import option_row
@@ -15,6 +22,31 @@ from tvmreg.resolving import descriptions
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs/reference"
 CATALOG = Registry(plugins=[]).catalog
+
+MODULES = ["tvmreg", "tvmreg.llvm", "tvmreg.signatures", "tvmreg.testing", "tvmreg.tuning", "tvmreg.wording"]
+# What the reference shows is public for good, so it leaves out these members, by their class.
+INTERNAL = {
+    "BuildConfig": {"signature_checker", "source"},
+    "CheckDef": {"judges", "judges_models_for"},
+    "Definition": {"name_pattern", "role"},
+    "Device": {"is_here", "sought"},
+    "Finding": {"at", "source_line", "steps"},
+    "FuncStructInfo": {"plugin_rule"},
+    "FunctionDef": {"providers"},
+    "MemoryPool": {"is_constant"},
+    "OptionsDef": {"common_options", "extends", "name_key"},
+    "Target": {"lowering", "release"},
+    "TargetKind": {"stock_options"},
+    "Verdict": {"number", "rank"},
+}
+# Users get these from tvmreg and never make them, so their constructors are not public.
+MADE_BY_TVMREG = {"BuildContext", "CheckContext", "Llvm", "ModelContext", "RunsOnContext", "Trace"}
+# These are neither classes nor functions, so they have no docstring of their own.
+VALUES = {
+    "__version__": "The version of tvmreg, as text.",
+    "hookimpl": "The decorator that marks a function as one of a plugin's [hooks](hooks.md).",
+    "STOCK": "The `Llvm` without any plugin's additions.",
+}
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -65,11 +97,111 @@ def _codes() -> Iterator[str]:
     yield _table(["code", "meaning"], (row for row in codes if row[0] not in rules))
 
 
+def _definition(thing: Any) -> Any:
+    """A function or class as its source has it. Python's own text for types varies by version."""
+    return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
+
+
+def _signature(name: str, function: Any) -> str:
+    node = _definition(function)
+    node.args.args = [each for each in node.args.args if each.arg not in ("self", "cls")]
+    text = f"{name}({ast.unparse(node.args)})"
+    if node.returns and node.name != "__init__":
+        text += f" -> {ast.unparse(node.returns)}"
+    return text
+
+
+def _doc(thing: Any) -> str:
+    return inspect.cleandoc(thing.__doc__ or "")
+
+
+def _own_classes(cls: type) -> list[type]:
+    return [each for each in reversed(cls.__mro__) if each.__module__.startswith("tvmreg")]
+
+
+def members(cls: type) -> dict[str, tuple[str, str]]:
+    """Each public field, property and method: how it is written, and its docstring."""
+    found = {}
+    hidden = set()
+    for owner in _own_classes(cls):
+        hidden |= INTERNAL.get(owner.__name__, set())
+        for node in _definition(owner).body:
+            if isinstance(node, ast.AnnAssign):
+                found[ast.unparse(node.target)] = (_field(node), "")
+        for name, value in vars(owner).items():
+            if name.startswith("_"):
+                continue
+            if isinstance(value, property | cached_property):
+                getter = value.fget if isinstance(value, property) else value.func
+                returned = ast.unparse(_definition(getter).returns)
+                found[name] = (f"{name}: {returned}", _doc(value))
+            elif inspect.isfunction(value) or isinstance(value, classmethod | staticmethod):
+                method = getattr(owner, name)
+                found[name] = (_signature(name, method), _doc(method))
+    return {name: row for name, row in found.items() if name not in hidden and name[0] != "_"}
+
+
+def _field(node: ast.AnnAssign) -> str:
+    return f"{ast.unparse(node.target)}: {ast.unparse(node.annotation)}"
+
+
+def _class(name: str, cls: type) -> Iterator[str]:
+    if issubclass(cls, enum.Enum):
+        yield _doc(cls)
+        yield _table(["member", "value"], ((each.name, str(each.value)) for each in cls))
+        return
+    constructor = inspect.getattr_static(cls, "__init__")
+    # A dataclass's constructor has no source. Its fields are among the members.
+    is_written = inspect.isfunction(constructor) and inspect.getfile(constructor).endswith(".py")
+    if is_written and name not in MADE_BY_TVMREG:
+        yield f"`{_signature(name, constructor)}`"
+    yield _doc(cls)
+    items = []
+    for written, doc in members(cls).values():
+        sentences = " ".join(doc.split())
+        items.append(f"- `{written}`: {sentences}" if sentences else f"- `{written}`")
+    yield "\n".join(items)
+
+
+def _api() -> Iterator[str]:
+    yield (
+        "This page lists every public name, with its signature. For how to use them, start at "
+        "[Targets](../targets.md) or [Writing a plugin](../writing-a-plugin.md)."
+    )
+    for module in map(import_module, MODULES):
+        yield f"## {module.__name__}"
+        for name in sorted(module.__all__, key=lambda name: (not name[0].islower(), name)):
+            value = getattr(module, name)
+            yield f"### `{name}`"
+            if name in VALUES:
+                yield VALUES[name]
+            elif inspect.isclass(value):
+                yield from _class(name, value)
+            else:
+                yield f"`{_signature(name, value)}`"
+                yield _doc(value)
+
+
+def _hooks() -> Iterator[str]:
+    yield (
+        "A hook is a function with the decorator `@tvmreg.hookimpl`. It takes no arguments, and "
+        "yields definitions. [Hooks](../hooks.md) has the rules for each, and the "
+        "[Python API](api.md) has the definitions' methods."
+    )
+    for hook, sort in hookspecs.YIELDS.items():
+        yield f"## `{hook}`"
+        yield _doc(getattr(hookspecs, hook))
+        yield f"It yields `{_signature(sort.__name__, sort.__init__)}`."
+        yield _doc(sort)
+
+
 def pages() -> dict[str, str]:
     parts = {
         "kinds.md": ["# Target kinds and their options", *_kinds()],
         "runtimes.md": ["# Runtimes and executors", *_entries("runtime"), *_entries("executor")],
         "codes.md": ["# Finding codes", *_codes()],
+        "api.md": ["# Python API", *_api()],
+        "hooks.md": ["# Plugin hooks", *_hooks()],
     }
     mark = "<!-- Generated by scripts/generate_reference.py. -->"
     return {name: "\n\n".join(filter(None, [mark, *text])) + "\n" for name, text in parts.items()}

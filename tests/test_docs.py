@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -14,7 +15,7 @@ from tvmreg.catalog.defs.options import Traits
 from tvmreg.catalog.hookspecs import YIELDS
 
 from databases import RECORDED
-from generate_reference import FOLDER, pages
+from generate_reference import FOLDER, MODULES, members, pages
 from helpers import PI, ROOT, process, python, registry_with, run, succeeded
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -102,7 +103,11 @@ def test_every_code_in_the_source_is_in_the_reference():
     assert [code for code in codes if f"`{code}`" not in pages()["codes.md"]] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "CONTRIBUTING.md", *sorted(FOLDER.iterdir())],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / file).exists()
@@ -124,6 +129,15 @@ def test_every_hook_and_public_name_is_documented():
     for module in (tvmreg, llvm, signatures, testing, tuning, wording):
         names.update(module.__all__)
     assert names - named_in(*PAGES) == set()
+
+
+def test_the_reference_makes_no_member_public_by_accident():
+    """A new member belongs in a written page, or in the generator's INTERNAL."""
+    values = [getattr(each, name) for each in map(import_module, MODULES) for name in each.__all__]
+    shown = {(cls.__name__, name) for cls in filter(inspect.isclass, values) for name in members(cls)}
+    assert ("Target", "export") in shown
+    documented = named_in(*PAGES)
+    assert {pair for pair in shown if pair[1] not in documented} == set()
 
 
 def members_of(*classes):
