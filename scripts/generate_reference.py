@@ -23,7 +23,14 @@ from tvmreg.resolving import descriptions
 FOLDER = Path(__file__).resolve().parent.parent / "docs/reference"
 CATALOG = Registry(plugins=[]).catalog
 
-MODULES = ["tvmreg", "tvmreg.llvm", "tvmreg.signatures", "tvmreg.testing", "tvmreg.tuning", "tvmreg.wording"]
+MODULES = [
+    "tvmreg",
+    "tvmreg.llvm",
+    "tvmreg.signatures",
+    "tvmreg.testing",
+    "tvmreg.tuning",
+    "tvmreg.wording",
+]
 # What the reference shows is public for good, so it leaves out these members, by their class.
 INTERNAL = {
     "BuildConfig": {"signature_checker", "source"},

@@ -134,7 +134,9 @@ def test_every_hook_and_public_name_is_documented():
 def test_the_reference_makes_no_member_public_by_accident():
     """A new member belongs in a written page, or in the generator's INTERNAL."""
     values = [getattr(each, name) for each in map(import_module, MODULES) for name in each.__all__]
-    shown = {(cls.__name__, name) for cls in filter(inspect.isclass, values) for name in members(cls)}
+    shown = {
+        (cls.__name__, name) for cls in filter(inspect.isclass, values) for name in members(cls)
+    }
     assert ("Target", "export") in shown
     documented = named_in(*PAGES)
     assert {pair for pair in shown if pair[1] not in documented} == set()

@@ -64,8 +64,7 @@ class Deferred:
 class Target(Value):
     """A checked, canonical target. `tvmreg.target` makes one.
 
-    `release` is the minor number of the TVM that it is written for. `origins` says where each
-    option came from, and `lowering` gives what a plugin builds in place of its own kind.
+    `attrs` holds its options, and `origins` says where each of them came from.
     """
 
     kind: TargetKind
@@ -74,8 +73,10 @@ class Target(Value):
     host: "Target | None"
     attrs: Mapping[str, Any]
     findings: tuple[Finding, ...]
+    # The minor number of the TVM that it is written for.
     release: int
     origins: Mapping[str, Origin]
+    # Gives what a plugin builds in place of its own kind.
     lowering: Deferred | None = None
     llvm: Llvm = STOCK
 

@@ -33,12 +33,10 @@ class Processor(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
-    """A machine's processors. `sought` are the kinds that were looked for; None stands for all.
-
-    `findings` say why a detector found nothing.
-    """
+    """A machine's processors. `findings` say why a detector found nothing."""
 
     processors: tuple[Processor, ...]
+    # The kinds that were looked for. None stands for all.
     sought: frozenset[str] | None = None
     findings: tuple[Finding, ...] = field(default=(), compare=False)
     # Whether it is this machine, whose software can be looked at.

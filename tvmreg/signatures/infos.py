@@ -296,7 +296,7 @@ class FuncStructInfo(StructInfo):
 
 
 def from_json(obj: object) -> StructInfo:
-    """Raises ConfigError."""
+    """Read the JSON form that `to_json` gives. Raises ConfigError."""
     return _from_json(checked(obj), ())
 
 
