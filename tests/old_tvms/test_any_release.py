@@ -1,13 +1,10 @@
 """What works beside every TVM, whichever is installed."""
 
-import shutil
-
 import pytest
 
 import tvmreg
 
 import models
-from databases import RECORDED
 from helpers import PI, refused, summary
 
 VM = {"target": "llvm", "executor": "vm"}
@@ -58,7 +55,9 @@ def test_tvms_own_target_is_taken(tvm):
 
 
 @pytest.mark.parametrize(
-    "more", [{}, {"pipeline": "zero"}, {"executor": "vm -exec-mode=compiled"}], ids=str
+    "more",
+    [{}, {"pipeline": "zero"}, {"pipeline": "default"}, {"executor": "vm -exec-mode=compiled"}],
+    ids=str,
 )
 def test_a_relax_model_gives_numpys_numbers(tvm, release, mod, x, more, tmp_path):
     table = {**VM, "functions": {"main": {"global_symbol": "run"}}, **more}
@@ -117,13 +116,16 @@ def test_real_runtimes_need_relay(release):
         assert refused(runtime.to_tvm)[0].code == "not-in-release"
 
 
-def test_a_tuning_database_is_refused_where_tvmreg_cannot_apply_it(release, mod, tmp_path):
-    if release not in ("0.19", "0.21"):
-        pytest.skip("the recorded database is tried where tuning is tested")
-    shutil.copytree(RECORDED, tmp_path / "db")
-    build = tvmreg.build_config({**VM, "tuning": str(tmp_path / "db")}, tvm=release)
-    errors = refused(build.compile, mod, tmp_path / "a.so")
-    assert summary(errors) == [("error", "not-in-release", "tuning")]
+def test_a_tuning_database_is_read_or_refused(release, mod, tmp_path):
+    for name in ("database_workload.json", "database_tuning_record.json"):
+        (tmp_path / name).touch()
+    build = tvmreg.build_config({**VM, "tuning": str(tmp_path)}, tvm=release)
+    if release <= "0.21":
+        errors = refused(build.compile, mod, tmp_path / "a.so")
+        assert summary(errors) == [("error", "not-in-release", "tuning")]
+    else:
+        findings = build.compile(mod, tmp_path / "a.so").findings
+        assert ("warning", "tuning-coverage", "tuning") in summary(findings)
 
 
 def test_verify_proves_it_or_says_that_it_cannot(release, mod, folder):

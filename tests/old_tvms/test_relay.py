@@ -244,6 +244,24 @@ def test_apply_records_real_parts_on_a_copy(tvm, relay, model, has_clone, monkey
     assert tvmreg.check_module(applied) == []
 
 
+def test_a_relay_function_is_held_against_its_signature(model):
+    def build(result):
+        signature = f'(x: Tensor((4, 16), "float32")) -> Tensor({result}, "float32")'
+        return build_of(functions={"main": {"signature": signature}})
+
+    assert "signature" not in dict(build((4, 8)).apply(model.mod)["main"].attrs)
+    assert refused(build((4, 9)).apply, model.mod)[0].code == "signature-mismatch"
+
+
+@pytest.mark.parametrize("runtime", ["crt", "cpp -system-lib"])
+def test_a_kernel_alone_is_built_for_its_runtime(tvm, relay, folder, runtime):
+    a = tvm.te.placeholder((4,))
+    kernel = tvm.te.create_prim_func([a, tvm.te.compute((4,), lambda i: a[i] + 1)])
+    build = build_of("c" if runtime == "crt" else "llvm", runtime=runtime)
+    *_, name = unpacked(build.compile(tvm.IRModule({"add_one": kernel}), "a.tar"))
+    assert (b"RegisterSystemLibSymbol" in Path(name).read_bytes()) == (runtime != "crt")
+
+
 def test_a_build_for_a_later_release_is_refused(model, tmp_path):
     build = tvmreg.build_config("llvm")
     for errors in (

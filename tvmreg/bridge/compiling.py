@@ -84,7 +84,10 @@ def passes() -> set[str]:
 
 
 def pipelines() -> list[str]:
-    return sorted(_relax().pipeline.PIPELINE_MAP) if parts.has_part("relax") else []
+    """Where TVM lacks the name default, `lowered` stands in for it."""
+    if not parts.has_part("relax"):
+        return []
+    return sorted({*_relax().pipeline.PIPELINE_MAP, "default"})
 
 
 def pass_context(arguments: Mapping[str, object]) -> Any:
@@ -133,7 +136,7 @@ def lowered(mod: Any, target: Any, name: str | None) -> Any:
 
 def whole_pipeline(name: str, target: Any) -> object:
     """For `relax.build`, which takes only a pipeline that ends in a lowered module."""
-    if name in _LOWERING_PIPELINES:
+    if name in _LOWERING_PIPELINES and name in _relax().pipeline.PIPELINE_MAP:
         return name
     return lambda mod: lowered(after_pipeline(mod, target, name), target, name)
 
@@ -201,7 +204,8 @@ def generate(mod: Any, target: Any, keywords: Mapping[str, object]) -> Any:
         if has_relax(mod):
             return _relax().build(mod, target, **{pipeline_keyword(): None}, **keywords).mod
         if parts.has_part("relay"):  # It reads system-lib from the runtime, which `apply` records.
-            return load_tvm().build(mod, target=target, runtime=mod.get_attr("runtime"))
+            runtime = mod.get_attr("runtime") if keywords.get("system_lib") else None
+            return load_tvm().build(mod, target=target, runtime=runtime)
         if keywords.get("system_lib") and mod.get_attr("system_lib_prefix") is None:
             mod = mod.with_attr("system_lib_prefix", "")
         return parts.tir().build(mod, target)

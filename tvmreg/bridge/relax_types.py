@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from tvmreg.base.data import Config
+from tvmreg.bridge import relay
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.modules import functions_of
+from tvmreg.bridge.parts import is_function_of, part
 
 _NAMES = {
     "object": ("ObjectStructInfo", "AnyType"),
@@ -23,9 +26,7 @@ _STYLES = {"call_pure_packed": "pure", "call_dps_packed": "dps", "call_inplace_p
 
 def _relax() -> tuple[Any, bool]:
     """The module, and whether it has the newer names."""
-    load_tvm()
-    from tvm import relax
-
+    relax = part("relax")
     return relax, not hasattr(relax, "StructInfo")
 
 
@@ -45,7 +46,7 @@ def make_type(info: Config, size: Callable[[Any], Any]) -> Any:
     for key in parts.keys() & {"shape", "values"}:
         parts[key] = list(map(size, parts[key]))
     for key in parts.keys() & {"params", "fields"}:
-        parts[key] = [make_type(part, size) for part in parts[key]]
+        parts[key] = [make_type(inner, size) for inner in parts[key]]
     if info["kind"] != "func":
         return sort(**{"dtype": None, **parts} if info["kind"] == "tensor" else parts)
     ret = make_type(info["ret"], size) if "ret" in info else None
@@ -77,7 +78,11 @@ class _Reader:
         return list(map(self.type_of, args)), list(map(self.read, ty_args))
 
     def type_of(self, expression: Any) -> Config:
-        return self.read(expression.ty if _relax()[1] else expression.struct_info_)
+        if _relax()[1]:
+            return self.read(expression.ty)
+        # In TVM 0.19, a PrimFunc has only the second.
+        name = "struct_info_" if hasattr(expression, "struct_info_") else "struct_info"
+        return self.read(getattr(expression, name))
 
     def read(self, real: Any) -> Config:
         """What the JSON form cannot say counts as unknown."""
@@ -114,6 +119,8 @@ class _Reader:
 
 
 def function_type(mod: Any, name: str) -> Config:
+    if is_function_of("relay", mod[name]):
+        return relay.function_type(mod, name)
     return _Reader().type_of(mod[name])
 
 
@@ -128,10 +135,10 @@ class Call(NamedTuple):
 
 
 def packed_calls(mod: Any) -> Iterator[Call]:
-    relax, _ = _relax()
-    for variable, function in mod.functions_items():
-        if not isinstance(function, relax.Function):
+    for caller, function in functions_of(mod).items():
+        if not is_function_of("relax", function):
             continue
+        relax, _ = _relax()
         nodes: list[Any] = []
         relax.analysis.post_order_visit(function, nodes.append)
         values = relax.analysis.get_var2val(function)
@@ -146,4 +153,4 @@ def packed_calls(mod: Any) -> Iterator[Call]:
             if style and isinstance(callee, relax.ExternFunc):
                 types, ty_args = _Reader().call(call, args)
                 types = types[0].get("fields", types) if style == "dps" else types
-                yield Call(variable.name_hint, str(callee.global_symbol), style, types, ty_args)
+                yield Call(caller, str(callee.global_symbol), style, types, ty_args)

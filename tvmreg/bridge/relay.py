@@ -96,6 +96,29 @@ def dtypes_in(mod: Any) -> list[str]:
     return sorted({str(each.dtype) for each in types if isinstance(each, relay.TensorType)})
 
 
+def function_type(mod: Any, name: str) -> Config:
+    """In the JSON form of signatures."""
+    try:
+        real = part("relay").transform.InferType()(mod)[name].checked_type
+    except Exception as error:
+        message = f"Relay cannot infer its type: {describe_failure(error)}"
+        raise refusal("bad-model", message) from error
+    params = list(map(_type_as_json, real.arg_types))
+    return {"kind": "func", "params": params, "ret": _type_as_json(real.ret_type), "pure": True}
+
+
+def _type_as_json(real: Any) -> Config:
+    """What a signature cannot say counts as unknown."""
+    relay = part("relay")
+    if isinstance(real, relay.TupleType):
+        return {"kind": "tuple", "fields": list(map(_type_as_json, real.fields))}
+    if not isinstance(real, relay.TensorType):
+        return {"kind": "object"}
+    if all(isinstance(size, load_tvm().tir.IntImm) for size in real.shape):
+        return {"kind": "tensor", "dtype": str(real.dtype), "shape": list(real.concrete_shape)}
+    return {"kind": "tensor", "dtype": str(real.dtype), "ndim": len(real.shape)}
+
+
 def compile_for_vm(mod: Any, target: object) -> Built:
     with _without_tophub():
         return Built(part("relay").vm.compile(mod, target=target).mod, {})

@@ -72,6 +72,7 @@ def _generated(
     catalog: Catalog, job: Job, mod: Any, target: Any, folder: str, report: Report
 ) -> _Generated:
     build = job.build
+    generating.refuse_unusable_tuning(build)
     mod = build.apply(mod)
     if relay.holds_relay(mod):
         preflight.refuse_misfit_module(job, mod)
@@ -123,10 +124,6 @@ def _tuned(
 ) -> tuple[Any, compiling.Coverage | None]:
     if job.tuning_folder is None:
         return mod, None
-    if not compiling.reads_databases():
-        message = f"tvmreg cannot apply a tuning database with TVM {compiling.version()}"
-        hint = "Remove tuning, and apply the records to the module in your own script."
-        raise refusal("not-in-release", message, hint, ("tuning",))
     from tvmreg.shipping.records import copy_own_records
 
     own = os.path.join(folder, "tuning")

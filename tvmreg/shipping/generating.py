@@ -21,6 +21,13 @@ def pass_context_of(build: BuildConfig) -> Any:
     return compiling.pass_context(arguments)
 
 
+def refuse_unusable_tuning(build: BuildConfig) -> None:
+    if build.tuning and not compiling.reads_databases():
+        message = f"tvmreg cannot apply a tuning database with TVM {compiling.version()}"
+        hint = "Remove tuning, and apply the records in a script of your own."
+        raise refusal("not-in-release", message, hint, ("tuning",))
+
+
 def from_relay(build: BuildConfig, mod: Any) -> relay.Built:
     """`mod` has been through `apply`."""
     _refuse_what_relay_ignores(build)
@@ -30,7 +37,7 @@ def from_relay(build: BuildConfig, mod: Any) -> relay.Built:
 
 
 def _refuse_what_relay_ignores(build: BuildConfig) -> None:
-    settings: dict[Steps, object] = {("pipeline",): build.pipeline, ("tuning",): build.tuning}
+    settings: dict[Steps, object] = {("pipeline",): build.pipeline}
     if build.executor.name == VM:
         settings["executor", "exec-mode"] = build.executor.attrs.get("exec-mode") == "compiled"
         settings["runtime", "system-lib"] = build.runtime.attrs.get("system-lib")
