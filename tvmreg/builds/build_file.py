@@ -168,13 +168,13 @@ class BuildFile:
             chain[current] = build
             current = None if build.is_orphan else _base_of(build.table)
         base = None if current is None else self._merged[current]
-        lacks_base = current is not None and base is None
+        # All that descend from an orphan, or from a build that could not be read, are orphans.
+        are_orphans = base.is_orphan if base else current is not None
         for child, (table, report, is_orphan) in reversed(chain.items()):
-            lacks_base = lacks_base or is_orphan
+            are_orphans = are_orphans or is_orphan
             if base:
                 table = Merger(self._choices.context, report).tables(base.table, table)
-                lacks_base = lacks_base or base.is_orphan
-            base = self._merged[child] = _Build(table, report, lacks_base)
+            base = self._merged[child] = _Build(table, report, are_orphans)
 
     def _read_build(self, name: str, chain: Collection[str]) -> _Build | None:
         """One build's own keys. None if a mistake in them leaves nothing to resolve."""
@@ -223,9 +223,8 @@ class BuildFile:
         report = Report()
         resolve_build(self._choices, table, report)
         sure = [finding for finding in report.findings if holds_under_any_base(finding, table)]
-        self._of_builds[name] += self._keep(
-            sure, table, (*self._place, name), self._choices.context
-        )
+        place = (*self._place, name)
+        self._of_builds[name] += self._keep(sure, table, place, self._choices.context)
 
     def _keep(
         self,

@@ -1,7 +1,8 @@
 """The two parsers that turn YAML into events.
 
 ruamel.yaml says what a text means, but it is written in Python and takes seconds for each MiB.
-libyaml, which PyYAML brings, is written in C. It gets large texts that both would read alike.
+libyaml, which PyYAML brings, is written in C. It gets large texts, unless they hold something
+that it is known to read in another way. It does take a few valid texts that ruamel.yaml refuses.
 """
 
 import re

@@ -11,7 +11,6 @@ from tvmreg.model.target import Target
 
 # TVM derives it from the triple's spelling: it is false for arm64.
 _OF_THE_SPELLING = "feature.is_aarch64"
-_NOTHING: tuple[Json, ...] = (None, [], {})
 
 
 def meaning_of(target: Target) -> str:
@@ -27,7 +26,8 @@ def target_differences(old: Target, new: Target) -> list[Difference]:
 def build_differences(old: BuildConfig, new: BuildConfig) -> list[Difference]:
     """Those of the main target and its host, by their paths in a target. Then all the others."""
     others = _differences(_beside_target(old), _beside_target(new), old.target.llvm)
-    return target_differences(old.target, new.target) + others
+    with_values = [each for each in others if not _is_of_empty_part(each)]
+    return target_differences(old.target, new.target) + with_values
 
 
 def _beside_target(build: BuildConfig) -> Table:
@@ -40,11 +40,16 @@ def _beside_target(build: BuildConfig) -> Table:
     return export
 
 
+def _is_of_empty_part(difference: Difference) -> bool:
+    """As when one build's `attrs` is empty. What the other has there is listed on its own."""
+    steps, old, new = difference
+    is_a_part = len(steps) == 1 or (len(steps) == 2 and steps[0] == "target")
+    return is_a_part and not old and not new
+
+
 def _differences(old: Table, new: Table, llvm: Llvm) -> list[Difference]:
     matter = {each.steps for each in differences(_table(old, llvm), _table(new, llvm))}
-    found = (each for each in differences(old, new) if each.steps in matter)
-    # An empty table or list stands for no value.
-    return [each for each in found if not (each.old in _NOTHING and each.new in _NOTHING)]
+    return [each for each in differences(old, new) if each.steps in matter]
 
 
 def _table(table: Table, llvm: Llvm) -> Table:

@@ -313,3 +313,14 @@ def test_padding_is_warned_of_only_if_it_may_have_its_old_meaning(folder, versio
     trace = [[["GetBlock", [], ["C", "main"], ["b0"]], ["PadEinsum", ["b0"], [padding], []]], []]
     found = checked(write(folder / "db", [record(trace=trace)], [workload]))
     assert [code for *_, code in found][1:] == (["changed-meaning"] if warns else [])
+
+
+@pytest.mark.parametrize("name", [RECORDS, WORKLOADS])
+@pytest.mark.parametrize("as_one_list", [True, False])
+def test_a_file_that_was_pretty_printed_is_one_error(folder, name, as_one_list):
+    values = [json.loads(line) for line in lines(name)]
+    texts = (json.dumps(value, indent=2) for value in ([values] if as_one_list else values))
+    db = write(folder / "db", [GOOD])
+    (db / name).write_text("\n".join(texts))
+    assert checked(db) == [(name, 1, "error", "bad-syntax")]
+    assert "runs over several lines" in run("db", "check", db).stdout

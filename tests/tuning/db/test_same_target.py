@@ -104,6 +104,7 @@ CHANGES = {
     "functions.main.global_symbol": {"functions": {"main": {"global_symbol": "run"}}},
     "pass_context.opt_level": {"pass_context": {"opt_level": 1}},
     "link.glibc": {"link": {"glibc": "2.28"}},
+    "attrs.my.list": {"attrs": {"my.list": []}},
     "tvm": {"tvm": "0.26"},
 }
 

@@ -72,10 +72,7 @@ def dumps(data: Json) -> str:
 def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Flaw]:
     """The file streams. Raises ConfigError if it cannot be read at all."""
     with encoding.opened(name, ERRORS, newline="") as file:
-        head = encoding.head_of(file)
-        has_an_entry = re.search(r'(?m)^\0*\[\s*[0-9"]', head)
-        if ("\0" in head or encoding.looks_binary(head)) and not has_an_entry:
-            raise encoding.binary()
+        _refuse_other_formats(encoding.head_of(file))
         if file.encoding != "utf-8":
             saved = "with a byte order mark" if "sig" in file.encoding else f"as {file.encoding}"
             yield _flaw(1, f"TVM cannot read a file that is saved {saved}")
@@ -85,6 +82,17 @@ def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Fla
                 continue
             advance(len(line))
             yield from values_on(number, line)
+
+
+def _refuse_other_formats(head: str) -> None:
+    """Each of their lines would be one more error."""
+    has_an_entry = re.search(r'(?m)^\0*\[\s*[0-9"]', head)
+    if ("\0" in head or encoding.looks_binary(head)) and not has_an_entry:
+        raise encoding.binary()
+    if re.match(r"\[ *\r?\n[ \t]+\S", head):
+        message = "this JSON runs over several lines, but TVM reads one value from each line"
+        hint = "Undo the formatting: write one value a line, with no list around them."
+        raise refusal("bad-syntax", message, hint)
 
 
 def _flaw(number: int, message: str, code: str = "bad-line") -> Flaw:

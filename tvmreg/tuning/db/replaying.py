@@ -51,8 +51,9 @@ class Replay:
         if not hasattr(os, "fork"):
             yield self._not_replayed("missing-tool", "it needs a system that can fork", "Use WSL.")
             return
-        with tempfile.TemporaryDirectory() as self._scratch:
-            child = Child(self._work, os.path.join(self._scratch, "log"), leader=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            self._scratch = scratch
+            child = Child(self._work, os.path.join(scratch, "log"), leader=True)
             try:
                 while progress := child.receive():
                     advance(progress.size)
