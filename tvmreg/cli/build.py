@@ -1,6 +1,5 @@
 """The build and list-builds commands."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, TypedDict, TypeVar
 import click
 
 from tvmreg.base.findings import Finding
+from tvmreg.base.programs import usable_cores
 from tvmreg.base.wording import counted, series, show
 from tvmreg.builds.assembling import Choices
 from tvmreg.builds.choosing import Chosen, from_file, from_spec, require_current_lock
@@ -39,10 +39,6 @@ def _shapes(
             raise click.BadParameter(f"the input {show(name)} is given twice.")
         shapes[name] = list(map(int, words))
     return shapes
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class BuildOptions(TypedDict):
@@ -123,7 +119,7 @@ def run_builds(
     from tvmreg.shipping.model_files import ModelFile
     from tvmreg.shipping.tasks import Outcome
 
-    as_json, out, jobs = options["as_json"], options["out"], options["jobs"] or _cores()
+    as_json, out, jobs = options["as_json"], options["out"], options["jobs"] or usable_cores()
     if not out:
         raise click.BadParameter("it is empty. Write . for this folder.", param_hint="--out")
     with output.failing_with_json(as_json, {"builds": []}):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from tvmreg.base.children import Child, Died, in_parallel
 from tvmreg.base.findings import ConfigError, Finding, first_error, refusal
-from tvmreg.base.programs import time_limit
+from tvmreg.base.programs import time_limit, usable_cores
 from tvmreg.base.wording import show
 from tvmreg.bridge import schedules
 from tvmreg.bridge.loading import describe_failure, load_tvm
@@ -80,7 +80,7 @@ class Replay:
     def _all_batches(self) -> Iterator[_Progress]:
         sizes: list[int] = []
         records = (item for item in self._database.scan(sizes.append) if isinstance(item, Record))
-        jobs = os.cpu_count() or 1
+        jobs = usable_cores()
         while some := list(islice(records, 4 * jobs * _BATCH)):
             self._prepare(some)
             batches = [some[start : start + _BATCH] for start in range(0, len(some), _BATCH)]
