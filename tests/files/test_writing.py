@@ -138,7 +138,8 @@ def test_schemas_replace_those_that_were_written_before(has_ids):
     shutil.copytree(ROOT / "schemas", "out")
     before = Path("out/target.json").read_text()
     if not has_ids:
-        for file in Path("out").glob("*.json"):
+        for name in ("build", "signature", "target"):
+            file = Path(f"out/{name}.json")
             file.write_text(re.sub(r'.*"\$id".*', "", file.read_text()))
     for arguments in (["--tvm", "0.19"], ["cuda"], []):
         assert run("schema", *arguments, "--out", "out").exit_code == 0
