@@ -6,26 +6,46 @@ import math
 import random
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 RECORDED = Path(__file__).resolve().parent.parent / "tests/data/tuning/db-0.27"
 
+# Each architecture's triples, its CPUs, and extensions that any of them may be given.
 _CPUS = [
     (
-        "x86_64-linux-gnu",
-        "haswell skylake-avx512 znver3 znver4 sapphirerapids",
-        "avx2 fma f16c bmi2",
+        "x86_64-linux-gnu x86_64-linux-musl x86_64-pc-windows-msvc",
+        "nehalem sandybridge haswell broadwell skylake skylake-avx512 cascadelake icelake-server "
+        "tigerlake alderlake sapphirerapids tremont znver1 znver2 znver3 znver4",
+        "avx avx2 fma f16c bmi bmi2 lzcnt movbe aes sha gfni avxvnni avx512f avx512bw avx512vnni",
     ),
-    ("aarch64-linux-gnu", "cortex-a53 cortex-a76 neoverse-v1 neoverse-n2", "dotprod i8mm sve bf16"),
-    ("armv7a-linux-gnueabihf", "cortex-a7 cortex-a9 cortex-a15", "neon vfp4 hwdiv"),
-    ("riscv64-linux-gnu", "sifive-u74 sifive-x280 spacemit-x60", "zba zbb zbs v"),
+    (
+        "aarch64-linux-gnu aarch64-linux-musl aarch64-linux-android",
+        "cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73 cortex-a76 cortex-a78 cortex-a510 "
+        "cortex-a710 cortex-x1 cortex-x3 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 carmel",
+        "neon dotprod i8mm bf16 fullfp16 fp16fml sve sve2 lse rcpc rdm crc aes sha2 sha3",
+    ),
+    (
+        "armv7a-linux-gnueabihf armv7a-linux-musleabihf",
+        "cortex-a5 cortex-a7 cortex-a8 cortex-a9 cortex-a12 cortex-a15 cortex-a17 krait",
+        "neon vfp3 vfp4 fp16 d32 hwdiv hwdiv-arm dsp mp",
+    ),
+    (
+        "riscv64-linux-gnu riscv64-linux-musl",
+        "sifive-u54 sifive-u74 sifive-x280 sifive-p450 sifive-p670 spacemit-x60 veyron-v1",
+        "v zba zbb zbc zbs zfh zfa zicond zicbom zicboz zvfh zvbb",
+    ),
 ]
-_GPUS: list[dict[str, Any]] = [
-    *({"kind": "cuda", "arch": f"sm_{number}"} for number in (75, 80, 86, 89, 90)),
-    *({"kind": "rocm", "mcpu": name} for name in ("gfx90a", "gfx942")),
-    *({"kind": kind} for kind in ("vulkan", "opencl", "metal")),
+# Each kind of GPU, with the option that names its chip, and the chips.
+_GPUS = [
+    ("cuda", "arch", "sm_60 sm_61 sm_70 sm_72 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90"),
+    ("rocm", "mcpu", "gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101"),
+    ("vulkan", "", ""),
+    ("opencl", "", ""),
+    ("metal", "", ""),
 ]
+_VULKAN_TYPES = "float16 float64 int8 int16 int64 8bit_buffer 16bit_buffer"
 _PLUGIN = """
 from tvmreg import TagDef
 from tvmreg import TargetKindDef
@@ -41,36 +61,68 @@ def tvmreg_tags():
 """
 
 
-def _target(number: int, rng: random.Random) -> dict[str, Any]:
-    """Every second one is a CPU. No two are the same."""
-    if number % 2:
-        threads = rng.choice([64, 128, 256])
-        return {**rng.choice(_GPUS), "max_num_threads": threads, "model": f"card-{number}"}
-    triple, cpus, features = rng.choice(_CPUS)
+def _cpu(rng: random.Random) -> dict[str, Any]:
+    triples, cpus, features = (names.split() for names in rng.choice(_CPUS))
     return {
         "kind": "llvm",
-        "mtriple": triple,
-        "mcpu": rng.choice(cpus.split()),
-        "mattr": [f"+{name}" for name in rng.sample(features.split(), rng.randrange(3))],
-        "num-cores": rng.randint(1, 64),
-        "model": f"board-{number}",
+        "mtriple": rng.choice(triples),
+        "mcpu": rng.choice(cpus),
+        "mattr": [f"+{name}" for name in sorted(rng.sample(features, rng.randint(1, 4)))],
     }
 
 
+def _gpu(rng: random.Random) -> dict[str, Any]:
+    """One in four has a host, but for Metal, which none of these systems has."""
+    kind, option, chips = rng.choice(_GPUS)
+    gpu: dict[str, Any] = {
+        "kind": kind,
+        "max_num_threads": rng.choice([64, 128, 256]),
+        "max_shared_memory_per_block": rng.randint(8, 32) * 1024,
+    }
+    if option:
+        gpu[option] = rng.choice(chips.split())
+    if kind == "cuda":
+        gpu["l2_cache_size_bytes"] = rng.randint(1, 96) * 2**19
+    if kind == "vulkan":
+        gpu |= {f"supports_{name}": rng.random() < 0.5 for name in _VULKAN_TYPES.split()}
+    if kind != "metal" and rng.random() < 0.25:
+        gpu["host"] = _cpu(rng)
+    return gpu
+
+
+def _different_targets(count: int) -> Iterator[dict[str, Any]]:
+    """Every second one is a CPU. No two have the same hardware, the number of cores aside."""
+    rng = random.Random(0)
+    seen: set[int] = set()
+    while len(seen) < count:
+        is_gpu = len(seen) % 2
+        target = _gpu(rng) if is_gpu else _cpu(rng)
+        if (mark := hash(json.dumps(target))) not in seen:
+            seen.add(mark)
+            yield target if is_gpu else {**target, "num-cores": rng.randint(1, 64)}
+
+
 def targets(folder: Path, count: int) -> Path:
-    rng, path = random.Random(0), folder / f"targets-{count}.jsonl"
+    path = folder / f"targets-{count}.jsonl"
     with path.open("w") as file:
-        file.writelines(json.dumps(_target(number, rng)) + "\n" for number in range(count))
+        file.writelines(json.dumps(target) + "\n" for target in _different_targets(count))
     return path
+
+
+def _inline_table(table: dict[str, Any]) -> str:
+    pairs = []
+    for key, value in table.items():
+        written = _inline_table(value) if isinstance(value, dict) else json.dumps(value)
+        pairs.append(f"{key} = {written}")
+    return f"{{ {', '.join(pairs)} }}"
 
 
 def builds(folder: Path, count: int) -> Path:
     """Every second build extends the one before it."""
-    rng, path = random.Random(0), folder / f"builds-{count}.toml"
+    path = folder / f"builds-{count}.toml"
     with path.open("w") as file:
-        for number in range(0, count, 2):
-            pairs = (f"{k} = {json.dumps(v)}" for k, v in _target(number // 2, rng).items())
-            file.write(f"[builds.a{number}]\ntarget = {{ {', '.join(pairs)} }}\n")
+        for number, target in enumerate(_different_targets(count // 2)):
+            file.write(f"[builds.a{number}]\ntarget = {_inline_table(target)}\n")
             file.write(f'[builds.b{number}]\nextends = "a{number}"\nruntime.system-lib = true\n')
     return path
 
