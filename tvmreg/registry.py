@@ -15,7 +15,7 @@ from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
 from tvmreg.base.wording import one_of, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.kinds import Spec
-from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect
+from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect_own
 from tvmreg.catalog.plugins import load as load_plugin
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.llvm import Llvm
@@ -42,10 +42,10 @@ class Registry:
     """The built-ins and some plugins: the given modules or objects, else the installed ones."""
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
-        own = Plugin(BUILTIN, __version__, definitions=collect(builtin.modules()))
+        own = Plugin(BUILTIN, __version__, definitions=collect_own(builtin.modules()))
         others = _installed() if plugins is None else [_given(plugin) for plugin in plugins]
         self.catalog = Catalog(
-            [own, *others], builtin.LATE, lambda role: collect(builtin.modules(role))
+            [own, *others], builtin.LATE, lambda role: collect_own(builtin.modules(role))
         )
 
     @property

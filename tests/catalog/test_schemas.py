@@ -1,7 +1,9 @@
 import json
 import random
 import re
+from contextlib import nullcontext
 
+import fastjsonschema
 import jsonschema
 import pytest
 from hypothesis import given, settings
@@ -102,3 +104,5 @@ def test_both_validators_give_one_verdict(data):
     verdict = jsonschema.Draft7Validator(shape.validator.schema).is_valid(config)
     assert shape.validator.accepts(config) == verdict
     assert bool(shape.validator.errors(config)) != verdict
+    with nullcontext() if verdict else pytest.raises(fastjsonschema.JsonSchemaValueException):
+        shape.validator.compiled(config)

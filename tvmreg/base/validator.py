@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tvmreg.base.findings import Finding
 from tvmreg.base.json_schema import DRAFT, SIZE, Schema
 from tvmreg.base.paths import Steps
+from tvmreg.base.plainly_valid import is_plainly_valid
 from tvmreg.base.wording import did_you_mean, sentences, series, show
 
 if TYPE_CHECKING:
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
 
 Compiled = Callable[[object], object]
 
-# One target is validated twice: as it is written, and in its canonical form.
-_MOST_PARTIAL = 2
+# Compiling a schema pays only after about so many values.
+_MOST_UNCOMPILED = 500
 _WORDS = {
     "array": "a list",
     "boolean": "true or false",
@@ -27,40 +28,21 @@ _WORDS = {
 }
 
 
-def _compiled(schema: Schema) -> Compiled:
-    import fastjsonschema
-
-    compiled: Compiled = fastjsonschema.compile(
-        schema, use_default=False, detailed_exceptions=False
-    )
-    return compiled
-
-
 class Validator:
     """Judges plain data against one schema. Importing jsonschema is slow, so good data skips it."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = {"$schema": DRAFT, **schema}
-        self._partial: list[tuple[set[str], Compiled]] = []
+        self._uses = 0
 
     @cached_property
-    def _whole(self) -> Compiled:
-        return _compiled(self.schema)
+    def compiled(self) -> Compiled:
+        """It raises ValueError for bad data."""
+        import fastjsonschema
 
-    def _compiled_for(self, data: object) -> Compiled:
-        """Compiling is slow, and most programs check one table. That needs only its own keys."""
-        if "_whole" in vars(self) or type(data) is not dict or "properties" not in self.schema:
-            return self._whole
-        properties = self.schema["properties"]
-        named = [*data, *self.schema.get("required", ())]
-        present = {key: properties[key] for key in named if key in properties}
-        for keys, compiled in self._partial:
-            if present.keys() <= keys:
-                return compiled
-        if len(self._partial) >= _MOST_PARTIAL:
-            return self._whole
-        compiled = _compiled({**self.schema, "properties": present})
-        self._partial.append((set(present), compiled))
+        compiled: Compiled = fastjsonschema.compile(
+            self.schema, use_default=False, detailed_exceptions=False
+        )
         return compiled
 
     @cached_property
@@ -70,7 +52,10 @@ class Validator:
         return jsonschema.Draft7Validator(self.schema)
 
     def accepts(self, data: object) -> bool:
-        compiled = self._compiled_for(data)
+        self._uses += 1
+        if self._uses <= _MOST_UNCOMPILED and is_plainly_valid(data, self.schema, self.schema):
+            return True
+        compiled = self.compiled
         try:
             compiled(data)
         except ValueError:

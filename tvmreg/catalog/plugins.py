@@ -3,7 +3,7 @@
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType, ModuleType
@@ -106,6 +106,16 @@ def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
         for result in reversed(getattr(manager.hook, hook)())
         for definition in _yielded(hook, result, hookspecs.YIELDS[hook])
     )
+
+
+def collect_own(modules: Sequence[ModuleType]) -> tuple[Definition, ...]:
+    """What `collect` gives for the built-ins, whose hooks need no inspecting at each start."""
+    definitions: list[Definition] = []
+    for hook in hookspecs.YIELDS:
+        for module in modules:
+            if hook in vars(module):
+                definitions += vars(module)[hook]()
+    return tuple(definitions)
 
 
 def _trimmed(module: ModuleType) -> ModuleType:

@@ -11,7 +11,7 @@ from tvmreg.files.json_text import error_at
 _SINGLE = r"'(?:\\.|[^'\\])*'"
 # To TVM a double quote was ordinary text. It groups only around a whole value.
 _DOUBLE = r'(?<![^\s=])"(?:\\.|[^"\\])*"(?!\S)'
-_WORD = re.compile(rf"(?:{_SINGLE}|{_DOUBLE}|\\.?|[^\s'\\])+|'", re.DOTALL)
+_WORD = rf"(?s)(?:{_SINGLE}|{_DOUBLE}|\\.?|[^\s'\\])+|'"
 _WRAPPED = f"(?s){_SINGLE}|{_DOUBLE}"
 _ITEM = rf"(?s)(?:{_SINGLE}|\\.?|[^,\\])+"
 _NEGATIVE = r"-[0-9][0-9.]*"
@@ -47,7 +47,7 @@ def entries(text: str) -> list[str]:
     """The targets of a list as tvmc took it, such as `cmsis-nn, c -mcpu=cortex-m55`."""
     if "," not in text or len(text) > MAX_TEXT or text.lstrip("\ufeff \t\r\n").startswith("{"):
         return [text]
-    words = list(_WORD.finditer(text))
+    words = list(re.finditer(_WORD, text))
     cuts, awaits_value = [-1], False
     for word, following in zip(words, [*words[1:], None], strict=True):
         is_option = word[0].startswith("-")
@@ -75,7 +75,7 @@ def parse(text: str) -> tuple[str, dict[str, Word]]:
     def error(word: re.Match[str], message: str, hint: str = "") -> ConfigError:
         return error_at(text, word.start(), "bad-syntax", message, hint)
 
-    words = list(_WORD.finditer(text))
+    words = list(re.finditer(_WORD, text))
     for word in words:
         if word[0] == "'":
             raise error(word, "this quote is never closed")
