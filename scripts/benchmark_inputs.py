@@ -39,7 +39,7 @@ _CPUS = [
 ]
 # Each kind of GPU, with the option that names its chip, and the chips.
 _GPUS = [
-    ("cuda", "arch", "sm_60 sm_61 sm_70 sm_72 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90"),
+    ("cuda", "arch", "sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 sm_89 sm_90"),
     ("rocm", "mcpu", "gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101"),
     ("vulkan", "", ""),
     ("opencl", "", ""),

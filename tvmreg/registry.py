@@ -45,7 +45,7 @@ class Registry:
         own = Plugin(BUILTIN, __version__, definitions=collect_own(builtin.modules()))
         others = _installed() if plugins is None else [_given(plugin) for plugin in plugins]
         self.catalog = Catalog(
-            [own, *others], builtin.LATE, lambda role: collect_own(builtin.modules(role))
+            [own, *others], builtin.late_names(), lambda role: collect_own(builtin.modules(role))
         )
 
     @property

@@ -45,11 +45,13 @@ def nested(inner):
     keyword = simple | one_keyword(
         items=inner,
         anyOf=st.lists(inner, min_size=1, max_size=2),
+        allOf=st.lists(inner, min_size=1, max_size=2),
         properties=st.dictionaries(keys, inner, max_size=2),
         patternProperties=st.fixed_dictionaries({"^a": inner}),
         additionalProperties=inner,
     )
-    return st.builds(dict.__or__, keyword, keyword)
+    branching = st.fixed_dictionaries({"if": inner}, optional={"then": inner, "else": inner})
+    return st.builds(dict.__or__, keyword, keyword | branching)
 
 
 @settings(max_examples=300)
@@ -77,3 +79,9 @@ def test_the_built_ins_load_as_any_plugin_would(role):
     modules = builtin.modules(role)
     ours, pluggys = collect_own(modules), collect(modules)
     assert [(d.role, d.name) for d in ours] == [(d.role, d.name) for d in pluggys]
+
+
+@pytest.mark.parametrize("role", builtin.LATE_NAMES)
+def test_the_late_names_are_those_that_the_modules_declare(role):
+    declared = {definition.name for definition in collect_own(builtin.modules(role))}
+    assert set(builtin.LATE_NAMES[role].split()) == declared

@@ -83,13 +83,16 @@ class _Copier:
             raise refusal("over-limit", f"expands to more than {MAX_VALUES:,} values")
         if depth >= MAX_DEPTH and value:
             raise too_deep()
-
-        def item(key: str | int, part: object) -> Json:
-            return part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
-
         if isinstance(value, list | tuple):
-            return [item(index, part) for index, part in enumerate(value)]
-        return {text_key(key, path): item(key, part) for key, part in value.items()}
+            return [
+                part if is_plain_scalar(part) else self.copy(part, (*path, index), depth + 1)
+                for index, part in enumerate(value)
+            ]
+        table: Table = {}
+        for key, part in value.items():
+            name = text_key(key, path)
+            table[name] = part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
+        return table
 
 
 def _scalar(value: object, path: Steps) -> Json:

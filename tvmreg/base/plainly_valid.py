@@ -19,7 +19,7 @@ _TYPES = {
 }
 _KEYWORDS = (
     "$schema title description default definitions $ref anyOf type enum minimum maximum pattern "
-    "items required properties patternProperties additionalProperties"
+    "items required properties patternProperties additionalProperties allOf if then else"
 )
 _UNDERSTOOD = frozenset(_KEYWORDS.split())
 
@@ -33,7 +33,7 @@ def is_plainly_valid(value: Any, schema: Schema | bool, root: Schema) -> bool:
     if "$ref" in schema:
         name = schema["$ref"].removeprefix("#/definitions/")
         return is_plainly_valid(value, root.get("definitions", {}).get(name, False), root)
-    if "anyOf" in schema and not any(is_plainly_valid(value, s, root) for s in schema["anyOf"]):
+    if not _meets_the_parts(value, schema, root):
         return False
     if "type" in schema and not _has_type(value, schema["type"]):
         return False
@@ -47,6 +47,17 @@ def is_plainly_valid(value: Any, schema: Schema | bool, root: Schema) -> bool:
         return _are_valid(value, schema.get("items", True), root)
     if type(value) in (int, float):
         return bool(schema.get("minimum", value) <= value <= schema.get("maximum", value))
+    return True
+
+
+def _meets_the_parts(value: object, schema: Schema, root: Schema) -> bool:
+    """Since no verdict here is a sure no, a value must meet both branches of an `if`."""
+    if "anyOf" in schema and not any(is_plainly_valid(value, s, root) for s in schema["anyOf"]):
+        return False
+    branches = [schema[keyword] for keyword in ("then", "else") if keyword in schema]
+    for part in [*schema.get("allOf", ()), *branches]:
+        if not is_plainly_valid(value, part, root):
+            return False
     return True
 
 

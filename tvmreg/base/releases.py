@@ -73,6 +73,8 @@ class Span(NamedTuple):
 
     @classmethod
     def declared(cls, since: str | None, until: str | None) -> "Span":
+        if not since and not until:
+            return cls()
         first, last = minor(since or "0.0"), minor(until or "0.999")
         if first is None or last is None or first > last:
             raise ValueError(

@@ -26,6 +26,20 @@ LATE = {
     "emulator": "cpu.qemu",
     "instruction": "instructions",
 }
+# What those modules declare, so that they can wait beside a plugin that declares other names.
+LATE_NAMES = {
+    "detector": "llvm cuda rocm vulkan opencl",
+    "toolchain": "clang gcc cmake nvcc hipcc",
+    "backend": "llvm c cuda nvptx hexagon rocm vulkan opencl metal webgpu",
+    "linker": "zig gcc clang ndk",
+    "runs-on rule": "llvm cuda nvptx rocm vulkan opencl metal webgpu hexagon",
+    "emulator": "qemu",
+}
+
+
+def late_names() -> dict[str, list[str] | None]:
+    """Each late role with its names, or with None where they are too many to list."""
+    return {role: LATE_NAMES[role].split() if role in LATE_NAMES else None for role in LATE}
 
 
 def modules(role: str | None = None) -> list[ModuleType]:

@@ -38,6 +38,8 @@ ROLES_WITH_OPTIONS = ("kind", "runtime", "executor")
 _NAMESPACE = {"kind": "target", "tag": "target"}
 
 Late = Callable[[str], Iterable[Definition]]
+# Each late role, with its built-in names if they are known beforehand.
+LateNames = Mapping[str, Collection[str] | None]
 
 
 def _table(sort: type[D]) -> "cached_property[dict[str, Declared[D]]]":
@@ -77,10 +79,10 @@ class Catalog:
     # Several rules may share a code. This has the first of each, and `checks` has them all.
     checks_by_code = _table(CheckDef)
 
-    def __init__(self, plugins: Sequence[Plugin], late_roles: Collection[str], late: Late) -> None:
+    def __init__(self, plugins: Sequence[Plugin], late_roles: LateNames, late: Late) -> None:
         own, *others = plugins
-        claimed = {_key(d.role, "") for plugin in others for d in plugin.definitions}
-        self._waiting = {role for role in late_roles if _key(role, "") not in claimed}
+        claimed = {_key(d.role, d.name) for plugin in others for d in plugin.definitions}
+        self._waiting = {r for r, names in late_roles.items() if not _may_clash(r, names, claimed)}
         now = (d for role in late_roles if role not in self._waiting for d in late(role))
         self._late = late
         self.plugins = [replace(own, definitions=(*own.definitions, *now)), *others]
@@ -99,11 +101,13 @@ class Catalog:
 
     def table(self, role: str) -> Mapping[str, Declared[Definition]]:
         """The table of a role that is known only at run time."""
-        if role in self._waiting and role not in self._tables:
+        if role not in self._waiting:
+            return self._tables[role]
+        if role not in self._late_tables:
             own = self.plugins[0].name
-            owned = (d for d in self._late(role) if not _extends_a_tool(d))
-            self._tables.setdefault(role, {d.name: Declared(own, d) for d in owned})
-        return self._tables[role]
+            owned = {d.name: Declared(own, d) for d in self._late(role) if not _extends_a_tool(d)}
+            self._late_tables.setdefault(role, owned | self._tables[role])
+        return self._late_tables[role]
 
     @cached_property
     def toolchain_extensions(self) -> list[Declared[ToolchainDef]]:
@@ -128,6 +132,7 @@ class Catalog:
         claims: dict[tuple[str, str], list[tuple[int, Definition]]] = defaultdict(list)
         extensions: list[Declared[OptionsDef]] = []
         self._tables: dict[str, dict[str, Declared[Definition]]] = defaultdict(dict)
+        self._late_tables: dict[str, dict[str, Declared[Definition]]] = {}
         self.clashes: dict[tuple[str, str], list[str]] = {}
         self.orphans: dict[tuple[str, str], str] = {}
         self.checks: list[Declared[CheckDef]] = []
@@ -224,6 +229,12 @@ def _extends_a_tool(definition: Definition) -> TypeGuard[ToolchainDef]:
 
 def _key(role: str, name: str) -> tuple[str, str]:
     return _NAMESPACE.get(role, role), name
+
+
+def _may_clash(role: str, names: Collection[str] | None, claimed: set[tuple[str, str]]) -> bool:
+    if names is None:
+        return any(_key(role, name) == (space, name) for space, name in claimed)
+    return any(_key(role, name) in claimed for name in names)
 
 
 def _refuse_claim(index: int, definition: Definition, rivals: list[tuple[int, Definition]]) -> None:

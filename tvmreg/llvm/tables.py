@@ -99,13 +99,18 @@ class Family:
             self._closures[feature] = frozenset(found)
         return self._closures[feature]
 
-    def switched(self, features: Iterable[str], flags: Iterable[str]) -> frozenset[str]:
-        """Apply flags in order. `-f` drops all that needs f, and so does an f without a sign."""
-        on = set[str]().union(*map(self.implied, features))
+    def with_implied(self, features: Iterable[str]) -> frozenset[str]:
+        return frozenset[str]().union(*map(self.implied, features))
+
+    def switched(self, on: frozenset[str], flags: Iterable[str]) -> frozenset[str]:
+        """Apply flags in order. `-f` drops all that needs f, and so does an f without a sign.
+
+        `on` already has all that its features imply.
+        """
         for flag in flags:
             name = flag[1:] if flag[:1] in "+-" else flag
             if flag[:1] == "+":
                 on |= self.implied(name)
             elif name in self.features:
-                on = {other for other in on if name not in self.implied(other)}
-        return frozenset(on)
+                on = frozenset(other for other in on if name not in self.implied(other))
+        return on

@@ -138,6 +138,12 @@ class Llvm:
 
     def _work_out(self, text: str, name: str, mattr: tuple[str, ...]) -> Cpu | None:
         triple, flags = self.triple(text), flags_in(mattr)
+        if flags and triple.text:  # The CPU's own features are the same under any flags.
+            bare = self._cpus(text, name, ())
+            if bare is None:
+                return None
+            family = self._family(bare.architecture.family)
+            return bare._replace(features=family.switched(bare.own_features, flags))
         name = "" if name == "generic" else name
         architecture = triple.architecture
         if not triple.text and self._are_x86s(name, flags):
@@ -156,7 +162,7 @@ class Llvm:
             listed = family.stock_cpus[stock_name]
         else:
             listed = start["generic"] + family.versions.get(architecture.version, [])
-        own = family.switched([*listed, *more], start["flags"])
+        own = family.switched(family.with_implied([*listed, *more]), start["flags"])
         on = family.switched(own, flags) if flags else own
         return Cpu(triple, architecture, name, stock_name, is_known, own, on)
 

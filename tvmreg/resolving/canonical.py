@@ -58,7 +58,7 @@ def _run(
     if objections := draft.objections(judged):
         raise _invalid(plugin, what, objections[0])
     for key, value in judged.items():
-        if type(value) is not str and (option := draft.shape.options.get(key)):
+        if type(value) not in (str, bool) and (option := draft.shape.options.get(key)):
             result[key] = exact(option, value)
     return result
 

@@ -37,6 +37,9 @@ def read_value(option: Option, value: object, report: Report) -> object:
 
 def _read_items(option: Option, written: Json, report: Report, under: Steps = ()) -> object:
     """One item, or a list of them. `under` is its key in a table."""
+    is_free_text = option.type is str and option.choices is None
+    if is_free_text and option.is_list and isinstance(written, list):
+        return written  # Nothing in it could be repaired.
     if not option.is_list:
         given = _accepted(option, written, under)
         return repaired(option, given, _meant(option, given), report, under)

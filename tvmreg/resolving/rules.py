@@ -73,9 +73,10 @@ def _until_a_repair(
         values["from_device"] = draft.config["from_device"]
     known = hardware(draft.context.catalog, draft.context.release)
     view = CheckContext(target, draft.refused, values, known, remarks)
+    given = set(values)
     for check in checks:
         wanted = check.definition.options
-        if wanted and values.keys().isdisjoint(wanted):
+        if wanted and given.isdisjoint(wanted):
             continue
         run_check(check, view, remarks, involved)
         if remarks.changes:

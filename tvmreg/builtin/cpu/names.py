@@ -144,11 +144,13 @@ class NameRules:
         """By their index in mattr."""
         flags, families = context.get("mattr", ()), self._families(context)
         is_cortex_m = context.get("mcpu", "").startswith("cortex-m")
-        strange = {}
-        for index, flag in enumerate(flags):
-            is_known = any(flag[1:] in context.llvm.features(family) for family in families)
-            if families and not is_known and not (is_cortex_m and _TVM_FLAGS.get(flag) in flags):
-                strange[index] = flag
+        strange = dict(enumerate(flags)) if families else {}
+        for family in families:
+            if strange:  # Else a further family's table need not be read.
+                known = context.llvm.features(family)
+                strange = {index: flag for index, flag in strange.items() if flag[1:] not in known}
+        if is_cortex_m:
+            return {i: flag for i, flag in strange.items() if _TVM_FLAGS.get(flag) not in flags}
         return strange
 
     def feature_spelling(self, context: CheckContext) -> None:
