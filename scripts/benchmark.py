@@ -20,6 +20,8 @@ import benchmark_inputs as inputs
 ROOT = Path(__file__).resolve().parent.parent
 ONE = {"kind": "llvm", "mtriple": "aarch64-linux-gnu", "mcpu": "cortex-a76", "num-cores": 4}
 EACH = "import json, sys, {}\nfor line in open(sys.argv[1]): {}(json.loads(line))"
+OUR_TARGETS = EACH.format("tvmreg", "tvmreg.target")
+TVMS_TARGETS = EACH.format("tvm", "tvm.target.Target")
 LOAD = """
 import sys
 from tvm.s_tir.meta_schedule.database import JSONDatabase
@@ -39,7 +41,12 @@ class Cost(NamedTuple):
     mib: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.mib:.0f} MiB"
+        return f"{self.seconds:.{3 if self.seconds < 0.5 else 2}f} s, {self.mib:.0f} MiB"
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    meets_goals: bool
 
 
 def cost_of(job: Job, folder: Path) -> Cost:
@@ -77,57 +84,59 @@ def install(folder: Path) -> Path:
     return folder / "env/bin"
 
 
-def comparisons(programs: Path, folder: Path, rounds: int) -> Iterator[tuple[list[str], bool]]:
-    python, tvmreg = programs / "python", programs / "tvmreg"
+def starts(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
+    python, profile = programs / "python", folder / "profile.json"
+    cost_of(Job([programs / "tvmreg", "learn", "--out", profile]), folder)
     ours = [python, "-c", f"import tvmreg; tvmreg.target({ONE})"]
-    theirs = Job([python, "-c", f"import tvm; tvm.target.Target({ONE})"])
-    kinds = Job([python, "-c", "import tvm; print(tvm.target.Target.list_kinds())"])
-    targets, database = inputs.targets(folder, 10_000), inputs.database(folder, 10_000)
-    rows = [
-        ("import, and one AArch64 target", Job(ours), theirs, 12, 7),
-        (
-            "the same beside `jsonschema[format-nongpl]`",
-            Job(ours, folder / "jupyter"),
-            theirs,
-            12,
-            0,
-        ),
-        (
-            "the same with this repository's three plugins",
-            Job(ours, folder / "plugins"),
-            theirs,
-            0,
-            0,
-        ),
-        ("`tvmreg list-targets`", Job([tvmreg, "list-targets"]), kinds, 12, 0),
-        (
-            "10,000 different targets",
-            Job([python, "-c", EACH.format("tvmreg", "tvmreg.target"), targets]),
-            Job([python, "-c", EACH.format("tvm", "tvm.target.Target"), targets]),
-            1.5,
-            0,
-        ),
-        (
-            "`db check` of 10,000 different records",
-            Job([tvmreg, "db", "check", database]),
-            Job([python, "-c", LOAD, database]),
-            20,
-            0,
-        ),
+    jobs = [
+        Job([python, "-c", f"import tvm; tvm.target.Target({ONE})"]),
+        Job(ours),
+        Job(ours, folder / "jupyter"),
+        Job(ours, folder / "plugins"),
+        Job([python, "-c", f"import tvmreg; tvmreg.target({ONE}, tvm={profile.name!r})"]),
     ]
-    for name, our_job, their_job, time_goal, memory_goal in rows:
-        is_long = database in our_job.command
-        a, b = in_turn([our_job, their_job], max(rounds // 3, 1) if is_long else rounds, folder)
-        time, memory = b.seconds / a.seconds, b.mib / a.mib
-        cells = [name, str(a), str(b), _ratio(time, time_goal), _ratio(memory, memory_goal)]
-        yield cells, time >= time_goal and memory >= memory_goal and a.mib < 100
+    theirs, alone, beside_jupyter, with_plugins, with_profile = in_turn(jobs, rounds, folder)
+    yield compared("import, and one AArch64 target", alone, theirs, 25, 11)
+    yield compared("the same beside `jsonschema[format-nongpl]`", beside_jupyter, theirs, 12)
+    yield compared("the same with this repository's plugins", with_plugins, theirs, 20)
+    goal = round(theirs.seconds / (1.2 * alone.seconds), 1)
+    yield compared("the same with a profile of TVM 0.27", with_profile, theirs, goal)
+
+
+def comparisons(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
+    yield from starts(programs, folder, rounds)
+    python, tvmreg = programs / "python", programs / "tvmreg"
+    kinds = Job([python, "-c", "import tvm; print(tvm.target.Target.list_kinds())"])
+    ours, theirs = in_turn([Job([tvmreg, "list-targets"]), kinds], rounds, folder)
+    yield compared("`tvmreg list-targets`", ours, theirs, 12)
+
+    targets = inputs.targets(folder, 10_000)
+    jobs = [Job([python, "-c", OUR_TARGETS, targets]), Job([python, "-c", TVMS_TARGETS, targets])]
+    ours, theirs = in_turn(jobs, _fewer(rounds), folder)
+    yield compared("10,000 targets, all different", ours, theirs, 2.5)
+
+    database = inputs.database(folder, 10_000)
+    jobs = [Job([tvmreg, "db", "check", database]), Job([python, "-c", LOAD, database])]
+    ours, theirs = in_turn(jobs, _fewer(rounds), folder)
+    yield compared("`db check` of 10,000 different records", ours, theirs, 20)
+
+
+def _fewer(rounds: int) -> int:
+    """The rounds of a long job."""
+    return max(rounds // 3, 1)
+
+
+def compared(name: str, ours: Cost, theirs: Cost, time_goal: float, memory_goal: float = 0) -> Row:
+    time, memory = theirs.seconds / ours.seconds, theirs.mib / ours.mib
+    cells = [name, str(ours), str(theirs), _ratio(time, time_goal), _ratio(memory, memory_goal)]
+    return Row(cells, time >= time_goal and memory >= memory_goal and ours.mib < 100)
 
 
 def _ratio(value: float, goal: float) -> str:
     return f"{value:.1f}" + f" (goal {goal})" * bool(goal)
 
 
-def growth(programs: Path, folder: Path, rounds: int) -> Iterator[tuple[list[str], bool]]:
+def growth(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
     """Ten times the job may take ten times as long, and a fifth more for noise."""
     tvmreg = programs / "tvmreg"
     rows: tuple[tuple[str, int, Callable[[int], Job], bool], ...] = (
@@ -144,6 +153,12 @@ def growth(programs: Path, folder: Path, rounds: int) -> Iterator[tuple[list[str
             False,
         ),
         (
+            "different targets",
+            10_000,
+            lambda n: Job([programs / "python", "-c", OUR_TARGETS, inputs.targets(folder, n)]),
+            True,
+        ),
+        (
             "lines of .jsonl",
             10_000,
             lambda n: Job([tvmreg, "validate", inputs.targets(folder, n)]),
@@ -157,7 +172,7 @@ def growth(programs: Path, folder: Path, rounds: int) -> Iterator[tuple[list[str
         ),
     )
     for name, small, job, streams in rows:
-        a, b = in_turn([job(small), job(10 * small)], max(rounds // 3, 1), folder)
+        a, b = in_turn([job(small), job(10 * small)], _fewer(rounds), folder)
         time, memory = b.seconds / a.seconds, b.mib / a.mib
         cells = [
             f"{small:,} and {10 * small:,} {name}",
@@ -166,10 +181,10 @@ def growth(programs: Path, folder: Path, rounds: int) -> Iterator[tuple[list[str
             f"{time:.1f}",
             f"{memory:.1f}",
         ]
-        yield cells, time <= 12 and (memory <= 1.2 or not streams)
+        yield Row(cells, time <= 12 and (memory <= 1.2 or not streams))
 
 
-def table(header: list[str], rows: Iterator[tuple[list[str], bool]]) -> bool:
+def table(header: list[str], rows: Iterator[Row]) -> bool:
     """Print it as Markdown, and say whether every goal is met."""
     print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     met = True
@@ -182,18 +197,22 @@ def table(header: list[str], rows: Iterator[tuple[list[str], bool]]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, help="runs of each short job")
-    rounds = max(parser.parse_args().rounds, 1)
+    parser.add_argument("--only", choices=["tvm", "growth"], help="print one of the two tables")
+    arguments = parser.parse_args()
+    rounds, met = max(arguments.rounds, 1), True
     about = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
     cpu, cores = about.strip(": \t") or platform.machine(), len(os.sched_getaffinity(0))
     print(f"{cpu}, {cores} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         programs = install(folder)
-        header = ["work", "tvmreg", "TVM 0.27", "times faster", "times smaller"]
-        fast = table(header, comparisons(programs, folder, rounds))
-        header = ["job", "the smaller", "the larger", "time grows by", "memory grows by"]
-        linear = table(header, growth(programs, folder, rounds))
-    sys.exit(not (fast and linear))
+        if arguments.only != "growth":
+            header = ["work", "tvmreg", "TVM 0.27", "times faster", "times smaller"]
+            met &= table(header, comparisons(programs, folder, rounds))
+        if arguments.only != "tvm":
+            header = ["job", "the smaller", "the larger", "time grows by", "memory grows by"]
+            met &= table(header, growth(programs, folder, rounds))
+    sys.exit(not met)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,9 @@ class _Copier:
         table: Table = {}
         for key, part in value.items():
             name = text_key(key, path)
-            table[name] = part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
+            table[name] = (
+                part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
+            )
         return table
 
 
