@@ -18,10 +18,11 @@ _TYPES = {
     type(None): "null",
 }
 _KEYWORDS = (
-    "$schema title description default definitions $ref anyOf type enum minimum maximum pattern "
-    "items required properties patternProperties additionalProperties allOf if then else"
+    "$schema title description default definitions $ref type enum minimum maximum pattern "
+    "items required properties patternProperties additionalProperties"
 )
-_UNDERSTOOD = frozenset(_KEYWORDS.split())
+_COMBINING = frozenset(["anyOf", "allOf", "if", "then", "else"])
+_UNDERSTOOD = _COMBINING.union(_KEYWORDS.split())
 
 
 def is_plainly_valid(value: Any, schema: Schema | bool, root: Schema) -> bool:
@@ -33,7 +34,7 @@ def is_plainly_valid(value: Any, schema: Schema | bool, root: Schema) -> bool:
     if "$ref" in schema:
         name = schema["$ref"].removeprefix("#/definitions/")
         return is_plainly_valid(value, root.get("definitions", {}).get(name, False), root)
-    if not _meets_the_parts(value, schema, root):
+    if not _COMBINING.isdisjoint(schema) and not _meets_the_parts(value, schema, root):
         return False
     if "type" in schema and not _has_type(value, schema["type"]):
         return False
@@ -86,9 +87,10 @@ def _is_valid_table(table: dict[object, object], schema: Schema, root: Schema) -
     for key, item in table.items():
         if type(key) is not str:
             return False
-        parts = [part for pattern, part in patterns.items() if re.search(pattern, key)]
-        if key in properties:
-            parts.append(properties[key])
+        parts = [properties[key]] if key in properties else []
+        for pattern, part in patterns.items():
+            if re.search(pattern, key):
+                parts.append(part)
         for part in parts or [schema.get("additionalProperties", True)]:
             if not is_plainly_valid(item, part, root):
                 return False

@@ -81,7 +81,8 @@ class Catalog:
 
     def __init__(self, plugins: Sequence[Plugin], late_roles: LateNames, late: Late) -> None:
         own, *others = plugins
-        claimed = {_key(d.role, d.name) for plugin in others for d in plugin.definitions}
+        theirs = (definition for plugin in others for definition in plugin.definitions)
+        claimed = {_key(d.role, d.name) for d in theirs if not _extends_a_tool(d)}
         self._waiting = {r for r, names in late_roles.items() if not _may_clash(r, names, claimed)}
         now = (d for role in late_roles if role not in self._waiting for d in late(role))
         self._late = late
