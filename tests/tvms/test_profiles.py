@@ -202,6 +202,7 @@ def test_a_record_alone_adds_a_stock_release(acme, folder):
     script = """
 import tvmreg
 build = tvmreg.build_config("acme/devkit")
-print(build.tvm, build.target.findings, tvmreg.check("metal")[0].message, tvmreg.check("metal", tvm="0.27"))
+lack = tvmreg.check("metal")[0].message
+print(build.tvm, build.target.findings, lack, tvmreg.check("metal", tvm="0.27"))
 """
     assert succeeded(python("-c", script)).strip() == "0.97 () TVM 0.97 has no kind metal []"

@@ -164,7 +164,7 @@ def _cutedsl_code(context: CheckContext) -> None:
     """CuTe DSL compiles for arch alone (jit/adapter/cutedsl/wrapper.py)."""
     if _CUTEDSL in context.target.keys:
         hint = "Make one build for each architecture."
-        context.warning("CuTe DSL ignores code, and builds for arch", path="code", hint=hint)
+        context.repair({"code": None}, "CuTe DSL ignores code, and builds for arch", hint=hint)
 
 
 def _hip_warp_size(context: CheckContext) -> None:

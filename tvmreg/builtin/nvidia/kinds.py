@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tvmreg import DeviceType, HintDef, TargetKind, TargetKindDef, hookimpl
+from tvmreg import DeviceType, HintDef, Target, TargetKind, TargetKindDef, hookimpl
 from tvmreg.builtin.nvidia import architectures
 from tvmreg.builtin.options import (
     BLOCK_THREADS,
@@ -21,6 +21,12 @@ GPU_KINDS = ("cuda", "nvptx")
 def arch_option(kind: TargetKind) -> str:
     """The option that holds the architecture."""
     return "arch" if kind.is_like("cuda") else "mcpu"
+
+
+def other_machine_code(target: Target) -> list[str]:
+    """The architectures in a fork's option `code`, which nvcc then builds in place of arch."""
+    code = target.attrs.get("code") or target.features.code
+    return list(map(str, code)) if isinstance(code, tuple) else []
 
 
 @hookimpl

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tvmreg import RunsOnContext, RunsOnDef, hookimpl
 from tvmreg.builtin import comparing
 from tvmreg.builtin.nvidia import architectures
-from tvmreg.builtin.nvidia.kinds import arch_option
+from tvmreg.builtin.nvidia.kinds import arch_option, other_machine_code
 from tvmreg.wording import series
 
 # Before CUDA 13, Thor was sm_101.
@@ -48,7 +48,8 @@ def _images(context: RunsOnContext, gpu: Mapping[str, Any]) -> list[Image]:
         names = [(name, code == "ptx") for code in ("machine", "ptx") for name in gpu.get(code, ())]
     else:
         kind = context.target.kind
-        names = [(context.target.attrs.get(arch_option(kind)), kind.is_like("nvptx"))]
+        built = other_machine_code(context.target) or [context.target.attrs.get(arch_option(kind), "")]
+        names = [(name, kind.is_like("nvptx")) for name in built]
     return [Image(*parts, is_ptx) for name, is_ptx in names if (parts := architectures.split(name))]
 
 
