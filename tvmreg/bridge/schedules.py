@@ -1,10 +1,10 @@
 """Real schedules on the workloads of a tuning database."""
 
 import json
-from importlib import import_module
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.parts import part
 from tvmreg.bridge.tvm_targets import to_plain
 
 # The instruction that names a tensor intrinsic.
@@ -13,13 +13,12 @@ TENSORIZE = "Tensorize"
 
 def load_intrinsics() -> None:
     """TVM registers its tensor intrinsics as it imports them, which takes many seconds."""
-    import_module("tvm.s_tir.tensor_intrin")
+    part("s_tir.tensor_intrin")
 
 
 def workload_module(line: str) -> Any:
     """The IRModule on a line of the workloads. Raises what TVM raises."""
-    load_tvm()
-    database = import_module("tvm.s_tir.meta_schedule.database")
+    database = part("s_tir.meta_schedule.database")
     return database.Workload.from_json(json.loads(line)).mod
 
 

@@ -26,7 +26,11 @@ def fitted_to(catalog: Catalog, choice: object, folder: str) -> FittedCatalog:
         return _from_file(catalog, os.path.abspath(path), _stamp(path))
     except ConfigError as error:
         cause = error.findings[0]
-        place = "".join(f":{number}" for number in (cause.line, cause.column) if number)
+        place = (
+            f":{cause.line}:{cause.column}"
+            if cause.code != "unreadable-file" and cause.line
+            else ""
+        )
         inside = f"{path_text(cause.steps)}: " if cause.steps else ""
         message = f"the profile {printable(path, 200)}{place}: {inside}{cause.message}"
         hint = cause.hint or ("The path is relative to the build file." if folder else "")

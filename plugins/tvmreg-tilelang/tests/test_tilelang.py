@@ -45,6 +45,8 @@ def test_a_target_is_the_one_that_tilelang_compiles_for(row):
     if ours["kind"] == "cutedsl":
         assert target.lower().keys == tuple(theirs["keys"])
         ours = {**ours, "kind": "cuda"}
+    if "cutedsl" in theirs["keys"]:  # CuTe DSL ignores code, so a rule removes it.
+        theirs = {key: value for key, value in theirs.items() if key != "code"}
     assert ours == ({**HIP_LIMITS, **theirs} if theirs["kind"] == "hip" else theirs)
 
 
@@ -155,3 +157,9 @@ def test_stock_targets_stay_as_they_are(spec, tool):
 def test_without_the_plugin_code_says_where_it_is():
     (finding,) = tvmreg.Registry(plugins=[]).check("cuda -arch=sm_80 -code=sm_80")
     assert "./plugins/tvmreg-tilelang" in finding.hint
+
+
+def test_code_decides_where_a_build_runs():
+    build = registry.build_config({"target": {"kind": "cuda", "arch": "sm_80", "code": ["sm_90"]}})
+    answers = [tvmreg.runs_on(build, f"cuda -arch={arch}").answer for arch in ("sm_80", "sm_90")]
+    assert (answers[0], answers[1] != "no") == ("no", True)

@@ -48,7 +48,9 @@ def _images(context: RunsOnContext, gpu: Mapping[str, Any]) -> list[Image]:
         names = [(name, code == "ptx") for code in ("machine", "ptx") for name in gpu.get(code, ())]
     else:
         kind = context.target.kind
-        built = other_machine_code(context.target) or [context.target.attrs.get(arch_option(kind), "")]
+        built = other_machine_code(context.target) or [
+            context.target.attrs.get(arch_option(kind), "")
+        ]
         names = [(name, kind.is_like("nvptx")) for name in built]
     return [Image(*parts, is_ptx) for name, is_ptx in names if (parts := architectures.split(name))]
 
