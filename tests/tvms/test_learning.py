@@ -12,7 +12,7 @@ from tvmreg.bridge import reflection
 from tvmreg.tvms.choice import record_of
 from tvmreg.tvms.learning import learn_installed
 
-from helpers import run
+from helpers import python, run, succeeded
 
 # A fork under another name, with a kind that crashes and one that guesses from the machine.
 FORK = """
@@ -112,3 +112,18 @@ def test_the_stock_wheels_profile_changes_no_tag_and_its_record_is_fresh(tvm, fo
         learned = tvmreg.target(tag, tvm="installed", ignore=["missing-codegen"])
         assert learned == tvmreg.target(tag), tag
     assert tvmreg.check("vulkan", tvm="installed")[0].code == "missing-codegen"
+
+
+@needs_fork
+def test_a_tvm_that_another_package_brings_is_found(folder):
+    inner = folder / "acme/3rdparty/tvm/python/tvm"
+    for part in ("ir", "target"):
+        (inner / part).mkdir(parents=True)
+    (inner / "target/tag.py").touch()
+    (inner / "__init__.py").write_text(FORK)
+    (folder / "acme/__init__.py").write_text(
+        f"import sys; sys.path.insert(0, {str(inner.parent)!r})\n"
+        "import tvm; tvm.OPTIONS['own'] = {}"
+    )
+    script = "import acme, tvmreg; print(tvmreg.target('own', tvm='installed').to_tvm().config)"
+    assert "'kind': 'own'" in succeeded(python("-c", script))

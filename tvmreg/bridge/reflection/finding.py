@@ -33,9 +33,21 @@ def module_name() -> str:
     """The module to import, told without importing it."""
     if name := os.environ.get(MODULE):
         return name
+    if found := _imported():
+        return _bringer_of(found)
     if "tvm" in sys.modules or ((spec := find_spec("tvm")) and spec.origin):
         return "tvm"
     return next(_forks(), "tvm")
+
+
+def _bringer_of(tvm: Any) -> str:
+    """The imported package that holds this TVM's files. It may register kinds of its own."""
+    for name, module in list(sys.modules.items()):
+        path = "" if "." in name else str(getattr(module, "__file__", ""))
+        folder, file = os.path.split(path)
+        if file == "__init__.py" and module is not tvm and tvm.__file__.startswith(folder + os.sep):
+            return name
+    return str(tvm.__name__)
 
 
 def _is_tvm(module: object) -> bool:
