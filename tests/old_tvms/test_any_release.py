@@ -140,3 +140,11 @@ def test_verify_proves_it_or_says_that_it_cannot(release, mod, folder):
     build = tvmreg.build_config(VM, tvm=release)
     findings = build.verify(mod, build.compile(mod, "b.so"))
     assert [code for code, _ in models.loud(findings)] == expected[1]
+
+
+def test_a_backend_that_this_llvm_lacks_is_an_error_and_no_crash(tvm, mod, release, folder):
+    build = tvmreg.build_config({**VM, "target": "riscv/sifive-u74"}, tvm=release)
+    if "riscv64" in map(str, tvm.target.codegen.llvm_get_targets()):
+        pytest.skip("this LLVM has RISC-V")
+    assert refused(build.compile, mod, "model.so")[0].code == "missing-codegen"
+    assert tvmreg.check("riscv/sifive-u74", tvm="installed")[0].code == "missing-codegen"

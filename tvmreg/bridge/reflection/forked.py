@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import os
 import signal
@@ -28,6 +29,7 @@ def ask(question: Callable[..., object], *arguments: object) -> Answer:
     with tempfile.TemporaryFile() as result, tempfile.TemporaryFile() as log:
         if (child := os.fork()) == 0:
             try:
+                faulthandler.disable()
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(_SECONDS)
                 os.dup2(log.fileno(), 1)

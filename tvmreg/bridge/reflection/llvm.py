@@ -11,6 +11,7 @@ from .finding import registry_of
 from .forked import ask
 
 _ROW = re.compile(r"^  (\S+) +- ", re.MULTILINE)
+_REFUSED = re.compile(r"`-mcpu=(\S+)` is not valid")
 _NO_FLAGS: list[str] = []
 
 
@@ -75,6 +76,7 @@ class Llvm:
         if is_cpu := self._function("llvm_is_valid_cpu"):  # The help leaves out some aliases.
             hidden = [cpu for cpu in known["cpus"] if cpu not in cpus]
             cpus.update(ask(lambda: [c for c in hidden if is_cpu(c, f"{word}--")]).value or ())
+        cpus -= self._refused_aliases(word, cpus)
         new_cpus = {cpu: (cpu, _NO_FLAGS) for cpu in cpus.difference(known["cpus"])}
         nothing = [f"-{name}" for name in sorted(features)]
         new_features = {
@@ -90,6 +92,16 @@ class Llvm:
             "cpu_features": self._features_of(word, new_cpus),
             "implies": {name: sorted({*on} - {name, *floor}) for name, on in implied.items()},
         }
+
+    def _refused_aliases(self, word: str, cpus: set[str]) -> set[str]:
+        """LLVM has other names for some CPUs. Older TVMs build for a generic one in their place."""
+        own_names = self._function("llvm_get_cpu_archlist")
+
+        def try_each() -> None:
+            for alias in cpus.difference(map(str, own_names(self._target(word, "generic", [])))):
+                own_names(self._target(word, alias, []))
+
+        return set(_REFUSED.findall(ask(try_each).log)) - {"generic"} if own_names else set()
 
     def _features_of(
         self, word: str, queries: Mapping[str, tuple[str, list[str]]]
