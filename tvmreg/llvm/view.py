@@ -66,7 +66,7 @@ class Llvm:
         self.additions = additions
         self._families: dict[str, tables.Family] = {}
         self._triples = lru_cache(1024)(self._parse)
-        self._cpus = lru_cache(4096)(self._work_out)
+        self._cpus = lru_cache(512)(self._work_out)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Llvm, (self.additions,)

@@ -91,7 +91,7 @@ def _no_float_unit(context: CheckContext) -> None:
         context.warning(cause, path=path, hint=fix)
 
 
-@lru_cache(1024)
+@lru_cache(256)
 def _float_registers_missing(cpu: Cpu, float_abi: str | None, abi: str | None) -> str:
     """How to get them, if the system expects them and the code does without. Else empty."""
     family, on, triple = cpu.architecture.family, cpu.features, cpu.triple

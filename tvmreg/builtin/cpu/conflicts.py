@@ -73,7 +73,7 @@ def wrong_width(arch: Architecture, on: frozenset[str]) -> str | None:
     return "is 32-bit" if arch.bits == 64 and is_narrow else None
 
 
-@lru_cache(1024)
+@lru_cache(256)
 def _conflicts(arch: Architecture, on: frozenset[str]) -> tuple[str, ...]:
     found = [
         f"{name} takes a register that calls need"

@@ -43,7 +43,7 @@ def _unsafe_feature(context: CheckContext) -> None:
             context.warning(harm, path="mattr", hint="Remove that change from mattr.")
 
 
-@lru_cache(1024)
+@lru_cache(256)
 def _harms(cpu: Cpu) -> tuple[str, ...]:
     rules = {"x86": _x86, "aarch64": _aarch64, "arm": _arm, "riscv": _riscv}
     rule = rules.get(cpu.architecture.family)
