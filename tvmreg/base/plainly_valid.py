@@ -17,12 +17,11 @@ _TYPES = {
     dict: "object",
     type(None): "null",
 }
-_KEYWORDS = (
-    "$schema title description default definitions $ref type enum minimum maximum pattern "
-    "items required properties patternProperties additionalProperties"
-)
+_NOTES = ["$schema", "title", "description", "default", "definitions"]
+_ON_VALUES = ["$ref", "type", "enum", "minimum", "maximum", "pattern", "items"]
 _COMBINING = frozenset(["anyOf", "allOf", "if", "then", "else"])
-_UNDERSTOOD = _COMBINING.union(_KEYWORDS.split())
+_ON_TABLES = frozenset(["required", "properties", "patternProperties", "additionalProperties"])
+_UNDERSTOOD = _COMBINING.union(_ON_TABLES, _ON_VALUES, _NOTES)
 
 
 def is_plainly_valid(value: Any, schema: Schema | bool, root: Schema) -> bool:
@@ -42,7 +41,7 @@ def is_plainly_valid(value: Any, schema: Schema | bool, root: Schema) -> bool:
         return False
     if type(value) is str:
         return "pattern" not in schema or re.search(schema["pattern"], value) is not None
-    if type(value) is dict:
+    if type(value) is dict and not _ON_TABLES.isdisjoint(schema):
         return _is_valid_table(value, schema, root)
     if type(value) is list:
         return _are_valid(value, schema.get("items", True), root)
