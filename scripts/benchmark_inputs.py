@@ -6,6 +6,7 @@ import math
 import random
 import re
 import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -93,12 +94,15 @@ def _gpu(rng: random.Random) -> dict[str, Any]:
 def _different_targets(count: int) -> Iterator[dict[str, Any]]:
     """Every second one is a CPU. No two have the same hardware, the number of cores aside."""
     rng = random.Random(0)
-    seen: set[int] = set()
-    while len(seen) < count:
-        is_gpu = len(seen) % 2
+    seen = bytearray(2**20)  # A set would grow, and show in the children's peak memory.
+    made = 0
+    while made < count:
+        is_gpu = made % 2
         target = _gpu(rng) if is_gpu else _cpu(rng)
-        if (mark := hash(json.dumps(target))) not in seen:
-            seen.add(mark)
+        mark = zlib.crc32(json.dumps(target).encode()) % len(seen)
+        if not seen[mark]:
+            seen[mark] = True
+            made += 1
             yield target if is_gpu else {**target, "num-cores": rng.randint(1, 64)}
 
 
