@@ -79,6 +79,7 @@ GRAPH = {"name": "graph", "link-params": False}
 FLAGS = {
     "llvm -executor=aot": [{"name": "cpp"}, {"name": "aot", "link-params": True}],
     "c -system-lib=0": [{"name": "cpp"}, GRAPH],
+    "c -executor=vm": [{"name": "cpp"}, {"name": "vm", "exec-mode": "bytecode"}],
     "cuda --system-lib -host=llvm": [{"name": "cpp", "system-lib": True}, GRAPH],
     "c -executor=aot --interface-api": None,
 }

@@ -163,7 +163,7 @@ class BuildConfig(Value):
 
         if finding := obstacle(self):
             return [finding]
-        return verify_one(self, mod, artifact, on, inputs or {}, rtol, atol)
+        return verify_one(self, mod, artifact, on, {} if inputs is None else inputs, rtol, atol)
 
     def apply(self, mod: Any) -> Any:
         """A copy of the IRModule after each kind's RelayToTIR pass, with the attributes set.
