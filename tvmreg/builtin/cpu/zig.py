@@ -151,7 +151,9 @@ def _link(job: LinkJob) -> None:
         stand_ins = [os.path.join(job.scratch, name) for name in ("libm.so", "libc.so")]
         for path in stand_ins:
             run(*start, "-nostdlib", empty, f"-Wl,-soname,{os.path.basename(path)}", "-o", path)
-        libraries = ["-nostdlib", "-rtlib=compiler-rt", "-Wl,--no-as-needed", *stand_ins]
+        # 32-bit code needs zig's helpers for int64. They would replace Android's own expf too.
+        helpers = ["-rtlib=compiler-rt"] if cpu.architecture.bits == 32 else []
+        libraries = ["-nostdlib", *helpers, "-Wl,--no-as-needed", *stand_ins]
         system = [*libraries, *linking.ANDROID, *linking.ELF]
     else:
         system = ["-lm", *linking.ELF, *_library_folders(job, cpu)]
