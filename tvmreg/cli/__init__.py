@@ -18,6 +18,16 @@ from tvmreg.cli.commands import DEBUG, Commands
 def cli() -> None:
     """Check hardware targets for Apache TVM, and build models for them.
 
+    A target describes a CPU or a GPU. A SPEC is a target as you write it, such as the tag
+    nvidia/nvidia-a100 or 'llvm -mcpu=skylake'. A build file, tvmreg.toml, lists the targets that
+    you build for.
+
+    \b
+    To begin:
+      tvmreg list-tags raspberry              # Find a ready-made target.
+      tvmreg build model.onnx --target SPEC   # Make dist/default.so.
+      tvmreg verify model.onnx --target SPEC  # Check its numbers.
+
     \b
     Exit status: 0 fine, 1 bad config or failed check, 2 wrong usage, 130 interrupted.
     """

@@ -23,7 +23,10 @@ from tvmreg.shipping.selecting import best_in
 @click.argument("file", type=click.Path(readable=False))
 @json_option
 def inspect(file: str, as_json: bool) -> None:
-    """Show what a library or a tar was built from, and what it needs. It is never loaded."""
+    """Show what a library was built from, and what it needs.
+
+    FILE may also be a tar. Its code is never loaded.
+    """
     with output.failing_with_json(as_json, {"path": file}):
         artifact, manifest = read_with_manifest(catalog(), file)
     keys = ("manifest_version", "name", "fingerprint", "export", "versions", "tuning")
@@ -116,9 +119,13 @@ def _build_in(file: str | None, name: str | None) -> BuildConfig:
 @click.argument("device", required=False, shell_complete=completing("tag"))
 @json_option
 def select(folder: str, device: str | None, as_json: bool) -> None:
-    """Print the path of the most specialised artifact in DIR that runs on a device.
+    """Print the path of the best library in DIR for a device.
 
-    DEVICE is as for runs-on. If none runs, it exits 1 with each one's reason.
+    Of the artifacts that run on the device, it chooses the most specialised. If none runs, it gives
+    the reason for each, and exits 1.
+
+    DEVICE is a SPEC, a file from `detect --save`, or a copy of /proc/cpuinfo. By default it is this
+    machine.
     """
     with output.failing_with_json(as_json, {"path": None}):
         artifact = best_in(catalog(), folder, device)

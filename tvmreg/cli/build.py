@@ -70,7 +70,7 @@ _OPTIONS = (
         "--target",
         metavar="SPEC",
         shell_complete=completing("kind", "tag"),
-        help="Build for this, with no file.",
+        help="Build for this target, in place of a build file.",
     ),
     tvm_option,
     click.option(
@@ -83,7 +83,10 @@ _OPTIONS = (
     ),
     click.option("--out", metavar="DIR", default="dist", show_default=True, help="Where to write."),
     click.option(
-        "-j", "--jobs", type=click.IntRange(1), help="Builds at a time. By default, one a core."
+        "-j",
+        "--jobs",
+        type=click.IntRange(1),
+        help="How many builds run at once. By default, one per core.",
     ),
     click.option(
         "--force", is_flag=True, help="Build anew, and replace files that tvmreg did not write."
@@ -105,8 +108,11 @@ def build_options(command: F) -> F:
 def build(**options: "Unpack[BuildOptions]") -> None:
     """Compile and link a model for each build.
 
-    MODEL is FILE.onnx, FILE.json from tvm.ir.save_json, or FILE.py[:NAME]. With no build file and
-    no --target, it is built for this machine's architecture.
+    MODEL is FILE.onnx, FILE.json from tvm.ir.save_json, or FILE.py[:NAME], where NAME is an
+    IRModule or a function that returns one.
+
+    The builds are those of tvmreg.toml, in this folder or one above it. With no build file and no
+    --target, the model is built for this machine's architecture.
     """
     exit_for(run_builds(options), {"failed": "failed"}, options)
 
@@ -217,7 +223,10 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
 @click.option("-f", "--file", metavar="FILE", help="The same as FILE.")
 @json_option
 def list_builds(source: str | None, file: str | None, as_json: bool) -> None:
-    """List the builds of a build or lock file. With no FILE, it takes the nearest."""
+    """List the builds of a build or lock file.
+
+    Without FILE, it reads the nearest build file.
+    """
     chosen = from_file(Choices.of(catalog()), source or file or nearest_file(), ())
     builds = chosen.builds
     groups = [*(each.findings for each in builds.values()), *chosen.refused.values()]

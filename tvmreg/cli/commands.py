@@ -77,7 +77,7 @@ tvm_option = click.option(
     "--tvm",
     metavar="TVM",
     callback=_release,
-    help="A release such as 0.19, a profile, or installed.",
+    help='The TVM to write for: a release such as 0.19, the path of a profile, or "installed".',
 )
 
 

@@ -52,7 +52,11 @@ class _Function(About):
 @tvm_option
 @json_option
 def describe(name: str, tvm: str | None, as_json: bool) -> None:
-    """Show a kind, tag, runtime, executor, attribute or finding code."""
+    """Explain a kind, a tag, a finding's code or another name.
+
+    NAME may also be a runtime, an executor or an attribute. A finding's code is the word in
+    brackets in a message, such as unknown-cpu.
+    """
     tables = {role: names_of(catalog(), role) for role in _ROLES}
     if not any(name in table for table in tables.values()):
         name = only_match(name, {known for table in tables.values() for known in table}) or name

@@ -13,7 +13,7 @@ from tvmreg.shipping import devices
 @tvm_option
 @json_option
 def detect(save: str | None, tvm: str | None, as_json: bool) -> None:
-    """Print this machine's targets, one a line."""
+    """Print a target for this machine's CPU and for each GPU."""
     device = devices.this_machine(Context.of(catalog(), tvm, complete=True))
     output.findings(device.findings)
     if as_json:

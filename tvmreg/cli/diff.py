@@ -32,7 +32,8 @@ def diff(
 ) -> None:
     """Show what differs between two targets or builds.
 
-    A and B are each a SPEC or a file. The exit status is 0 whether or not they differ.
+    A and B are each a SPEC or a file. If both are builds, all their settings are compared.
+    Otherwise only the targets are. The exit status is 0 whether or not they differ.
     """
     if file:
         first, second = (read_target_or_build((), file, name, **choices) for name in (a, b))

@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 )
 @json_option
 def flags(tool: str, as_json: bool, **source: "Unpack[SpecOptions]") -> None:
-    """Print the flags that a compiler needs beside TVM, or a CMake toolchain file."""
+    """Print a target as flags for a C or CUDA compiler.
+
+    Use them to compile your own code for the same hardware as the model. With --for cmake, the
+    output is a toolchain file.
+    """
     found = toolchains.flags(catalog(), read_target(**source), tool)
     if as_json:
         output.as_json(found)

@@ -19,9 +19,10 @@ from tvmreg.tvms.profile import VERSION_KEY, Profile, as_text
 @click.option("--out", metavar="FILE", required=True, help="Where to write, as in fork.json.")
 @json_option
 def learn(python: str | None, module: str | None, out: str, as_json: bool) -> None:
-    """Write the profile of an installed TVM: its kinds, tags, CPUs and more.
+    """Record an installed TVM, such as a fork, in a profile.
 
-    Give the file's path wherever a release goes: to --tvm, or under the key tvm.
+    The profile lists the kinds, tags and CPUs of that TVM. To check targets against it, give its
+    path to --tvm, or under the key tvm in a build file.
     """
     with output.failing_with_json(as_json, {"file": None}):
         _refuse_to_lose(out)

@@ -87,7 +87,10 @@ list_executors = _list_components("executor")
 @tvm_option
 @json_option
 def list_tags(words: tuple[str, ...], tvm: str | None, as_json: bool) -> None:
-    """List the tags, or those that have all WORDS in their name, kind or hardware."""
+    """List the tags, which are ready-made targets.
+
+    With WORDS, it lists only the tags that have each word in their name, kind or hardware.
+    """
     context = Context.of(catalog(), tvm)
     wanted = [_bare(word) for word in " ".join(words).split()]
     rows = [descriptions.of_tag(context, tag) for _, tag in sorted(context.tags.items())]

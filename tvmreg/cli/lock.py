@@ -25,9 +25,9 @@ from tvmreg.model.build_config import BuildConfig
 @click.option("--check", is_flag=True, help="Write nothing, and fail if a value has drifted.")
 @json_option
 def lock(source: str | None, file: str | None, check: bool, as_json: bool) -> None:
-    """Pin the resolved builds in tvmreg.lock, beside the build file.
+    """Pin the resolved builds in a lock file.
 
-    With no FILE, it takes the nearest build file.
+    It writes tvmreg.lock beside the build file. Without FILE, it reads the nearest build file.
     """
     source = source or file or nearest_file()
     if source.lower().endswith(".lock"):

@@ -17,9 +17,10 @@ from tvmreg.resolving.context import Context
 @click.option("--write", is_flag=True, help="Apply the changes.")
 @json_option
 def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
-    """Rewrite old target strings and constructors in Python and notebooks, as a diff.
+    """Rewrite old targets in Python files and notebooks.
 
-    It reports what it cannot convert with certainty, and exits 1 while anything is left to do.
+    It prints the changes as a diff, and makes them only with --write. It reports what it cannot
+    convert with certainty, and exits 1 while anything is left to do.
     """
     files = source_files(paths)
     migrator = Migrator(Converter(Context.of(catalog())), files.names)

@@ -25,7 +25,7 @@ _FILES = {
 def new_plugin(name: str, as_json: bool) -> None:
     """Write a working plugin project into ./NAME.
 
-    Its kind is NAME, less any tvmreg- prefix, with _ for each dash.
+    The project declares one kind, which is named after it: tvmreg-acme-npu declares acme_npu.
     """
     if not re.fullmatch(r"[A-Za-z]([A-Za-z0-9._-]{0,60}[A-Za-z0-9])?", name):
         raise click.BadParameter("use letters, digits and dashes, as in tvmreg-acme-npu.")

@@ -24,15 +24,16 @@ if TYPE_CHECKING:
 
 @click.command(cls=SpecCommand)
 @spec_options
-@click.option("--lower", is_flag=True, help="Give a target that stock TVM knows.")
+@click.option("--lower", is_flag=True, help="Print the target that stock TVM builds in its place.")
 @click.option(
     "--format", "syntax", type=click.Choice(["json", "toml", "yaml", "string"]), default="json"
 )
 @json_option
 def resolve(lower: bool, syntax: str, as_json: bool, **source: "Unpack[SpecOptions]") -> None:
-    """Print a target's canonical config.
+    """Check a target, and print it with all its values.
 
-    SPEC is a kind, a tag, JSON, an option string, or - for standard input.
+    SPEC is a kind, a tag, JSON, an option string such as llvm -mcpu=skylake, or - for standard
+    input.
     """
     target = read_target(**source)
     if lower:

@@ -27,10 +27,11 @@ def _read(text: str) -> signatures.StructInfo:
 def signature(
     function: str, args: tuple[str, ...], ty_args: tuple[str, ...], lenient: bool, as_json: bool
 ) -> None:
-    """Show a signature, or derive the result of a call with ARGs.
+    """Show a function's signature, or check a call of it.
 
-    \b
-    An ARG looks like 'Tensor((2, 3), "float32")'.
+    Give the name of a function that a plugin declares, or a signature as text. Each ARG is the type
+    of an argument, such as 'Tensor((2, 3), "float32")'. With ARGs, it prints the type of the
+    result.
     """
     declared = catalog().functions
     info: signatures.StructInfo

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, type=click.Path(readable=False))
 @strict_option
 @format_option
-@click.option("--skip-foreign", is_flag=True, help="Pass a pyproject.toml without [tool.tvmreg].")
-@click.option("--for", "purpose", type=click.Choice(["tuning"]), help="Also say what that needs.")
+@click.option("--skip-foreign", is_flag=True, help="Skip a pyproject.toml without [tool.tvmreg].")
+@click.option(
+    "--for", "purpose", type=click.Choice(["tuning"]), help="Also report what tuning would miss."
+)
 @resolving_options
 @json_option
 def validate(
@@ -34,7 +36,7 @@ def validate(
 ) -> None:
     """Report every mistake in build, lock and target files.
 
-    With no FILES, it takes the nearest build file. A .jsonl file has one target a line.
+    Without FILES, it reads the nearest build file. A .jsonl file has one target on each line.
     """
     choices = choices_from(options, tuning=purpose == "tuning")
 

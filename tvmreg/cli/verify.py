@@ -33,7 +33,10 @@ def _inputs(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> 
 @click.command(cls=Command)
 @build_options
 @click.option(
-    "--on", metavar="DEVICE", shell_complete=completing("tag"), help="Run it as this device would."
+    "--on",
+    metavar="DEVICE",
+    shell_complete=completing("tag"),
+    help="Run the library as this device would.",
 )
 @click.option(
     "--input",
@@ -41,11 +44,13 @@ def _inputs(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> 
     metavar="NAME=FILE.npy",
     multiple=True,
     callback=_inputs,
-    help="An input, in place of a seeded one. May be repeated.",
+    help="Use this input, and not a generated one. May be repeated.",
 )
-@click.option("--rtol", type=float, help="The relative tolerance. By default, the data type's.")
 @click.option(
-    "--atol", type=float, help="The absolute tolerance. By default, it follows the values."
+    "--rtol", type=float, help="The relative tolerance. By default, it depends on the data type."
+)
+@click.option(
+    "--atol", type=float, help="The absolute tolerance. By default, it scales with the values."
 )
 @click.option("--strict", is_flag=True, help="Also fail if a build could not be run.")
 def verify(
@@ -56,10 +61,12 @@ def verify(
     strict: bool,
     **options: "Unpack[BuildOptions]",
 ) -> None:
-    """Prove that each build of a model gives the right numbers.
+    """Check that each build of a model gives the right numbers.
 
-    It builds what is missing, runs each library here or under an emulator, and compares each
-    kernel with a reference. MODEL is as for build. DEVICE is as for runs-on.
+    It builds what is missing, runs each library on this machine or under an emulator, and compares
+    each kernel with a plain build of the model.
+
+    `tvmreg build --help` explains MODEL, and `tvmreg runs-on --help` explains DEVICE.
     """
     from tvmreg.shipping.verifiable import where_possible
     from tvmreg.shipping.verifying.entries import Wishes, verify_tasks
