@@ -39,7 +39,7 @@ V = TypeVar("V", Target, Runtime, Executor, BuildConfig)
 
 
 class Registry:
-    """The built-ins and some plugins: the given modules or objects, else the installed ones."""
+    """The built-ins with the given plugin modules or objects, or by default the installed ones."""
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
         own = Plugin(BUILTIN, __version__, definitions=collect_own(builtin.modules()))
@@ -98,7 +98,7 @@ class Registry:
         complete: bool = False,
         ignore: Iterable[str] = (),
     ) -> list[Finding]:
-        """The findings that `target` would raise or warn of. Bad input raises nothing here."""
+        """Return the findings that `target` would give. Bad input raises no exception."""
         try:
             context = Context.of(self.catalog, tvm, checks, ignore, complete)
             return list(whole_target(context, spec, host).findings)
@@ -165,9 +165,10 @@ class Registry:
         return Builds(builds)
 
     def flags(self, target: Spec | BuildConfig, tool: str) -> list[str]:
-        """A tool's arguments for a target, unquoted; for cmake, the lines of a toolchain file.
+        """Return a tool's arguments for a target, without quoting.
 
-        Raises ConfigError if the tool cannot express the target.
+        For cmake they are the lines of a toolchain file. Raises ConfigError if the tool cannot
+        express the target.
         """
         from tvmreg.resolving import toolchains
 
@@ -187,9 +188,10 @@ class Registry:
     def check_module(
         self, mod: Any, build: BuildConfig | None = None, *, ignore: Iterable[str] = ()
     ) -> list[Finding]:
-        """The findings on a real IRModule's attributes, and on its calls of declared functions.
+        """Check an IRModule's attributes and its calls of declared functions.
 
-        With a build, also on its signatures, and on functions that it does not provide.
+        With a build, it also checks the signatures that the build states, and that the build
+        provides each function that is called.
         """
         from tvmreg.builds.module_checks import check_module
 

@@ -39,10 +39,13 @@ def check_plugin(
 ) -> None:
     """Raise AssertionError with all that is wrong with a plugin.
 
-    `plugin` is its module or object, with those that it builds on in `requires`; or it is the
-    name of an installed one. Its tags and `examples` must resolve. They are tried, and so is
-    each option at its choices and bounds, for canonicalizers that are idempotent and
-    deterministic and for lowerings that resolve. Schemas must be valid and options documented.
+    `plugin` is a module, an object, or the name of an installed plugin. For a module or an object,
+    `requires` has the plugins that it builds on.
+
+    The plugin's tags and the `examples` must resolve, its schemas must be valid, and its options
+    must be documented. Its canonicalizers must be idempotent and deterministic, and its lowerings
+    must resolve. Both are tried on the tags, on the examples, and on each option's choices and
+    bounds.
     """
     if isinstance(plugin, str):
         catalog = Registry().catalog

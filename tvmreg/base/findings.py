@@ -14,7 +14,7 @@ Severity = Literal["error", "warning", "note"]
 
 @dataclass(frozen=True)
 class Finding:
-    """One remark on a config. `path` is empty when it is about the whole."""
+    """An error, a warning or a note. `path` is empty if it is about the whole config."""
 
     code: str
     severity: Severity

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 
 class Kernel(NamedTuple):
-    """The `dtypes` of its tensors, and the most `threads` in one of its blocks, or 0 if unbound."""
+    """A function of a model, with the `dtypes` of its tensors.
+
+    `threads` is the most threads in one of its blocks, or 0 if it binds none.
+    """
 
     name: str
     dtypes: frozenset[str]

@@ -43,7 +43,7 @@ def _spell(value: object, depth: int) -> str:
 
 
 def series(words: Iterable[str], last: str = "or") -> str:
-    """`a, b or c`."""
+    """The words as a series, such as `a, b or c`. `last` stands before the last one."""
     *rest, final = list(words) or [""]
     return f"{', '.join(rest)} {last} {final}" if rest else final
 
@@ -58,7 +58,7 @@ def fold(name: str) -> str:
 
 
 def only_match(word: str, names: Iterable[str]) -> str | None:
-    """The one name that differs from `word` in spelling alone."""
+    """The one name that differs from `word` only in case, padding, or `_` for `-`; else None."""
     matches = _by_folded(tuple(names)).get(fold(word), [])
     return matches[0] if len(matches) == 1 else None
 
@@ -113,7 +113,7 @@ def one_of(word: str, names: Collection[str], holder: str) -> str:
 
 
 def typo_of(word: str, names: Iterable[str]) -> str | None:
-    """The name that `word` is so near to that it can hardly be a name of its own."""
+    """The name that `word` is almost surely a typo of, or None."""
     from difflib import get_close_matches
 
     folded = {fold(name): name for name in names}

@@ -60,7 +60,10 @@ def flags_in(mattr: Iterable[str]) -> list[str]:
 
 
 class Llvm:
-    """A family is one backend, such as `x86`, `aarch64`, `arm`, `riscv` or `amdgcn`."""
+    """The triples, CPUs and features that an LLVM knows.
+
+    A family is one backend, such as `x86`, `aarch64`, `arm`, `riscv` or `amdgcn`.
+    """
 
     def __init__(self, additions: Additions) -> None:
         self.additions = additions

@@ -113,7 +113,7 @@ class Target(Value):
         return config
 
     def lower(self) -> "Target":
-        """This target in the kinds and options of stock TVM, the rest as `feature.*` values."""
+        """This target as stock TVM takes it. Options that TVM lacks become `feature.*` values."""
         return _lower(self, lambda kind: kind.stock_options)
 
     def to_tvm(self) -> Any:

@@ -22,7 +22,7 @@ class Value(Exportable):
 
     @cached_property
     def fingerprint(self) -> str:
-        """The hex SHA-256 of the export as compact JSON with sorted keys, less every `tag`."""
+        """The hex SHA-256 of the export as compact JSON, with sorted keys and no `tag`."""
         return fingerprint(self.export())
 
     def __eq__(self, other: object) -> bool:

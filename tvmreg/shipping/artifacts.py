@@ -26,10 +26,10 @@ _NOTES_END = 2**22
 
 @dataclass(frozen=True)
 class Artifact:
-    """A library or an archive. Without a manifest, `build` is None.
+    """A library or an archive, as `tvmreg.artifact` reads it.
 
-    `needs` then has what the file itself tells, with None for what is unknown. An error among the
-    `findings` says that the file is damaged.
+    If the file has no manifest, `build` is None, and `needs` has only what the file itself shows,
+    with None for what is unknown. An error among the `findings` means that the file is damaged.
     """
 
     path: str
@@ -39,7 +39,10 @@ class Artifact:
 
 
 def artifact(path: str | os.PathLike[str]) -> Artifact:
-    """Read what a file needs. Its code is never loaded. Raises ConfigError."""
+    """Read what a library or an archive was built from, and what it needs.
+
+    Its code is never loaded. Raises ConfigError.
+    """
     return read_artifact(default().catalog, os.fsdecode(path))
 
 

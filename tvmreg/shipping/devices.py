@@ -33,7 +33,7 @@ class Processor(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
-    """A machine's processors. `findings` say why a detector found nothing."""
+    """A machine's CPU and accelerators. If a detector found nothing, `findings` says why."""
 
     processors: tuple[Processor, ...]
     # The kinds that were looked for. None stands for all.
@@ -48,9 +48,10 @@ class Device:
 
 
 def device(device: object = None) -> Device:
-    """This machine; or a spec, a file from `detect --save`, or a copy of /proc/cpuinfo.
+    """Describe a device, for `runs_on` and `select`. Raises ConfigError.
 
-    Raises ConfigError.
+    `device` is a spec, the path of a file from `detect --save`, or the path of a copy of
+    /proc/cpuinfo. By default it is this machine.
     """
     return read_device(default().catalog, device)
 

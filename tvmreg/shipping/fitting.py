@@ -69,9 +69,10 @@ class Code(NamedTuple):
 
 
 def runs_on(what: object, device: object = None) -> Verdict:
-    """Whether an artifact, its path, a build or a spec runs on a device. Raises ConfigError.
+    """Say whether code runs on a device. Raises ConfigError for bad input.
 
-    `device` is what `tvmreg.device` takes, or a Device. By default it is this machine.
+    `what` is an Artifact or its path, a build, or a spec. `device` is a Device, or anything that
+    `tvmreg.device` takes. By default it is this machine.
     """
     catalog = default().catalog
     code = code_in(catalog, what)

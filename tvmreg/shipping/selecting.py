@@ -12,9 +12,10 @@ from tvmreg.shipping.artifacts import SUFFIXES, Artifact, read_with_manifest
 
 
 def select(folder: str | os.PathLike[str], device: object = None) -> Artifact:
-    """The most specialised artifact of a folder that runs on a device, by default this machine.
+    """Return the most specialised artifact in a folder that runs on a device.
 
-    Raises ConfigError, with each one's reason, if none does.
+    By default the device is this machine. If no artifact runs on it, this raises ConfigError with
+    the reason for each.
     """
     return best_in(default().catalog, os.fsdecode(folder), device)
 

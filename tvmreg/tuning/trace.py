@@ -53,9 +53,9 @@ class Trace:
         return [kind.as_python(i.row, decision) for kind, i, decision in self._each_step()]
 
     def simplified(self, remove_postproc: bool = False) -> "Trace":
-        """Without the pure instructions whose outputs nothing uses, and numbered anew.
+        """A copy without the pure instructions whose outputs are unused, with variables renumbered.
 
-        `remove_postproc` first cuts it at EnterPostproc.
+        With `remove_postproc`, the trace is first cut at EnterPostproc.
         """
         steps = []
         for step in self._each_step():

@@ -14,9 +14,9 @@ Scope = Literal["function", "module", "kind"]
 class AttributeDef(Definition):
     """Declares an attribute, with the types and traits of an option but no default.
 
-    The type `object` takes any value. `refused` gives the reason why a build may not set it.
-    A `unique` one differs between any two functions. One that `is_signature` holds what its
-    function must take and return: that is checked against the module, and not set on it.
+    The type `object` takes any value. `refused` gives the reason why a build may not set the
+    attribute. With `unique`, no two functions may have the same value. With `is_signature`, the
+    value is the function's signature, which is checked against the module and not set on it.
     """
 
     role = "attribute"

@@ -147,11 +147,11 @@ class ModelContext(Reporter):
 
 
 class CheckDef(Definition):
-    """Declares a rule on builds, or on targets or models of `kinds`. Its name is its code.
+    """Declares a rule on targets, builds or models. Its name is the code of its findings.
 
-    One with `options` runs only when one of them is set, and one with a `purpose` only when the
-    user asks for that.
-    `doc` defaults to the function's docstring, and should say what is wrong and how to fix it.
+    With `kinds`, the rule runs only for those kinds. With `options`, it runs only when one of them
+    is set. With a `purpose`, it runs only when the user asks for that purpose. `doc` defaults to
+    the function's docstring, and should say what is wrong and how to fix it.
     """
 
     role = "check"

@@ -81,10 +81,11 @@ class OptionsDef(Definition):
     def set_canonicalizer(
         self, canonicalizer: Canonicalizer, *, since: str | None = None, with_llvm: bool = False
     ) -> "Self":
-        """Set the function from a valid config to its canonical form. ValueError refuses one.
+        """Set the function that gets a valid config and returns its canonical form.
 
-        With `since`, it replaces an earlier one from that release on. With `with_llvm`, it also
-        gets the keyword `llvm`: the LLVM of the TVM that is written for, without plugins' CPUs.
+        The function raises ValueError to refuse the config. With `since`, it replaces an earlier
+        canonicalizer from that release on. With `with_llvm`, it also gets the keyword `llvm`, which
+        is the chosen TVM's LLVM without the plugins' CPUs.
         """
         checked = function(canonicalizer, "a canonicalizer")
         self.canonicalizers[Span.declared(since, None).since] = checked

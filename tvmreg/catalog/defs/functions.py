@@ -7,12 +7,13 @@ from tvmreg.catalog.defs.definition import Definition, function
 
 
 class FunctionDef(Definition):
-    """Declares a function. A build has it if it has one of `kinds` or `runtimes`, or none is given.
+    """Declares a function that a runtime or a library provides, so that calls of it are checked.
 
-    `signature` is text, the JSON form or a FuncStructInfo, and is read on first use. With
-    `calling_conv="dps"` the caller allocates the result, and passes it after the arguments.
-    `derive` is the rule that the signature's `derive_func` names: from the infos of the arguments
-    and of the ty_args to the result's.
+    A build provides the function if the build has one of `kinds` or `runtimes`. If neither is
+    given, every build does. `signature` is text, the JSON form or a FuncStructInfo, and is read on
+    first use. With `calling_conv="dps"` the caller allocates the result, and passes it after the
+    arguments. `derive` is the rule that the signature's `derive_func` names. It gets the infos of
+    the arguments and of the ty_args, and returns the result's info.
     """
 
     role = "function"

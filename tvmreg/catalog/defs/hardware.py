@@ -24,7 +24,10 @@ class ArchitectureDef(Definition):
 
 
 class CpuDef(Definition):
-    """Declares a CPU that a fork of LLVM has: `like` LLVM's or a plugin's, with more `features`."""
+    """Declares a CPU that a fork of LLVM has.
+
+    It has the features of the CPU that it is `like`, and its own `features`.
+    """
 
     role = "CPU"
 
@@ -63,10 +66,12 @@ def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
 class DetectorDef(Definition):
     """Declares how to find this machine's devices of the kind `name`.
 
-    The function returns each device's options. A key such as `fact.driver` holds what is no
-    option. It raises FileNotFoundError if its tool is absent, and ValueError if that fails.
-    `read` does the same for the text of a file that a user copied from a device, and finds no
-    device in a text that it does not know.
+    `detect` returns a table of options for each device. Anything that is not an option goes under a
+    key such as `fact.driver`. It raises FileNotFoundError if its tool is absent, and ValueError if
+    the tool fails.
+
+    `read` does the same for the text of a file that a user copied from a device. It returns no
+    tables for a text that it does not recognise.
     """
 
     role = "detector"
@@ -85,11 +90,14 @@ class DetectorDef(Definition):
 
 
 class ToolchainDef(Definition):
-    """Declares a tool for `flags`. The function raises ValueError for a target it can't express.
+    """Declares a tool for `tvmreg flags`.
 
-    It returns the tool's arguments, unquoted; or with `file=True`, the lines of a file. With
-    `extends=True` it changes another plugin's tool: it gets the target and the arguments so far,
-    and with `options` only for a target that sets one of them.
+    The function `flags` gets a target, and returns the tool's arguments without quoting. With
+    `file=True` it returns the lines of a file. It raises ValueError for a target that the tool
+    cannot express.
+
+    With `extends=True` it changes another plugin's tool, and gets the target and the arguments so
+    far. If `options` is given too, it runs only for a target that sets one of them.
     """
 
     role = "toolchain"

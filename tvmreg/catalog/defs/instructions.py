@@ -91,10 +91,10 @@ class InstructionKindDef(Definition):
     ) -> "Self":
         """Say what a TVM release changed, so that older traces are brought up to date.
 
-        `upgrade` takes and returns the JSON of the inputs and attrs. It leaves a newer form alone,
-        and raises ValueError where there is no way. `warning` is for databases of older releases.
-        A development build may have the change already: there `looks_new` gets the inputs and
-        attrs, and can spare the warning.
+        `upgrade` takes and returns the JSON of the inputs and attrs. It must leave a newer form
+        alone, and raises ValueError if it cannot convert them. `warning` is shown for databases of
+        older releases. A development build of TVM may already have the change. For its databases,
+        `looks_new` gets the inputs and attrs, and returns true to leave the warning out.
         """
         upgrade = None if upgrade is None else function(upgrade, "an upgrade")
         if not isinstance(renamed_from, str | None):

@@ -65,10 +65,11 @@ def _common_options() -> dict[str, Option]:
 
 
 class TargetKindDef(OptionsDef):
-    """Declares a target kind. The definition that sets the device type owns it; others extend it.
+    """Declares a target kind, or more options for a kind that another plugin owns.
 
-    `stock=True` says that TVM itself has the kind in these releases, so it needs no lowering.
-    With `like`, it owns its name, and starts from all that the other kind has.
+    A definition owns its kind if it sets the device type, or if it starts from another kind with
+    `like`. `stock=True` says that TVM itself has the kind in these releases, so it needs no
+    lowering.
     """
 
     role = "kind"
@@ -146,10 +147,11 @@ class TagDef(Definition):
 
 
 class HintDef(Definition):
-    """Advice for an unknown name: a kind or tag, or with `kind` an option of that kind.
+    """Declares advice for a kind or a tag that does not exist, or with `kind` for an option.
 
-    The name may hold `*`. For an option, `text` may be a function from the written value to the
-    advice, or to nothing. That is also asked about a value that a known option refuses.
+    The name may hold the wildcard `*`. For an option, `text` may be a function that gets the
+    written value and returns the advice or None. The function is also called when a known option
+    refuses a value.
     """
 
     role = "hint"

@@ -12,10 +12,10 @@ NO, LACKS, UNKNOWN = "does-not-run", "device-lacks", "cannot-tell"
 
 
 class RunsOnContext:
-    """What a rule on what runs where receives: code on one side, and a `device` on the other.
+    """What the function of a RunsOnDef receives: code on one side, and a `device` on the other.
 
-    `target` is what the code is built for, or None for a file that tvmreg did not build. `needs`
-    are an artifact's, and are empty for a spec. `facts` are what a detector found beside the
+    `target` is what the code is built for, or None for a file that tvmreg did not build. `needs` is
+    what an artifact needs, and is empty for a spec. `facts` is what a detector found beside the
     device's options.
     """
 
@@ -38,7 +38,7 @@ class RunsOnContext:
         self._report.add("error", NO, (), _text(message), _text(hint))
 
     def lacks(self, message: str, *, hint: str = "") -> None:
-        """A no, for code that would load but may fail later. `verify --on` still tries it."""
+        """Answer no, for code that would load but may fail later. `verify --on` still tries it."""
         self._report.add("error", LACKS, (), _text(message), _text(hint))
 
     def unknown(self, message: str, *, hint: str = "") -> None:
@@ -46,7 +46,7 @@ class RunsOnContext:
         self._report.add("warning", UNKNOWN, (), _text(message), _text(hint))
 
     def note(self, message: str, *, hint: str = "") -> None:
-        """One side leaves a fact about software unstated. The answer stands."""
+        """The code or the device leaves a fact about software unstated. The answer stays."""
         self._report.add("note", "not-stated", (), _text(message), _text(hint))
 
 
@@ -57,8 +57,8 @@ def _text(given: str) -> str:
 class RunsOnDef(Definition):
     """Declares whether code of the kind `name` runs on a device of one of the kinds `on`.
 
-    `compare` may return a number that grows as the code makes more use of the device. By that
-    `select` ranks artifacts. One below zero makes the artifact a last resort.
+    `compare` may return a number that grows as the code makes more use of the device. `select`
+    ranks artifacts by that number, and takes one with a negative number only as a last resort.
     """
 
     role = "runs-on rule"
@@ -95,10 +95,10 @@ class RunJob(NamedTuple):
 
 
 class Emulation(NamedTuple):
-    """A `command` that runs the program with the library's path as its argument.
+    """How to run a RunJob: `command` starts its program, with the library's path as argument.
 
-    `name` says what it runs on. Of the device's instructions it may lack those in `lacks`, and
-    it has those in `extra` too.
+    `name` says what it runs on, for messages. `lacks` lists the instructions that the device has
+    and the emulator may not. `extra` lists those that the emulator has and the device does not.
     """
 
     command: Sequence[str]
@@ -110,8 +110,8 @@ class Emulation(NamedTuple):
 class EmulatorDef(Definition):
     """Declares an emulator, a simulator or a real board for `verify`.
 
-    `prepare` returns None for a job that is none of its own. It raises FileNotFoundError if a tool
-    is absent, and ValueError if it cannot run the job.
+    `prepare` returns None to leave a job to the other emulators. It raises FileNotFoundError if a
+    tool is absent, and ValueError if it cannot run the job.
     """
 
     role = "emulator"

@@ -11,10 +11,11 @@ from tvmreg.model.target import Target
 class Plan(NamedTuple):
     """What a backend says of a target before anything is compiled.
 
-    `needs` go into the manifest, and so do the `tools`, each name with its version. The rest is
-    for a host: its `triple`, LLVM IR for `helpers` that its code calls, and, if its code cannot be
-    linked here, how the user is to `finish` the archive. If TVM cannot take the target as a host,
-    `stand_in` is the config that it gets in its place.
+    `needs` and `tools` go into the manifest. `tools` has the version of each tool, by its name.
+
+    The other fields are for a host. `triple` is the triple of its code, and `helpers` is LLVM IR of
+    functions that the code calls. If the code cannot be linked here, `finish` tells the user how to
+    finish the archive. If TVM cannot take the target as a host, it gets the config `stand_in`.
     """
 
     needs: Mapping[str, Any] = FrozenMap({})
@@ -38,10 +39,12 @@ class DeviceSource(NamedTuple):
 class BackendDef(Definition):
     """Declares how the code of the kind `name` is shipped.
 
-    `plan` raises FileNotFoundError if a tool is absent, and ValueError if it cannot build the
-    target. Where TVM leaves a device's kernels as source, `compile` gives the name of a format
-    and their machine code. It gets the flags of the tool `toolchain`. `inspect` gives the needs of
-    such a module's saved bytes, for a library without a manifest.
+    `plan` is asked before anything is compiled. It raises FileNotFoundError if a tool is absent,
+    and ValueError if it cannot build the target.
+
+    `compile` is for kernels that TVM leaves as source. It gets them with the flags of the tool
+    `toolchain`, and returns the name of a format and the machine code. `inspect` gets the saved
+    bytes of such kernels from a library without a manifest, and returns what they need.
     """
 
     role = "backend"
