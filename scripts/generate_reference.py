@@ -3,13 +3,16 @@
 import ast
 import enum
 import inspect
+import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import tvmreg
 from tvmreg import Registry, TargetKindDef
 from tvmreg.base.releases import NEWEST
 from tvmreg.catalog import hookspecs
@@ -48,6 +51,32 @@ INTERNAL = {
 }
 # Users get these from tvmreg and never make them, so their constructors are not public.
 MADE_BY_TVMREG = {"BuildContext", "CheckContext", "Llvm", "ModelContext", "RunsOnContext", "Trace"}
+# Plugins make these, so the reference shows the defaults of their fields.
+MADE_BY_PLUGINS = {"Emulation", "Finding", "Plan"}
+# Signatures use these names, which cannot be imported. Each has the module that defines it.
+ALIASES = {
+    "Answer": "shipping.fitting",
+    "Canonicalizer": "catalog.defs.definition",
+    "Config": "base.data",
+    "OfInstruction": "catalog.defs.instructions",
+    "Scope": "catalog.defs.attributes",
+    "Severity": "base.findings",
+    "Sizes": "signatures.infos",
+    "Spec": "catalog.defs.kinds",
+    "Steps": "base.paths",
+    "TvmChoice": "registry",
+    "Upgrade": "catalog.defs.instructions",
+}
+# The same for names whose definitions say little, each with what it stands for.
+DESCRIBED = {
+    "Dimension": "an int, or [an expression](../signatures.md#infos) whose `str` is its text",
+    "Features": "a mapping whose values can be read as attributes too",
+    "Origin": "a value's [`source` and `name`](../targets.md#the-value)",
+    "Plugin": "a plugin's `name`, `version`, `entry_point`, `status` and `error`",
+    "Processor": "a CPU's or an accelerator's `target` and `facts`",
+    "Traits": "the [keywords of an option](../declaring-kinds.md#options)",
+    "UNSET": "no default",
+}
 # These are neither classes nor functions, so they have no docstring of their own.
 VALUES = {
     "__version__": "The version of tvmreg, as text.",
@@ -90,20 +119,25 @@ def _kinds() -> Iterator[str]:
 
 
 def _codes() -> Iterator[str]:
-    rules = {code: check.definition for code, check in CATALOG.checks_by_code.items()}
+    # Several rules may share a code, each for its own kinds.
+    rules: dict[str, set[str]] = defaultdict(set)
+    for check in CATALOG.checks:
+        rule = check.definition
+        on = ["builds"] if rule.scope == "build" else rule.kinds or ["all kinds"]
+        rules[rule.name].update(on)
+    rules.update({code: {"all kinds"} for code, on in rules.items() if "all kinds" in on})
     codes = sorted(CATALOG.codes().items())
+    yield "A finding's code is the word in brackets in its message. Look it up here."
     yield "## Rules"
-    yield "`ignore` turns one of these off, and `checks=False` all."
-    applies = {
-        code: "builds" if rule.scope == "build" else ", ".join(sorted(rule.kinds or ["all kinds"]))
-        for code, rule in rules.items()
-    }
-    yield _table(["code", "on", "meaning"], ((c, applies[c], d) for c, d in codes if c in rules))
+    yield "To turn one rule off, give its code to `ignore`. `checks=False` turns them all off."
+    rows = ((code, ", ".join(sorted(rules[code])), doc) for code, doc in codes if code in rules)
+    yield _table(["code", "on", "meaning"], rows)
     yield "## Other findings"
     yield "`ignore` silences these where they are warnings or notes."
     yield _table(["code", "meaning"], (row for row in codes if row[0] not in rules))
 
 
+@cache
 def _definition(thing: Any) -> Any:
     """A function or class as its source has it. Python's own text for types varies by version."""
     return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
@@ -112,10 +146,20 @@ def _definition(thing: Any) -> Any:
 def _signature(name: str, function: Any) -> str:
     node = _definition(function)
     node.args.args = [each for each in node.args.args if each.arg not in ("self", "cls")]
-    text = f"{name}({ast.unparse(node.args)})"
+    for argument in ast.walk(node.args):
+        if isinstance(argument, ast.arg) and argument.annotation:
+            argument.annotation = ast.Name(_type(argument.annotation))
+    text = f"{name}({ast.unparse(node.args).replace('=', ' = ')})"
     if node.returns and node.name != "__init__":
-        text += f" -> {ast.unparse(node.returns)}"
+        text += f" -> {_type(node.returns)}"
     return text
+
+
+def _type(node: ast.expr) -> str:
+    """An annotation, without the quotes that only put off evaluating it."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return ast.unparse(node)
 
 
 def _doc(thing: Any) -> str:
@@ -134,13 +178,15 @@ def members(cls: type) -> dict[str, tuple[str, str]]:
         hidden |= INTERNAL.get(owner.__name__, set())
         for node in _definition(owner).body:
             if isinstance(node, ast.AnnAssign):
-                found[ast.unparse(node.target)] = (_field(node), "")
+                found[ast.unparse(node.target)] = (_field(node, cls), "")
+        if cls.__name__.endswith("Context"):
+            found.update((name, (name, "")) for name in _assigned_by_constructor(owner))
         for name, value in vars(owner).items():
             if name.startswith("_"):
                 continue
             if isinstance(value, property | cached_property):
                 getter = value.fget if isinstance(value, property) else value.func
-                returned = ast.unparse(_definition(getter).returns)
+                returned = _type(_definition(getter).returns)
                 found[name] = (f"{name}: {returned}", _doc(value))
             elif inspect.isfunction(value) or isinstance(value, classmethod | staticmethod):
                 method = getattr(owner, name)
@@ -148,8 +194,28 @@ def members(cls: type) -> dict[str, tuple[str, str]]:
     return {name: row for name, row in found.items() if name not in hidden and name[0] != "_"}
 
 
-def _field(node: ast.AnnAssign) -> str:
-    return f"{ast.unparse(node.target)}: {ast.unparse(node.annotation)}"
+def _assigned_by_constructor(cls: type) -> Iterator[str]:
+    for node in ast.walk(_definition(inspect.getattr_static(cls, "__init__"))):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield node.attr
+
+
+def _field(node: ast.AnnAssign, cls: type) -> str:
+    text = f"{ast.unparse(node.target)}: {_type(node.annotation)}"
+    if node.value and cls.__name__ in MADE_BY_PLUGINS:
+        text += " = " + ast.unparse(node.value).replace("FrozenMap({})", "{}")
+    return text
+
+
+def _aliases() -> Iterator[str]:
+    meanings = dict(DESCRIBED)
+    for name, module in ALIASES.items():
+        source = inspect.getsource(import_module(f"tvmreg.{module}"))
+        (value,) = re.findall(rf"(?m)^{name} = (.*)", source)
+        meanings[name] = f"`{value}`"
+    yield "## Other names in the signatures"
+    yield "These stand for types. They cannot be imported from a public module."
+    yield _table(["name", "stands for"], sorted(meanings.items()))
 
 
 def _class(name: str, cls: type) -> Iterator[str]:
@@ -164,8 +230,12 @@ def _class(name: str, cls: type) -> Iterator[str]:
         yield f"`{_signature(name, constructor)}`"
     yield _doc(cls)
     items = []
-    for written, doc in members(cls).values():
-        sentences = " ".join(doc.split())
+    # Values come before methods.
+    for written, doc in sorted(
+        members(cls).values(), key=lambda row: bool(re.match(r"\w+\(", row[0]))
+    ):
+        is_repeat = cls is Registry and written.partition("(")[0] in tvmreg.__all__
+        sentences = "As the function of that name." if is_repeat else " ".join(doc.split())
         items.append(f"- `{written}`: {sentences}" if sentences else f"- `{written}`")
     yield "\n".join(items)
 
@@ -187,6 +257,7 @@ def _api() -> Iterator[str]:
             else:
                 yield f"`{_signature(name, value)}`"
                 yield _doc(value)
+    yield from _aliases()
 
 
 def _hooks() -> Iterator[str]:
@@ -202,6 +273,7 @@ def _hooks() -> Iterator[str]:
         yield _doc(sort)
 
 
+@cache
 def pages() -> dict[str, str]:
     parts = {
         "kinds.md": ["# Target kinds and their options", *_kinds()],

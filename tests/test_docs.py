@@ -1,10 +1,12 @@
 import ast
+import builtins
 import inspect
 import os
 import platform
 import re
 import shutil
 import sys
+import typing
 from importlib import import_module
 
 import pytest
@@ -93,6 +95,22 @@ def test_migrate_makes_the_diff_in_the_manual(folder):
 
 def test_the_references_are_fresh():
     assert {path.name: path.read_text() for path in FOLDER.iterdir()} == pages()
+
+
+def test_the_reference_names_every_kind_that_a_shared_code_is_for():
+    (row,) = re.findall(r"(?m)^\| `gpu-limit` \| (.*?) \|", pages()["codes.md"])
+    for kind in ("metal", "webgpu"):
+        assert "gpu-limit" in [f.code for f in tvmreg.check(f"{kind} -max_num_threads=65536")]
+        assert kind in row.split(", ")
+
+
+def test_the_reference_explains_every_type_in_its_signatures():
+    page = pages()["api.md"]
+    signatures = " ".join(re.findall(r"(?m)^(?:- )?`(\w+[(:].*?)`(?::|$)", page))
+    used = set(re.findall(r"(?<![\w.'])[A-Z]\w+", signatures))
+    explained = set(re.findall(r"(?m)^(?:###|\|) `(\w+)`", page))
+    assert {"Spec", "Target"} <= used
+    assert used - explained - {*dir(builtins), *dir(typing), "Self", "Unpack"} == set()
 
 
 def test_every_code_in_the_source_is_in_the_reference():
