@@ -11,6 +11,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from tvmreg._version import __version__
+from tvmreg.base.cores import usable_cores
 from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
 from tvmreg.base.kernel import Kernel
 from tvmreg.base.programs import run_program
@@ -112,6 +113,7 @@ __all__ = [
     "signature",
     "tags",
     "target",
+    "usable_cores",
 ]
 
 

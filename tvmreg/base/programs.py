@@ -19,10 +19,6 @@ def time_limit(default: float) -> float:
     raise refusal("bad-value", f"{TIME_LIMIT} must be a number of seconds, not {show(written)}")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_program(
     command: Sequence[str],
     *,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 import click
 
+from tvmreg.base.cores import usable_cores
 from tvmreg.base.findings import Finding
-from tvmreg.base.programs import usable_cores
 from tvmreg.base.wording import counted, series, show
 from tvmreg.builds.assembling import Choices
 from tvmreg.builds.choosing import Chosen, from_file, from_spec, require_current_lock

@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tvmreg import DetectorDef, hookimpl
-from tvmreg.builtin.cpu import cpuinfo, quota
+from tvmreg import DetectorDef, hookimpl, usable_cores
+from tvmreg.builtin.cpu import cpuinfo
 from tvmreg.builtin.cpu.cpuinfo import CpuInfo
 from tvmreg.builtin.options import Options
 from tvmreg.llvm import STOCK, Cpu
@@ -72,7 +72,7 @@ def _cpus() -> list[Options]:
         found["fact.glibc"] = version
     with suppress(OSError, ValueError):
         found["fact.vector_bits"] = 8 * int(SVE_BYTES.read_text())
-    return [{**found, "num-cores": quota.cores()}]
+    return [{**found, "num-cores": usable_cores()}]
 
 
 def _copied_cpus(text: str) -> list[Options]:

@@ -14,8 +14,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tvmreg.base.children import Child, Died, in_parallel
+from tvmreg.base.cores import usable_cores
 from tvmreg.base.findings import ConfigError, Finding, first_error, refusal
-from tvmreg.base.programs import time_limit, usable_cores
+from tvmreg.base.programs import time_limit
 from tvmreg.base.wording import show
 from tvmreg.bridge import schedules
 from tvmreg.bridge.loading import describe_failure, load_tvm
