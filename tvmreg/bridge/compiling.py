@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from tvmreg.base.tuning_files import RECORDS
 from tvmreg.bridge import parts
 from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
@@ -186,7 +187,7 @@ def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
 
 
 def _load_intrinsics(folder: str) -> None:
-    with open(os.path.join(folder, "database_tuning_record.json"), "rb") as records:
+    with open(os.path.join(folder, RECORDS), "rb") as records:
         if any(f'"{TENSORIZE}"'.encode() in line for line in records):
             load_intrinsics()
 

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import refusal
+from tvmreg.base.tuning_files import RECORDS, WORKLOADS
 from tvmreg.base.wording import show
 from tvmreg.builds.settings import is_stock_pipeline
 from tvmreg.shipping.planning import Job
@@ -38,7 +39,8 @@ def inputs_digest(job: Job, model_digest: str) -> str:
 def _tuning_files(job: Job) -> list[str]:
     if job.tuning_folder is None:
         return []
-    return sorted(glob.glob(os.path.join(glob.escape(job.tuning_folder), "database_*.json")))
+    paths = [os.path.join(job.tuning_folder, name) for name in (RECORDS, WORKLOADS)]
+    return list(filter(os.path.exists, paths))
 
 
 def file_digest(path: str) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from tvmreg._version import __version__
 from tvmreg.base.data import Table, plain
 from tvmreg.base.findings import Finding, Report, refusal
+from tvmreg.base.tuning_files import WORKLOADS
 from tvmreg.base.wording import show
 from tvmreg.builds.lock_writing import LockedBuild, entry_of
 from tvmreg.catalog.catalog import Catalog
@@ -22,7 +23,6 @@ from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.rechecking import recheck
 
 ARCHIVE = ".tar"
-_WORKLOADS = "database_workload.json"
 
 _SYSTEM_LIB = (
     "Link its objects into your program, with TVM's runtime, and get the module from "
@@ -189,6 +189,6 @@ def _require_folders(build: BuildConfig, link: LinkJob, report: Report) -> None:
     if link.sysroot and not os.path.isdir(link.sysroot):
         message = f"there is no folder {show(build.link['sysroot'])}"
         report.error("unreadable-file", ("link", "sysroot"), message, hint)
-    if build.tuning and not os.path.exists(os.path.join(link.folder, build.tuning, _WORKLOADS)):
-        message = f"there is no folder {show(build.tuning)} that holds {_WORKLOADS}"
+    if build.tuning and not os.path.exists(os.path.join(link.folder, build.tuning, WORKLOADS)):
+        message = f"there is no folder {show(build.tuning)} that holds {WORKLOADS}"
         report.error("unreadable-file", ("tuning",), message, hint)

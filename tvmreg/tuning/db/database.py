@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.tuning_files import RECORDS, WORKLOADS
 from tvmreg.base.wording import sentences
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.tuning.db import lines
 from tvmreg.tuning.db.lines import Entry, Flaw
 from tvmreg.tuning.db.records import Record, Records
 from tvmreg.tuning.db.workload_file import WorkloadFile
-
-WORKLOADS, RECORDS = "database_workload.json", "database_tuning_record.json"
 
 _MENDS = "`tvmreg db merge DIR --out NEW` writes a copy without this fault."
 

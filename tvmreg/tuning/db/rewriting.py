@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.tuning_files import RECORDS, WORKLOADS
 from tvmreg.base.wording import counted, printable, sentences, show
 from tvmreg.model.meaning import meaning_of
 from tvmreg.model.target import Target
-from tvmreg.tuning.db.database import RECORDS, WORKLOADS, Database
+from tvmreg.tuning.db.database import Database
 from tvmreg.tuning.db.groups import Group, grouped
 from tvmreg.tuning.db.lines import ERRORS
 from tvmreg.tuning.db.records import Record
