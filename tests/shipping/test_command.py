@@ -171,6 +171,20 @@ def test_a_bad_model_is_named(project, name, content, more, code, said):
     assert (finding["code"], finding["file"], said in finding["message"]) == (code, name, True)
 
 
+def test_open_dimensions_that_tvm_cannot_match_are_named(project):
+    import onnx.parser
+
+    graph = "g (float[n, 4] a, float[m, 4] b) => (float[n, 4] c) { c = Add(a, b) }"
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> {graph}'), "add.onnx"
+    )
+    (finding,) = build("add.onnx")["cpu"]["findings"]
+    assert ("add on [n, 4] and [m, 4]" in finding["message"], "--shape" in finding["hint"]) == (
+        True,
+        True,
+    )
+
+
 def test_a_drifted_lock_stops_a_locked_build(project):
     assert "lock-drift" in run("build", "m.onnx", "--locked").stderr
     run("lock")

@@ -154,3 +154,26 @@ def packed_calls(mod: Any) -> Iterator[Call]:
                 types, ty_args = _Reader().call(call, args)
                 types = types[0].get("fields", types) if style == "dps" else types
                 yield Call(caller, str(callee.global_symbol), style, types, ty_args)
+
+
+class Shapeless(NamedTuple):
+    """An operator whose result has no known shape, though its arguments have these `shapes`."""
+
+    operator: str
+    shapes: list[list[int | str]]
+
+
+def shapeless_calls(mod: Any) -> Iterator[Shapeless]:
+    """TVM makes no kernel for these."""
+    for function in functions_of(mod).values():
+        if not is_function_of("relax", function):
+            continue
+        relax, _ = _relax()
+        nodes: list[Any] = []
+        relax.analysis.post_order_visit(function, nodes.append)
+        for call in nodes:
+            if isinstance(call, relax.Call) and type(call.op).__name__ == "Op":
+                result, *args = map(_Reader().type_of, [call, *call.args])
+                shapes = [arg.get("shape") for arg in args if arg["kind"] == "tensor"]
+                if result["kind"] == "tensor" and "shape" not in result and None not in shapes:
+                    yield Shapeless(call.op.name.removeprefix("relax."), [s or [] for s in shapes])

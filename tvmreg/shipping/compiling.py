@@ -17,7 +17,7 @@ from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.tvm_targets import make_target
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.shipping import DeviceSource
-from tvmreg.model import handover, relay_build
+from tvmreg.model import relay_build
 from tvmreg.model.target import for_installed_tvm
 from tvmreg.shipping import generating, manifest, packaging, preflight
 from tvmreg.shipping.hooks import ask
@@ -83,8 +83,7 @@ def _generated(
     mod, coverage = _tuned(catalog, job, mod, target, folder, report)
     mod = compiling.lowered(mod, target, build.pipeline)
     _refuse_misfit_kernels(catalog, job, mod, report)
-    keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
-    return _Generated(mod, relay.Built(compiling.generate(mod, target, keywords), {}), coverage)
+    return _Generated(mod, generating.from_lowered(build, mod, target), coverage)
 
 
 def _dtypes(mod: Any) -> list[str]:

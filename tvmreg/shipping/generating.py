@@ -5,8 +5,8 @@ from typing import Any
 from tvmreg.base.data import Table, thaw
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.paths import Steps
-from tvmreg.base.wording import show
-from tvmreg.bridge import compiling, relay
+from tvmreg.base.wording import series, show
+from tvmreg.bridge import compiling, relax_types, relay
 from tvmreg.model import handover, relay_build
 from tvmreg.model.build_config import BuildConfig, for_relay
 from tvmreg.model.relay_build import VM
@@ -26,6 +26,29 @@ def refuse_unusable_tuning(build: BuildConfig) -> None:
         message = f"tvmreg cannot apply a tuning database with TVM {compiling.version()}"
         hint = "Remove tuning, and apply the records in a script of your own."
         raise refusal("not-in-release", message, hint, ("tuning",))
+
+
+def from_lowered(build: BuildConfig, mod: Any, target: Any) -> relay.Built:
+    """`mod` has been through its pipeline, and is not in Relay."""
+    keywords = handover.build_keywords({**build.runtime.attrs, **build.executor.attrs})
+    try:
+        return relay.Built(compiling.generate(mod, target, keywords), {})
+    except Exception:
+        _refuse_unknown_shapes(mod)
+        raise
+
+
+def _refuse_unknown_shapes(mod: Any) -> None:
+    """TVM's own error blames a missing pass."""
+    for operator, shapes in relax_types.shapeless_calls(mod):
+        written = [f"[{', '.join(map(str, shape))}]" for shape in shapes]
+        if any(isinstance(size, str) for shape in shapes for size in shape):
+            message = f"TVM cannot tell the shape of {operator} on {series(written, 'and')}"
+            hint = (
+                "Give equal dimensions one name, or fix their sizes. "
+                "For an ONNX model, pass --shape for each input that has them."
+            )
+            raise refusal("compile-failed", message, hint)
 
 
 def from_relay(build: BuildConfig, mod: Any) -> relay.Built:
