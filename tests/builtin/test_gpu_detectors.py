@@ -97,7 +97,7 @@ def test_a_bad_tool_gives_a_clear_message(fake, monkeypatch, tool, kind, script,
         fake(tool, script)
     result = run("detect")
     assert (result.exit_code, result.stdout.count("\n"), "\x1b" in result.stderr) == (0, 1, False)
-    (error,) = refused(tvmreg.target, {"kind": kind, "from_device": 0})
+    (error,) = tvmreg.check({"kind": kind, "from_device": 0})
     assert (error.path, said in error.message, error.message in result.stderr) == (
         "from_device",
         True,

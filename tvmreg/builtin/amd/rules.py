@@ -143,7 +143,7 @@ def _complete(context: CheckContext) -> None:
 
 def _unset_arch(context: CheckContext) -> None:
     """Without mcpu, TVM takes the build machine's GPU, or else gfx900. Set mcpu."""
-    if context.get("mcpu") is None:
+    if context.get("mcpu") is None and not context.reported("from-device"):
         context.warning(
             "not set, so TVM builds for the GPU of the machine that it runs on, or else for gfx900",
             path="mcpu",

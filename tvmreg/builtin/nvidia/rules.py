@@ -100,7 +100,7 @@ def _complete(context: CheckContext) -> None:
 def _unset_arch(context: CheckContext) -> None:
     """Without an architecture, TVM takes the build machine's GPU, or else sm_50. Set one."""
     option = arch_option(context.target.kind)
-    if context.get(option) is None:
+    if context.get(option) is None and not context.reported("from-device"):
         context.warning(
             "not set, so TVM builds for the GPU of the machine that it runs on, or else for sm_50",
             path=option,
