@@ -23,6 +23,7 @@ _X86 = {
 # Each model of qemu's, with LLVM's CPU and further features that it has.
 _AARCH64 = {
     "cortex-a53": "cortex-a53",
+    "cortex-a72": "cortex-a72",
     "cortex-a76": "cortex-a76",
     "a64fx": "a64fx",
     "neoverse-v1": "neoverse-v1",
@@ -101,8 +102,9 @@ def _instructions(wish: Wish, description: str, *more: str) -> frozenset[str]:
     return cpu.instructions if cpu else frozenset()
 
 
-def _nearest(qemu: Qemu, models: Iterable[Model]) -> Model:
-    ranked = sorted(models, key=lambda model: (len(model.lacks), len(model.extra)))
+def _nearest(qemu: Qemu, wish: Wish, models: Iterable[Model]) -> Model:
+    """Of models with the same instructions, the CPU's own comes first."""
+    ranked = sorted(models, key=lambda m: (len(m.lacks), len(m.extra), m.name != wish.cpu.name))
     for model in ranked:
         if not qemu.refusal(model.option):
             return model
@@ -126,7 +128,7 @@ def _aarch64(qemu: Qemu, wish: Wish) -> Model:
         elif "sve" in has and wish.vector_bits != SVE_BITS[name]:
             continue
         models.append(Model(name, ",".join(options), wanted - has, may_have - wanted))
-    return _nearest(qemu, models)
+    return _nearest(qemu, wish, models)
 
 
 def _arm(qemu: Qemu, wish: Wish) -> Model:
@@ -137,7 +139,7 @@ def _arm(qemu: Qemu, wish: Wish) -> Model:
             has = _instructions(wish, description, *flags)
             if not is_armhf or has.issuperset(_ARMHF):
                 models.append(Model(name, name + option, wanted - has, has - wanted))
-    return _nearest(qemu, models)
+    return _nearest(qemu, wish, models)
 
 
 def _riscv(qemu: Qemu, wish: Wish) -> Model:
