@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from tvmreg import builtin
 from tvmreg.base.plainly_valid import is_plainly_valid
+from tvmreg.catalog.defs.options import UNSET, Option
 from tvmreg.catalog.plugins import collect, collect_own
+from tvmreg.catalog.schema.shape import Shape
 
 PROFILE = Path(__file__).parents[1] / "tvms/profiles/tirx.json"
 
@@ -85,3 +87,34 @@ def test_the_built_ins_load_as_any_plugin_would(role):
 def test_the_late_names_are_those_that_the_modules_declare(role):
     declared = {definition.name for definition in collect_own(builtin.modules(role))}
     assert set(builtin.LATE_NAMES[role].split()) == declared
+
+
+EDGES = [None, True, False, -1, 0, 1, 2, 3, 4, 2.0, 2**63, -(2**63) - 1, "", "a", "a\n", "b", "é"]
+
+
+@pytest.mark.parametrize(
+    ("type_", "traits", "sound"),
+    [
+        (bool, {}, [True, False]),
+        (bool, {"choices": [True]}, [True]),
+        (int, {}, [-1, 0, 1, 2, 3, 4]),
+        (int, {"minimum": 0.5, "maximum": 3}, [1, 2, 3]),
+        (int, {"minimum": 3, "unit": "bytes"}, [3, 4]),
+        (int, {"choices": {"a": 1, "b": 2}}, [1, 2]),
+        (float, {}, []),
+        (str, {}, ["", "a", "a\n", "b"]),
+        (str, {"pattern": "^a$"}, ["a"]),
+        (str, {"choices": ["b", "é"]}, ["b", "é"]),
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda item: item, lambda item: [item], lambda item: {"k": item}])
+def test_a_sound_value_meets_the_schema(type_, traits, sound, wrap):
+    whole = {list: list[type_], dict: dict[str, type_]}.get(type(wrap(0)), type_)
+    option = Option("x", whole, UNSET, traits)
+    shape = Shape("kind", "npu", "", {"x": option}, {}, None)
+    configs = [{"kind": "npu", "x": wrap(value)} for value in EDGES]
+    taken = [config for config in configs if shape.is_sound(config, config)]
+    for config in taken:
+        jsonschema.Draft7Validator(shape.validator.schema).validate(config)
+    expected = [] if option.is_table else [wrap(value) for value in sound]
+    assert repr([config["x"] for config in taken]) == repr(expected)

@@ -103,6 +103,7 @@ def test_both_validators_give_one_verdict(data):
     config = {"kind": shape.name, **data.draw(st.dictionaries(keys, values, max_size=2))}
     verdict = jsonschema.Draft7Validator(shape.validator.schema).is_valid(config)
     assert shape.validator.accepts(config) == verdict
+    assert verdict or not shape.is_sound(config, config)
     assert bool(shape.validator.errors(config)) != verdict
     with nullcontext() if verdict else pytest.raises(fastjsonschema.JsonSchemaValueException):
         shape.validator.compiled(config)

@@ -88,13 +88,10 @@ class _Copier:
                 part if is_plain_scalar(part) else self.copy(part, (*path, index), depth + 1)
                 for index, part in enumerate(value)
             ]
-        table: Table = {}
-        for key, part in value.items():
-            name = text_key(key, path)
-            table[name] = (
-                part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
-            )
-        return table
+        return {
+            key: part if is_plain_scalar(part) else self.copy(part, (*path, key), depth + 1)
+            for key, part in with_text_keys(value, path).items()
+        }
 
 
 def _scalar(value: object, path: Steps) -> Json:
@@ -135,6 +132,13 @@ def text_key(key: object, path: Steps = ()) -> str:
     if not isinstance(key, str):
         raise refusal("wrong-type", f"a key must be text, but one is {show(key)}", path=path)
     return str(_scalar(key, path))
+
+
+def with_text_keys(table: Mapping[Any, object], path: Steps = ()) -> Unread:
+    """A new table with the same values. Raises ConfigError for a key that is no text."""
+    if set(map(type, table)) <= {str} and "".join(table).isascii():
+        return dict(table)
+    return {text_key(key, path): value for key, value in table.items()}
 
 
 def undotted(
@@ -201,7 +205,7 @@ def freeze(value: Mapping[str, object]) -> FrozenMap: ...
 def freeze(value: object) -> object: ...
 def freeze(value: object) -> object:
     if isinstance(value, list):
-        return tuple(map(freeze, value))
+        return tuple(value if _SCALARS.issuperset(map(type, value)) else map(freeze, value))
     if isinstance(value, dict):
         return FrozenMap({k: v if type(v) in _SCALARS else freeze(v) for k, v in value.items()})
     return value
@@ -215,8 +219,10 @@ def thaw(value: list[Json]) -> list[Json]: ...
 def thaw(value: object) -> Json: ...
 def thaw(value: Any) -> Any:
     """A fresh plain copy of data that is known to be good."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, list | tuple):
-        return [item if type(item) in _SCALARS else thaw(item) for item in value]
+        return list(value if _SCALARS.issuperset(map(type, value)) else map(thaw, value))
     if type(value) is not dict and isinstance(value, FrozenMap):
         value = value._items  # noqa: SLF001  This module's own class, on the hottest path.
     if isinstance(value, dict):

@@ -21,7 +21,7 @@ from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import C, resolve_component
-from tvmreg.resolving.rules import run_check
+from tvmreg.resolving.rules import run_checks
 from tvmreg.resolving.specs import is_target_spec
 from tvmreg.tvms.choice import Tvm
 
@@ -188,7 +188,6 @@ def _apply_rules(context: Context, build: BuildConfig, table: Unread, report: Re
     involved.add(catalog.executors[build.executor.name].plugin)
     remarks = Remarks()
     view = BuildContext(build, table, remarks)
-    for check in catalog.checks:
-        if check.definition.scope == "build" and context.runs(check):
-            run_check(check, view, remarks, involved)
+    checks = [c for c in catalog.checks if c.definition.scope == "build" and context.runs(c)]
+    run_checks(checks, view, remarks, involved)
     report.findings += remarks.findings

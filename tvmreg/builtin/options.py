@@ -26,9 +26,9 @@ NUM_CORES: Options = {"minimum": 1, "doc": "How many cores to schedule for."}
 
 def _signed_flags(mattr: object) -> list[str] | None:
     """One flag an item, each with its sign: LLVM takes a bare `avx2` to switch it off."""
-    if not isinstance(mattr, list) or not all(isinstance(item, str) for item in mattr):
+    if not isinstance(mattr, list) or not set(map(type, mattr)) <= {str}:
         return None
-    words = (word for flag in flags_in(mattr) for word in flag.translate(_DASHES).split())
+    words = " ".join(flags_in(mattr)).translate(_DASHES).split()
     return [word if word[0] in "+-" else f"+{word}" for word in words]
 
 

@@ -69,10 +69,14 @@ def stock_features(family: str) -> Collection[str]:
 
 
 class Family:
-    """The CPUs and features that one backend has. `added` are a fork's, with what each implies."""
+    """The CPUs and features of one backend. `added` maps a fork's features to what they imply."""
 
     def __init__(
-        self, name: str, added: Mapping[str, Sequence[str]], learned: LearnedBackend
+        self,
+        name: str,
+        added: Mapping[str, Sequence[str]],
+        added_cpus: Iterable[str],
+        learned: LearnedBackend,
     ) -> None:
         table = _table(name)
         self.starts = table.get("triples", {})
@@ -83,8 +87,10 @@ class Family:
         for feature, implies in added.items():
             self.features[feature] = [*self.features.get(feature, ()), *implies]
         # Where another LLVM has listed its names, it takes no others.
-        self.only_cpus = dict.fromkeys(learned.get("cpus", ())).keys()
-        self.only_features = dict.fromkeys(learned.get("features", ())).keys()
+        self.cpu_names = dict.fromkeys(
+            learned.get("cpus") or [*self.stock_cpus, *added_cpus]
+        ).keys()
+        self.feature_names = dict.fromkeys(learned.get("features") or self.features).keys()
         self._closures: dict[str, frozenset[str]] = {}
 
     def implied(self, feature: str) -> frozenset[str]:
@@ -110,7 +116,7 @@ class Family:
         for flag in flags:
             name = flag[1:] if flag[:1] in "+-" else flag
             if flag[:1] == "+":
-                on |= self.implied(name)
+                on = on if name in on else on | self.implied(name)
             elif name in self.features:
                 on = frozenset(other for other in on if name not in self.implied(other))
         return on

@@ -55,8 +55,8 @@ class Additions(NamedTuple):
 
 def flags_in(mattr: Iterable[str]) -> list[str]:
     """The flags of an mattr, one by one. LLVM joins its items and splits them at commas."""
-    items = [mattr] if isinstance(mattr, str) else mattr
-    return [flag for item in items for flag in item.split(",") if flag]
+    text = mattr if isinstance(mattr, str) else ",".join(mattr)
+    return list(filter(None, text.split(",")))
 
 
 class Llvm:
@@ -69,7 +69,8 @@ class Llvm:
         self.additions = additions
         self._families: dict[str, tables.Family] = {}
         self._triples = lru_cache(1024)(self._parse)
-        self._cpus = lru_cache(512)(self._work_out)
+        self._bare_cpus = lru_cache(1024)(self._work_out)
+        self._cpus = lru_cache(512)(self._with_flags)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Llvm, (self.additions,)
@@ -100,15 +101,11 @@ class Llvm:
 
     def cpus(self, family: str) -> Collection[str]:
         """The names of a family's CPUs."""
-        if listed := self._family(family).only_cpus:
-            return listed
-        stock = self._family(family).stock_cpus.keys()
-        added = [name for name, cpu in self.additions.cpus.items() if cpu.family == family]
-        return [*stock, *added] if added else stock
+        return self._family(family).cpu_names
 
     def features(self, family: str) -> Collection[str]:
         """The names of a family's features."""
-        return self._family(family).only_features or self._family(family).features.keys()
+        return self._family(family).feature_names
 
     def implied(self, family: str, feature: str) -> frozenset[str]:
         """The feature, and all that it switches on."""
@@ -131,7 +128,8 @@ class Llvm:
             features = self.additions.features.items()
             added = {feature: of.implies for feature, of in features if of.family == name}
             backends = self.additions.learned["backends"] if self.additions.learned else {}
-            self._families[name] = tables.Family(name, added, backends.get(name, {}))
+            cpus = [cpu for cpu, of in self.additions.cpus.items() if of.family == name]
+            self._families[name] = tables.Family(name, added, cpus, backends.get(name, {}))
         return self._families[name]
 
     def _parse(self, text: str) -> Triple:
@@ -139,18 +137,20 @@ class Llvm:
         architecture = self.additions.architectures.get(word) or triples.stock_architecture(word)
         return triples.parse(text, architecture)
 
-    def _work_out(self, text: str, name: str, mattr: tuple[str, ...]) -> Cpu | None:
-        triple, flags = self.triple(text), flags_in(mattr)
-        if flags and triple.text:  # The CPU's own features are the same under any flags.
-            bare = self._cpus(text, name, ())
-            if bare is None:
-                return None
-            family = self._family(bare.architecture.family)
-            return bare._replace(features=family.switched(bare.own_features, flags))
+    def _with_flags(self, text: str, name: str, mattr: tuple[str, ...]) -> Cpu | None:
+        flags = flags_in(mattr)
+        is_x86 = not self.triple(text).text and self._are_x86s(name, flags)
+        bare = self._bare_cpus(text, name, is_x86)
+        if bare is None or not flags:
+            return bare
+        family = self._family(bare.architecture.family)
+        return Cpu(*bare[:-1], family.switched(bare.own_features, flags))
+
+    def _work_out(self, text: str, name: str, is_x86: bool) -> Cpu | None:
+        """The CPU without flags. `is_x86` is for a triple that is unset."""
+        triple = self.triple(text)
         name = "" if name == "generic" else name
-        architecture = triple.architecture
-        if not triple.text and self._are_x86s(name, flags):
-            architecture = triples.stock_architecture("x86_64")
+        architecture = triples.stock_architecture("x86_64") if is_x86 else triple.architecture
         if architecture is None:
             return None
         family = self._family(architecture.family)
@@ -166,11 +166,10 @@ class Llvm:
         else:
             listed = start["generic"] + family.versions.get(architecture.version, [])
         own = family.switched(family.with_implied([*listed, *more]), start["flags"])
-        on = family.switched(own, flags) if flags else own
-        return Cpu(triple, architecture, name, stock_name, is_known, own, on)
+        return Cpu(triple, architecture, name, stock_name, is_known, own, own)
 
     def _are_x86s(self, name: str, flags: list[str]) -> bool:
-        if name:
+        if name not in ("", "generic"):
             return name in self.cpus("x86")
         return bool(flags) and all(flag[1:] in self.features("x86") for flag in flags)
 

@@ -1,10 +1,10 @@
 """A config on its way: read, validated and given its defaults. All sorts of value share this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tvmreg.base import guard
-from tvmreg.base.data import Json, Unread, is_plain_scalar, plain, refuse_wide, thaw, undotted
+from tvmreg.base.data import Json, Unread, plain, refuse_wide, thaw, undotted
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import fold, nearest, printable, sentences, show
 from tvmreg.catalog.defs.definition import OptionsDef
@@ -19,7 +19,7 @@ from tvmreg.resolving.old_flags import belongs_in_a_build, components_of, old_fl
 from tvmreg.resolving.option_strings import Word
 from tvmreg.resolving.specs import Given, Layer
 
-_DEFAULT = Origin("default")
+DEFAULT = Origin("default")
 
 
 class Draft:
@@ -33,13 +33,15 @@ class Draft:
         self.config: Unread = {self.shape.key: entry.name} if self.shape.key else {}
         self.origins: dict[str, Origin] = {}
         self.refused: set[str] = set()
+        # The options whose values were not sound as written, and so need the schema.
+        self.unjudged: set[str] = set()
         # For options that hold a target, each layer's spec: a later one may override in part.
         self.stacks: dict[str, list[Given]] = {}
 
     def refuse(self, key: str, findings: list[Finding]) -> None:
-        origin = self.origins.get(key, _DEFAULT)
+        origin = self.origins.get(key, DEFAULT)
         if len(self.stacks.get(key, ())) > 1:  # The mistake may be in any layer.
-            origin = _DEFAULT
+            origin = DEFAULT
         if origin.source == "tag" and (plugin := self.context.tags[origin.name].plugin):
             blame = f"The tag {origin.name} of {plugin} sets it."
             findings = [replace(f, hint=sentences(f.hint, blame)) for f in findings]
@@ -51,11 +53,12 @@ class Draft:
     def read(self, layer: Layer) -> None:
         if self.entry.role == "kind" and "feature" in layer.table:
             layer = Layer(self._with_dotted_features(layer.table), layer.origin)
+        as_written = self.shape.as_written
         for written, value in layer.table.items():
-            if self.shape.key and written == self.shape.key:
-                continue
-            if type(value) is self.shape.as_written.get(written) and is_plain_scalar(value):
+            if written in as_written and as_written[written](value):
                 self.config[written], self.origins[written] = value, layer.origin
+                continue
+            if self.shape.key and written == self.shape.key:
                 continue
             key = written
             try:
@@ -131,7 +134,13 @@ class Draft:
                 table.pop(name, None)
             return
         repairs = self.context.report()
-        value = self._repaired(option, written, layer, repairs)
+        if self.shape.tests[name](written) and not option.holds_words:
+            value = list(written) if isinstance(written, list) else written
+        else:
+            value = self._as_its_type(option, written, layer, repairs)
+            self.unjudged.add(name)
+        if option.respell and self.context.checks:
+            value = self._respelt(option, value, repairs)
         if len(repairs.findings) > 1:  # One finding, so that its hint spells the final value.
             self.report.respelt("repaired-value", (name,), written, value)
         else:
@@ -142,7 +151,17 @@ class Draft:
         else:
             self.config[name] = value
 
-    def _repaired(self, option: Option, value: object, layer: Layer, repairs: Report) -> object:
+    def _respelt(self, option: Option, value: object, repairs: Report) -> object:
+        assert option.respell
+        what = f"respelling {option.name}"
+        meant = guard.call(self.entry.owner_of(option.name), what, option.respell, thaw(value))
+        if meant is not None and (type(meant) is not type(value) or meant != value):
+            value = repaired(option, value, plain(meant), repairs)
+            _refuse_long_list(option, value)
+            self.unjudged.add(option.name)
+        return value
+
+    def _as_its_type(self, option: Option, value: object, layer: Layer, repairs: Report) -> object:
         """Without the checks, only what TVM would refuse is repaired."""
         path = (option.name,)
         mends_text = self.context.checks and option.type is not Target
@@ -154,12 +173,7 @@ class Draft:
             value = without_curly_quotes(value, path, repairs)
         if mends_text and option.holds_words and isinstance(value, list):
             value = self._parted(option, value, layer, repairs)
-        if option.respell and self.context.checks:
-            what = f"respelling {option.name}"
-            meant = guard.call(self.entry.owner_of(option.name), what, option.respell, thaw(value))
-            if meant is not None and (type(meant) is not type(value) or meant != value):
-                value = repaired(option, value, plain(meant), repairs)
-        _refuse_long_list(option, value)
+            _refuse_long_list(option, value)
         return value
 
     def _parted(self, option: Option, items: list[object], layer: Layer, repairs: Report) -> object:
@@ -182,9 +196,9 @@ class Draft:
             except ConfigError as error:
                 self.refuse(name, error.findings)
                 continue
-            self.origins[name] = _DEFAULT
+            self.origins[name] = DEFAULT
             if option.type is Target:
-                self.stacks[name] = [(value, _DEFAULT)]
+                self.stacks[name] = [(value, DEFAULT)]
             else:
                 self.config[name] = value
 
@@ -196,16 +210,22 @@ class Draft:
         what = f"the default of {option.name}"
         return guard.call(self.entry.owner_of(option.name), what, make, path=(option.name,))
 
-    def validate(self) -> None:
-        """Refuse each option that the schema or its own validator objects to."""
-        for finding in self.objections(self.config):
+    def validate(self, keys: Iterable[str]) -> None:
+        """Refuse each option that the schema or its own validator objects to.
+
+        `keys` are those whose values are not yet known to meet the schema.
+        """
+        for finding in self.objections(self.config, keys):
             key = key_of(finding)
             if finding.code != "missing-option" or key not in self.refused:
                 self.refuse(key, [self._advised(key, self.config.get(key), finding)])
 
-    def objections(self, config: Mapping[str, object]) -> list[Finding]:
-        found = self.shape.validator.errors(thaw(config) if self.stacks else config)
-        for option in self.shape.with_validator:
+    def objections(self, config: Mapping[str, object], keys: Iterable[str]) -> list[Finding]:
+        shape = self.shape
+        found: list[Finding] = []
+        if not shape.is_sound(config, keys):
+            found = shape.validator.errors(thaw(config))
+        for option in shape.with_validator:
             name = option.name
             if name not in config or name in map(key_of, found):
                 continue

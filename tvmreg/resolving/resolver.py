@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
-from tvmreg.base.data import MAX_DEPTH, Config, Unread, freeze, text_key, thaw, too_deep
+from tvmreg.base.data import MAX_DEPTH, Config, Unread, freeze, thaw, too_deep, with_text_keys
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import show
@@ -16,7 +16,7 @@ from tvmreg.model.target import Deferred, Target
 from tvmreg.model.value import Component, Origin
 from tvmreg.resolving.canonical import canonicalize
 from tvmreg.resolving.context import Context
-from tvmreg.resolving.draft import Draft
+from tvmreg.resolving.draft import DEFAULT, Draft
 from tvmreg.resolving.idle_tags import warn_of_idle_tag
 from tvmreg.resolving.rules import apply_rules
 from tvmreg.resolving.specs import Given, Layer, as_table, expand, find_entry, is_target_spec
@@ -129,7 +129,7 @@ class _Resolver:
         """The draft's target, if its own kind takes it and it is built as `lowered` too."""
         with suppress(ConfigError):
             draft.add_defaults()
-            draft.validate()
+            draft.validate(list(draft.config))
             target = self._settled(draft, depth)
             if not draft.report.failed and target.lowering and target.lowering() == lowered:
                 return target
@@ -178,7 +178,7 @@ class _Resolver:
                 draft.config[name] = self._part(draft, name, stack, depth, report)
             except ConfigError as error:
                 draft.refuse(name, error.findings)
-        draft.validate()
+        draft.validate(draft.unjudged)
         return draft
 
     def _part(
@@ -222,9 +222,11 @@ class _Resolver:
             raise ConfigError([]) from None
         for option in draft.shape.nested:
             name = option.name
-            if name in config and config[name] == thaw(draft.config.get(name)):
+            if name not in config or config[name] is draft.config.get(name):
+                continue
+            if config[name] == thaw(draft.config.get(name)):
                 config[name] = draft.config[name]
-            elif name in config:
+            else:
                 config[name] = self._part(
                     draft, name, [(config[name], origins[name])], depth, report
                 )
@@ -233,28 +235,27 @@ class _Resolver:
     def _finish(self, draft: Draft, depth: int, report: Report) -> Target:
         """The Target that the draft now stands for. Its fields are parted as TVM parts them."""
         config, origins = self._canonical(draft, depth, report)
-        entry = self.context.catalog.kinds[draft.entry.name]
-        kind = entry.kind(self.context.release)
-        keys = list(config.get("keys", ()))
-        if "device" in config:
-            keys.append(config["device"])
-        if "keys" not in config:
-            keys += kind.default_keys
-            origins["keys"] = Origin("default")
-        for field in ("kind", "keys", "from_device"):
-            config.pop(field, None)
+        catalog, release, _ = self.context.tvm
+        entry = catalog.kinds[draft.entry.name]
+        kind = entry.kind(release)
+        keys = config.pop("keys", None)
+        device = [config["device"]] if "device" in config else []
+        if keys is None:
+            keys, origins["keys"] = (*device, *kind.default_keys), DEFAULT
+        del config["kind"]
+        config.pop("from_device", None)
         tag, host = config.pop("tag", ""), config.pop("host", None)
         target: Target = Target(
             kind,
             tag,
-            tuple(dict.fromkeys(keys)),
+            tuple(dict.fromkeys([*keys, *device])),
             host,
             freeze(config),
             (),
-            self.context.release,
+            release,
             origins,
             Deferred(lambda: self._lowering(target)()) if entry.lowers else None,
-            self.context.catalog.llvm,
+            catalog.llvm,
         )
         return target
 
@@ -273,4 +274,4 @@ def _options(options: object, name: object) -> Unread:
         raise refusal("wrong-type", f"expected a table of options, got {show(options)}")
     if options.get("name", name) != name:
         raise refusal("repeated-key", f"the options name {show(options['name'])}", path=("name",))
-    return {text_key(key): value for key, value in options.items()}
+    return with_text_keys(options)

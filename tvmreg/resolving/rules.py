@@ -1,6 +1,6 @@
 """Running the checks on a target until none has anything left to repair."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from tvmreg.base import guard
@@ -73,15 +73,9 @@ def _until_a_repair(
         values["from_device"] = draft.config["from_device"]
     known = hardware(draft.context.catalog, draft.context.release)
     view = CheckContext(target, draft.refused, values, known, remarks)
-    given = set(values)
-    for check in checks:
-        wanted = check.definition.options
-        if wanted and given.isdisjoint(wanted):
-            continue
-        run_check(check, view, remarks, involved)
-        if remarks.changes:
-            return check
-    return None
+    is_unset = set(values).isdisjoint
+    wanted = [c for c in checks if not (c.definition.options and is_unset(c.definition.options))]
+    return run_checks(wanted, view, remarks, involved)
 
 
 def _blame(check: Check, error: ConfigError, involved: Collection[str]) -> Finding:
@@ -89,21 +83,30 @@ def _blame(check: Check, error: ConfigError, involved: Collection[str]) -> Findi
     return replace(error.findings[0], severity="error" if check.plugin in involved else "warning")
 
 
-def run_check(check: Check, view: Reporter, remarks: Remarks, involved: Collection[str]) -> None:
-    """`remarks` are the view's. What a rule said before it broke off does not count."""
-    remarks.code = check.definition.name
-    known = len(remarks.findings)
-    try:  # This is the innermost loop, so it does without `guard.call`.
-        check.definition.check(view)
-    except guard.Undecidable:
-        del remarks.findings[known:]
-        remarks.changes.clear()
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        fault = guard.crash(check.plugin, f"the check {remarks.code}", error)
-        remarks.findings[known:] = [_blame(check, fault, involved)]
-        remarks.changes.clear()
+def run_checks(
+    checks: Iterable[Check], view: Reporter, remarks: Remarks, involved: Collection[str]
+) -> Check | None:
+    """Run rules in turn, up to the first that asks for changes, which is returned.
+
+    `remarks` are the view's. What a rule said before it broke off does not count.
+    """
+    findings, changes = remarks.findings, remarks.changes
+    for check in checks:
+        remarks.code, known = check.definition.name, len(findings)
+        try:  # This is the innermost loop, so it does without `guard.call`.
+            check.definition.check(view)
+        except guard.Undecidable:
+            del findings[known:]
+            changes.clear()
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            fault = guard.crash(check.plugin, f"the check {remarks.code}", error)
+            findings[known:] = [_blame(check, fault, involved)]
+            changes.clear()
+        if changes:
+            return check
+    return None
 
 
 def _repair(draft: Draft, check: Check, changes: dict[str, object]) -> None:
@@ -118,7 +121,8 @@ def _repair(draft: Draft, check: Check, changes: dict[str, object]) -> None:
                 draft.config[name] = exact(option, value) if option else value
                 draft.origins[name] = Origin("repair", check.definition.name)
         draft.add_defaults()
-        objections = [f for f in draft.objections(draft.config) if key_of(f) not in draft.refused]
+        found = draft.objections(draft.config, changes)
+        objections = [finding for finding in found if key_of(finding) not in draft.refused]
     except ConfigError as error:
         objections = error.findings
     if objections:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from tvmreg.base.data import MAX_DEPTH, MAX_TEXT, Unread, refuse_wide, text_key, too_deep
+from tvmreg.base.data import MAX_DEPTH, MAX_TEXT, Unread, refuse_wide, too_deep, with_text_keys
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.quotes import uncurled
@@ -43,17 +43,10 @@ def is_target_spec(spec: object) -> bool:
 
 def as_table(context: Context, spec: object, report: Report, role: str = "kind") -> Unread:
     """The spec as a new table, with its values as they were written."""
-    if isinstance(spec, str):
-        spec = _read_text(context, _text(spec), report, role)
-    elif isinstance(spec, Value):
-        spec = spec.export()
-    elif is_target(spec):
-        spec = to_plain(spec)
-    if not isinstance(spec, dict | Mapping):
-        what = "a kind, a tag" if role == "kind" else "a name"
-        raise refusal("wrong-type", f"expected {what} or a table, got {show(spec)}")
+    if not isinstance(spec, dict):
+        spec = _as_mapping(context, spec, report, role)
     refuse_wide(spec, "options")
-    table = {text_key(key): value for key, value in spec.items()}
+    table = with_text_keys(spec)
     table.pop("$schema", None)
     written = "".join(table).lower()
     deciding = ("kind", "tag", "host") if role == "kind" else ("name",)
@@ -61,6 +54,19 @@ def as_table(context: Context, spec: object, report: Report, role: str = "kind")
         if key not in table and key in written:
             _respell_key(table, key, report)
     return table
+
+
+def _as_mapping(context: Context, spec: object, report: Report, role: str) -> Mapping[str, object]:
+    if isinstance(spec, str):
+        spec = _read_text(context, _text(spec), report, role)
+    elif isinstance(spec, Value):
+        spec = spec.export()
+    elif is_target(spec):
+        spec = to_plain(spec)
+    if not isinstance(spec, Mapping):
+        what = "a kind, a tag" if role == "kind" else "a name"
+        raise refusal("wrong-type", f"expected {what} or a table, got {show(spec)}")
+    return spec
 
 
 def _text(text: str) -> str:

@@ -13,7 +13,7 @@ from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.checks import ModelContext, Remarks
 from tvmreg.llvm import flags_in
 from tvmreg.model.target import Target, for_installed_tvm
-from tvmreg.resolving.rules import run_check
+from tvmreg.resolving.rules import run_checks
 from tvmreg.shipping.installed import other_tvm
 from tvmreg.shipping.planning import Job
 from tvmreg.tvms.choice import Tvm
@@ -111,5 +111,5 @@ def report_lacks_of_target(catalog: Catalog, job: Job, mod: object, report: Repo
         target = next((t for t in targets if check.definition.judges_models_for(t.kind)), None)
         if target and check.definition.name not in report.ignore:
             context = ModelContext(target, read_kernels(), remarks)
-            run_check(check, context, remarks, {target.kind.plugin})
+            run_checks([check], context, remarks, {target.kind.plugin})
     report.adopt(remarks.findings, ("target",))

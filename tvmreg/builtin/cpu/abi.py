@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from tvmreg import CheckContext, CheckDef, HintDef, hookimpl
-from tvmreg.builtin.cpu.reading import cpu_of, triple_of
 from tvmreg.builtin.cpu.triples import is_eabi
 from tvmreg.llvm import STOCK, Cpu, Triple
 from tvmreg.wording import series, show
@@ -49,7 +48,7 @@ def _advice_on_softfp(written: object) -> str:
 
 def _float_abi(context: CheckContext) -> None:
     """On 32-bit Arm mfloat-abi and the triple must agree, or calls with floats return garbage."""
-    triple = triple_of(context)
+    triple = context.triple
     if not triple.architecture or triple.architecture.family != "arm":
         return
     environment, given = triple.environment, context.get("mfloat-abi")
@@ -82,7 +81,7 @@ def _with_eabi(triple: Triple) -> str:
 
 def _no_float_unit(context: CheckContext) -> None:
     """Without float registers LLVM passes floats in integer ones, where libm does not look."""
-    cpu = cpu_of(context)
+    cpu = context.cpu
     if cpu is None or context.reported("unknown-cpu"):
         return
     if fix := _float_registers_missing(cpu, context.get("mfloat-abi"), context.get("mabi")):
@@ -134,7 +133,7 @@ def _arm_registers_missing(cpu: Cpu) -> str:
 
 def _wrong_abi(context: CheckContext) -> None:
     """LLVM ignores an mabi that the architecture or the features cannot have."""
-    abi, triple = context.get("mabi"), triple_of(context)
+    abi, triple = context.get("mabi"), context.triple
     arch = triple.architecture
     if not abi or not arch or not STOCK.cpus(arch.family):  # Only a fork knows its own ABIs.
         return
@@ -150,7 +149,7 @@ def _wrong_abi(context: CheckContext) -> None:
 
 
 def _require_registers(context: CheckContext, abi: str) -> None:
-    cpu, needed = cpu_of(context), abi[-1]
+    cpu, needed = context.cpu, abi[-1]
     # An unknown feature may have been meant to give the registers.
     if cpu is None or needed in cpu.features or context.reported("unknown-feature"):
         return

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from tvmreg import CheckContext, CheckDef, hookimpl
-from tvmreg.builtin.cpu.reading import cpu_of
 from tvmreg.llvm import Architecture, Cpu
 from tvmreg.wording import show
 
@@ -30,7 +29,7 @@ def tvmreg_checks() -> Iterator[CheckDef]:
 
 def _word_size(context: CheckContext) -> None:
     """The CPU and its features must have the triple's word size, or LLVM ends the process."""
-    cpu = cpu_of(context)
+    cpu = context.cpu
     if not cpu or not cpu.is_known or not (wrong := wrong_width(cpu.architecture, cpu.features)):
         return
     holder = "the triple" if cpu.triple.text else "the build machine"
@@ -56,7 +55,7 @@ def _other_width(cpu: Cpu) -> str:
 
 def _feature_conflict(context: CheckContext) -> None:
     """On some sets of features LLVM ends the process. Remove one of the features."""
-    cpu = cpu_of(context)
+    cpu = context.cpu
     if cpu and cpu.is_known:
         for conflict in _conflicts(cpu.architecture, cpu.features):
             context.error(conflict, path="mattr" if context.get("mattr") else "mcpu")

@@ -61,7 +61,7 @@ class NameRules:
 
     def _families(self, context: CheckContext) -> list[str]:
         """The triple's family. Without a triple, any; with an unknown one, none."""
-        triple = context.llvm.triple(self._triple or context.get("mtriple", ""))
+        triple = context.llvm.triple(self._triple) if self._triple else context.triple
         if triple.architecture:
             return [triple.architecture.family]
         return [] if triple.text else context.llvm.families()
@@ -116,7 +116,7 @@ class NameRules:
     def unknown_cpu(self, context: CheckContext) -> None:
         """For a CPU that it lacks on the triple, LLVM builds generic code. Plugins can add CPUs."""
         cpu, llvm = context.get("mcpu"), context.llvm
-        if cpu in ("", "generic") or not self._families(context) or self._has_cpu(context, cpu):
+        if cpu in ("", "generic") or self._has_cpu(context, cpu) or not self._families(context):
             return
         message = f"LLVM {llvm.version} knows no CPU {show(cpu)}{self._for_family(context)}"
         if cpu in riscv.NEWER_CPUS:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from tvmreg import CheckContext, CheckDef, hookimpl
-from tvmreg.builtin.cpu.reading import cpu_of
 from tvmreg.wording import show
 
 _LETTERS = "iemafdqcbvh"
@@ -66,7 +65,7 @@ def newer_cpu(context: CheckContext) -> None:
     """For a CPU that it lacks, LLVM builds code without floats. tvmreg gives its extensions."""
     name = context.get("mcpu")
     isa = read_isa(NEWER_CPUS[name]) if name in NEWER_CPUS else None
-    cpu = isa and cpu_of(context)
+    cpu = isa and context.cpu
     if isa and cpu and not cpu.is_known and cpu.architecture[:2] == ("riscv", isa.bits):
         flags = [flag for flag in isa.flags if flag[1:] in context.llvm.features("riscv")]
         changes = {"mcpu": "generic-rv64", "mattr": [*flags, *context.get("mattr", ())]}
@@ -77,7 +76,7 @@ def newer_cpu(context: CheckContext) -> None:
 
 def _vector_length(context: CheckContext) -> None:
     """The extension v promises only 128 bits. For longer vectors, add the CPU's zvl feature."""
-    cpu = cpu_of(context)
+    cpu = context.cpu
     if not cpu or cpu.architecture.family != "riscv" or "v" not in cpu.features - cpu.own_features:
         return
     if "zvl256b" not in cpu.features and "+zvl128b" not in context.get("mattr"):

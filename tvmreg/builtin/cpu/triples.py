@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from tvmreg import CheckContext, CheckDef, hookimpl
 from tvmreg.builtin.cpu import riscv
-from tvmreg.builtin.cpu.reading import triple_of
 from tvmreg.llvm import Architecture, Llvm, Triple
 from tvmreg.wording import nearest, show
 
@@ -50,7 +49,7 @@ def tvmreg_checks() -> Iterator[CheckDef]:
 
 def _unset_triple(context: CheckContext) -> None:
     """Without mtriple, TVM builds for whichever machine runs the build. Set mtriple."""
-    if triple_of(context).text:
+    if context.triple.text:
         return
     cpu, llvm = context.get("mcpu"), context.llvm
     foreign = [cpu] if cpu and cpu not in llvm.cpus("x86") else []
@@ -66,7 +65,7 @@ def _unset_triple(context: CheckContext) -> None:
 
 def _unknown_architecture(context: CheckContext) -> None:
     """A triple starts with an architecture by LLVM's name for it. With any other, TVM dies."""
-    triple = triple_of(context)
+    triple = context.triple
     arch = triple.architecture
     if arch is None and triple.text:
         message, hint = unknown_architecture(context.llvm, triple.text)
@@ -105,7 +104,7 @@ def _short_triple(context: CheckContext) -> None:
 
     Where that changes the calling convention, tvmreg puts the words in their places.
     """
-    triple = triple_of(context)
+    triple = context.triple
     arch = triple.architecture
     if not arch or triple.unknown_words or triple.is_apple or triple.is_windows:
         return
@@ -148,7 +147,7 @@ def is_eabi(triple: Triple) -> bool:
 
 def _odd_triple(context: CheckContext) -> None:
     """LLVM passes over a word of a triple that is misspelt or out of place, and builds for less."""
-    triple, llvm = triple_of(context), context.llvm
+    triple, llvm = context.triple, context.llvm
     text, arch = triple.text, triple.architecture
     if arch is None:
         return
@@ -186,7 +185,7 @@ def _for_its_vendor(triple: Triple) -> str:
 
 def _impossible_triple(context: CheckContext) -> None:
     """LLVM writes the object files of Windows, Apple and IBM only for their own architectures."""
-    triple = triple_of(context)
+    triple = context.triple
     arch = triple.architecture
     if arch is None or _can_be_written(triple, arch):
         return

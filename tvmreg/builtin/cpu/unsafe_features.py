@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from tvmreg import CheckContext, CheckDef, ModelContext, hookimpl
-from tvmreg.builtin.cpu.reading import cpu_of
 from tvmreg.llvm import Cpu
 
 # The features that only some of Arm's microcontrollers have.
@@ -37,7 +36,7 @@ def _float16_in_wasm_vectors(context: ModelContext) -> None:
 
 def _unsafe_feature(context: CheckContext) -> None:
     """With this change of features some kernels fail to compile, or give wrong numbers."""
-    cpu = cpu_of(context)
+    cpu = context.cpu
     if cpu and cpu.is_known and not context.reported("feature-conflict"):
         for harm in _harms(cpu):
             context.warning(harm, path="mattr", hint="Remove that change from mattr.")

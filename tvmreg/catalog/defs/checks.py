@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from tvmreg.base.data import Config
@@ -12,6 +13,7 @@ from tvmreg.base.paths import Steps, parse_path
 from tvmreg.base.wording import printable
 from tvmreg.catalog.defs.definition import Definition, function
 from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef
+from tvmreg.llvm import Cpu, Triple
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
@@ -96,6 +98,16 @@ class CheckContext(Reporter):
             raise Undecidable
         value = self._values.get(option)
         return default if value is None else value
+
+    @cached_property
+    def triple(self) -> Triple:
+        """What LLVM makes of mtriple. Like `get`, it ends the rule if that was refused."""
+        return self.llvm.triple(self.get("mtriple", ""))
+
+    @cached_property
+    def cpu(self) -> Cpu | None:
+        """What LLVM makes of mtriple, mcpu and mattr. It ends the rule if one was refused."""
+        return self.llvm.cpu(self.get("mtriple", ""), self.get("mcpu", ""), self.get("mattr", ()))
 
     def origin(self, option: str) -> str | None:
         """`"user"`, `"tag"`, `"default"`, `"derived"` or `"repair"`; None for an unset option."""

@@ -1,6 +1,6 @@
 """The options that a kind, runtime or executor has in one release, and their schema."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 from tvmreg.base.json_schema import Schema, closed_table
@@ -9,7 +9,8 @@ from tvmreg.base.validator import Validator
 from tvmreg.base.wording import fold
 from tvmreg.catalog.defs.options import Option
 from tvmreg.catalog.schema.option_schemas import option_schema, read_option_schema
-from tvmreg.model.target import Target
+from tvmreg.catalog.schema.soundness import soundness_test
+from tvmreg.model.target import FEATURE, Target
 
 # A nested target goes the whole way on its own, against the schema of its own kind.
 _ANY_SPEC = {"type": ["string", "object"]}
@@ -38,11 +39,16 @@ class Shape:
         self.takes_features = key == "kind" and (release or NEWEST) >= FEATURE_KEYS_SINCE
         self.with_default = [o for o in self.options.values() if o.has_default]
         self.with_validator = [o for o in self.options.values() if o.validator]
-        # The options that need no reading when given a value of their own type, with that type.
+        self.required = {name for name, option in self.options.items() if option.required}
+        if key:
+            self.required.add(key)
+        # Each key's test of whether a value is sound.
+        self.tests = {name: soundness_test(option) for name, option in self.options.items()}
+        # Those of the options whose sound values need no other look.
         self.as_written = {
-            name: o.type
-            for name, o in self.options.items()
-            if not (o.is_list or o.is_table or o.choices or o.respell)
+            name: self.tests[name]
+            for name, option in self.options.items()
+            if not (option.is_list or option.respell)
         }
         self.nested = [o for o in self.options.values() if o.type is Target]
 
@@ -54,6 +60,22 @@ class Shape:
             for name in map(fold, (option.name, *option.renamed_from)):
                 found[name] = option if found.get(name, option) is option else None
         return found
+
+    def is_sound(self, config: Mapping[str, object], keys: Iterable[str]) -> bool:
+        """Whether the schema is sure to take a config in which only these keys are in doubt."""
+        for key in keys:
+            if key in config:
+                test, value = self.tests.get(key), config[key]
+                if not (test and test(value)) and not self._needs_no_test(key, value):
+                    return False
+        return config.keys() >= self.required
+
+    def _needs_no_test(self, key: str, value: object) -> bool:
+        if option := self.options.get(key):  # A target is judged when it is resolved.
+            return type(value) is option.type is Target and not option.is_list
+        if self.key and key == self.key:
+            return type(value) is str and value == self.name
+        return self.takes_features and key.startswith(FEATURE) and key != FEATURE
 
     def schema(self, target: Schema) -> Schema:
         """For editors. `target` is the schema for values that are targets themselves."""
