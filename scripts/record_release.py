@@ -159,6 +159,7 @@ def commands(command: click.Command = cli, name: str = "tvmreg") -> dict[str, li
 
 
 def hooks() -> list[str]:
+    tvmreg.Registry(plugins=[object()])  # Loading any plugin imports the specifications.
     hookspecs = sys.modules[next(name for name in sys.modules if name.endswith(".hookspecs"))]
     return [name for name in dir(hookspecs) if name.startswith("tvmreg_")]
 

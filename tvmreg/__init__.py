@@ -13,12 +13,8 @@ from typing import TYPE_CHECKING
 from tvmreg._version import __version__
 from tvmreg.base.cores import usable_cores
 from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
-from tvmreg.base.kernel import Kernel
-from tvmreg.base.programs import run_program
-from tvmreg.catalog.defs.attributes import AttributeDef
 from tvmreg.catalog.defs.checks import BuildContext, CheckContext, CheckDef, ModelContext
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
-from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.defs.hardware import (
     ArchitectureDef,
     CpuDef,
@@ -26,12 +22,8 @@ from tvmreg.catalog.defs.hardware import (
     DetectorDef,
     ToolchainDef,
 )
-from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TagDef, TargetKindDef
-from tvmreg.catalog.defs.running import Emulation, EmulatorDef, RunJob, RunsOnContext, RunsOnDef
-from tvmreg.catalog.defs.shipping import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
-from tvmreg.catalog.hookspecs import hookimpl
-from tvmreg.model.build_config import BuildConfig, MemoryPool
+from tvmreg.catalog.plugins import hookimpl
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
@@ -117,26 +109,45 @@ __all__ = [
 ]
 
 
-# The names for artifacts and devices, by their module in `shipping`.
-_SHIPPING = {
-    "artifacts": ("Artifact", "artifact"),
-    "devices": ("Device", "device"),
-    "fitting": ("Verdict", "runs_on"),
-    "selecting": ("select",),
+# The names that resolving a target does without, by their module.
+_LATE = {
+    "base.kernel": "Kernel",
+    "base.programs": "run_program",
+    "catalog.defs.attributes": "AttributeDef",
+    "catalog.defs.functions": "FunctionDef",
+    "catalog.defs.instructions": "InstructionKindDef",
+    "catalog.defs.running": "Emulation EmulatorDef RunJob RunsOnContext RunsOnDef",
+    "catalog.defs.shipping": "BackendDef DeviceSource LinkerDef LinkJob Plan",
+    "model.build_config": "BuildConfig MemoryPool",
+    "shipping.artifacts": "Artifact artifact",
+    "shipping.devices": "Device device",
+    "shipping.fitting": "Verdict runs_on",
+    "shipping.selecting": "select",
 }
 
 if TYPE_CHECKING:
+    from tvmreg.base.kernel import Kernel
+    from tvmreg.base.programs import run_program
+    from tvmreg.catalog.defs.attributes import AttributeDef
+    from tvmreg.catalog.defs.functions import FunctionDef
+    from tvmreg.catalog.defs.instructions import InstructionKindDef
+    from tvmreg.catalog.defs.running import Emulation, EmulatorDef, RunJob, RunsOnContext, RunsOnDef
+    from tvmreg.catalog.defs.shipping import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
+    from tvmreg.model.build_config import BuildConfig, MemoryPool
     from tvmreg.shipping.artifacts import Artifact, artifact
     from tvmreg.shipping.devices import Device, device
     from tvmreg.shipping.fitting import Verdict, runs_on
     from tvmreg.shipping.selecting import select
 else:  # To a type checker, this would make every misspelt name exist.
 
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
     def __getattr__(name: str) -> object:
-        """The public submodules and the names of `shipping` cost nothing until they are used."""
-        for module, names in _SHIPPING.items():
-            if name in names:
-                return getattr(_import_module(f"tvmreg.shipping.{module}"), name)
+        """The public submodules and the late names cost nothing until they are used."""
+        for module, names in _LATE.items():
+            if name in names.split():
+                return getattr(_import_module(f"tvmreg.{module}"), name)
         if name not in ("llvm", "signatures", "testing", "tuning", "wording"):
             raise AttributeError(f"module 'tvmreg' has no attribute {name!r}")
         return _import_module(f"tvmreg.{name}")

@@ -1,5 +1,7 @@
 """The public Registry, and the default one behind the module's functions."""
 
+from __future__ import annotations
+
 import functools
 import os
 import sys
@@ -19,7 +21,6 @@ from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect_own
 from tvmreg.catalog.plugins import load as load_plugin
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.llvm import Llvm
-from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
@@ -28,6 +29,7 @@ from tvmreg.resolving.resolver import resolve_component, whole_target
 from tvmreg.tvms.choice import Tvm
 
 if TYPE_CHECKING:
+    from tvmreg.model.build_config import BuildConfig
     from tvmreg.signatures import FuncStructInfo
 
 # A release, the path of a profile, or "installed". None stands for the newest release.
@@ -35,7 +37,7 @@ TvmChoice = str | os.PathLike[str] | None
 
 P = ParamSpec("P")
 R = TypeVar("R")
-V = TypeVar("V", Target, Runtime, Executor, BuildConfig)
+V = TypeVar("V", Target, Runtime, Executor, "BuildConfig")
 
 
 class Registry:
@@ -170,13 +172,14 @@ class Registry:
         For cmake they are the lines of a toolchain file. Raises ConfigError if the tool cannot
         express the target.
         """
+        from tvmreg.model.build_config import BuildConfig
         from tvmreg.resolving import toolchains
 
         target = target.target if isinstance(target, BuildConfig) else target
         resolved = target if isinstance(target, Target) else self.target(target)
         return toolchains.flags(self.catalog, resolved, tool)
 
-    def signature(self, name: str) -> "FuncStructInfo":
+    def signature(self, name: str) -> FuncStructInfo:
         """The signature of a function that a plugin declares. Raises ConfigError."""
         from tvmreg.builds.functions import signature_of
 

@@ -76,11 +76,15 @@ print(json.dumps(list(sys.modules)))
     assert {"jsonschema", "fastjsonschema"}.isdisjoint(json.loads(output))
 
 
+def names_by_role(definitions):
+    return sorted(((d.role, d.name) for d in definitions), key=lambda pair: pair[0])
+
+
 @pytest.mark.parametrize("role", [None, *builtin.LATE])
 def test_the_built_ins_load_as_any_plugin_would(role):
     modules = builtin.modules(role)
     ours, pluggys = collect_own(modules), collect(modules)
-    assert [(d.role, d.name) for d in ours] == [(d.role, d.name) for d in pluggys]
+    assert names_by_role(ours) == names_by_role(pluggys)
 
 
 @pytest.mark.parametrize("role", builtin.LATE_NAMES)
@@ -118,3 +122,16 @@ def test_a_sound_value_meets_the_schema(type_, traits, sound, wrap):
         jsonschema.Draft7Validator(shape.validator.schema).validate(config)
     expected = [] if option.is_table else [wrap(value) for value in sound]
     assert repr([config["x"] for config in taken]) == repr(expected)
+
+
+def test_every_public_name_is_listed_and_loads():
+    script = "import tvmreg; assert set(tvmreg.__all__) <= set(dir(tvmreg)); from tvmreg import *"
+    assert subprocess.run([sys.executable, "-c", script], timeout=120, check=False).returncode == 0
+
+
+def test_one_target_loads_nothing_that_only_builds_need():
+    script = "import sys, tvmreg; tvmreg.Registry([]).target('c'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], timeout=120, text=True).split()
+    assert "tvmreg.resolving.rules" in loaded
+    needless = ("tvmreg.builds", "tvmreg.shipping", "tvmreg.model.build", "tvmreg.base.validator")
+    assert [name for name in loaded if name.startswith(needless)] == []

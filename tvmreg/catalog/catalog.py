@@ -1,17 +1,16 @@
 """All that a set of plugins declares, and who declared what."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeGuard, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, cast
 
 from tvmreg.base.codes import CODES
-from tvmreg.catalog.defs.attributes import AttributeDef
 from tvmreg.catalog.defs.checks import CheckDef
-from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.definition import Definition, OptionsDef
-from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.defs.hardware import (
     ArchitectureDef,
     CpuDef,
@@ -19,10 +18,7 @@ from tvmreg.catalog.defs.hardware import (
     DetectorDef,
     ToolchainDef,
 )
-from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
-from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
-from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 from tvmreg.catalog.entries import Declared as Declared
 from tvmreg.catalog.entries import Entry, refuse_overreach
 from tvmreg.catalog.likeness import bases_first
@@ -31,6 +27,17 @@ from tvmreg.catalog.plugins import BadDeclaration, Plugin, PluginError, failed
 
 D = TypeVar("D", bound=Definition)
 WithOptions = TypeVar("WithOptions", bound=OptionsDef)
+
+if TYPE_CHECKING:
+    from tvmreg.catalog.defs.attributes import AttributeDef
+    from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
+    from tvmreg.catalog.defs.functions import FunctionDef
+    from tvmreg.catalog.defs.instructions import InstructionKindDef
+    from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
+    from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
+
+    Table = cached_property[dict[str, Declared[D]]]
+    Entries = cached_property[dict[str, Entry[WithOptions]]]
 
 # The roles of the definitions that have options, and that other plugins can extend.
 ROLES_WITH_OPTIONS = ("kind", "runtime", "executor")
@@ -42,13 +49,9 @@ Late = Callable[[str], Iterable[Definition]]
 LateNames = Mapping[str, Collection[str] | None]
 
 
-def _table(sort: type[D]) -> "cached_property[dict[str, Declared[D]]]":
-    """An attribute of the catalog with the definitions of one sort, by name."""
-    return cached_property(lambda catalog: catalog.table(sort.role))
-
-
-def _entries(sort: type[WithOptions]) -> "cached_property[dict[str, Entry[WithOptions]]]":
-    return cached_property(lambda catalog: catalog.table(sort.role))
+def _table(role: str) -> cached_property[Any]:
+    """An attribute of the catalog with the definitions of one role, by name."""
+    return cached_property(lambda catalog: catalog.table(role))
 
 
 class Catalog:
@@ -61,23 +64,23 @@ class Catalog:
     # For a catalog that is fitted to a profile: what messages call that TVM.
     tvm_name = ""
 
-    kinds = _entries(TargetKindDef)
-    runtimes = _entries(RuntimeDef)
-    executors = _entries(ExecutorDef)
-    tags = _table(TagDef)
-    attributes = _table(AttributeDef)
-    functions = _table(FunctionDef)
-    instructions = _table(InstructionKindDef)
-    cpus = _table(CpuDef)
-    cpu_features = _table(CpuFeatureDef)
-    detectors = _table(DetectorDef)
-    toolchains = _table(ToolchainDef)
-    backends = _table(BackendDef)
-    linkers = _table(LinkerDef)
-    emulators = _table(EmulatorDef)
-    runs_on_rules = _table(RunsOnDef)
+    kinds: Entries[TargetKindDef] = _table("kind")
+    runtimes: Entries[RuntimeDef] = _table("runtime")
+    executors: Entries[ExecutorDef] = _table("executor")
+    tags: Table[TagDef] = _table("tag")
+    attributes: Table[AttributeDef] = _table("attribute")
+    functions: Table[FunctionDef] = _table("function")
+    instructions: Table[InstructionKindDef] = _table("instruction")
+    cpus: Table[CpuDef] = _table("CPU")
+    cpu_features: Table[CpuFeatureDef] = _table("CPU feature")
+    detectors: Table[DetectorDef] = _table("detector")
+    toolchains: Table[ToolchainDef] = _table("toolchain")
+    backends: Table[BackendDef] = _table("backend")
+    linkers: Table[LinkerDef] = _table("linker")
+    emulators: Table[EmulatorDef] = _table("emulator")
+    runs_on_rules: Table[RunsOnDef] = _table("runs-on rule")
     # Several rules may share a code. This has the first of each, and `checks` has them all.
-    checks_by_code = _table(CheckDef)
+    checks_by_code: Table[CheckDef] = _table("check")
 
     def __init__(self, plugins: Sequence[Plugin], late_roles: LateNames, late: Late) -> None:
         own, *others = plugins

@@ -21,7 +21,6 @@ from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
 from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
 from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
-hookimpl = pluggy.HookimplMarker("tvmreg")
 _hookspec = pluggy.HookspecMarker("tvmreg")
 
 

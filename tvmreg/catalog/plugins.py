@@ -3,7 +3,7 @@
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType, ModuleType
@@ -12,8 +12,9 @@ from typing import Any, Literal, TextIO, cast
 import pluggy
 
 from tvmreg.base.wording import describe_error, did_you_mean, printable, sentences
-from tvmreg.catalog import hookspecs
 from tvmreg.catalog.defs.definition import Definition
+
+hookimpl = pluggy.HookimplMarker("tvmreg")
 
 BUILTIN = "tvmreg"
 # Stands for a plugin where a profile declares something.
@@ -86,13 +87,15 @@ def load(plugin: Plugin, objects: Callable[[], Iterable[object]]) -> Plugin:
 
 
 def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
+    from tvmreg.catalog import hookspecs  # It imports every sort of definition.
+
     # In a shared manager, one hook that raises would lose every plugin's results.
     manager = pluggy.PluginManager("tvmreg")
     try:
         for number, namespace in enumerate(objects):
             if type(namespace) is ModuleType and "__dir__" not in vars(namespace):
                 namespace = _trimmed(namespace)
-            _refuse_silent_hooks(manager, namespace)
+            _refuse_silent_hooks(manager, namespace, hookspecs.YIELDS)
             manager.register(namespace, f"plugin {number}")
         # pluggy is slow to read a specification, so it gets only those that are implemented.
         hooks = [hook for hook in hookspecs.YIELDS if hasattr(manager.hook, hook)]
@@ -111,10 +114,10 @@ def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
 def collect_own(modules: Sequence[ModuleType]) -> tuple[Definition, ...]:
     """What `collect` gives for the built-ins, whose hooks need no inspecting at each start."""
     definitions: list[Definition] = []
-    for hook in hookspecs.YIELDS:
-        for module in modules:
-            if hook in vars(module):
-                definitions += vars(module)[hook]()
+    for module in modules:
+        for name, hook in vars(module).items():
+            if name.startswith("tvmreg_"):
+                definitions += hook()
     return tuple(definitions)
 
 
@@ -135,7 +138,9 @@ def _module_of(names: dict[str, object]) -> ModuleType:
     return module
 
 
-def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: object) -> None:
+def _refuse_silent_hooks(
+    manager: pluggy.PluginManager, namespace: object, known: Collection[str]
+) -> None:
     """pluggy passes over a hook that lacks its decorator, or whose name it doesn't know."""
     hooks = 0
     for name in dir(namespace):
@@ -149,12 +154,12 @@ def _refuse_silent_hooks(manager: pluggy.PluginManager, namespace: object) -> No
             continue
         hooks += 1
         hook = options.get("specname") or name
-        if hook in hookspecs.YIELDS:
+        if hook in known:
             for asked in inspect.signature(getattr(namespace, name)).parameters.values():
                 if asked.default is asked.empty and asked.kind is asked.POSITIONAL_OR_KEYWORD:
                     raise PluginError(f"hooks take no arguments, but {name} asks for {asked.name}")
         elif not options.get("optionalhook"):
-            near = did_you_mean(hook, hookspecs.YIELDS)
+            near = did_you_mean(hook, known)
             raise PluginError(sentences(f"there is no hook {hook}.", near))
     if not hooks:
         raise PluginError("it has no function with the decorator @tvmreg.hookimpl")

@@ -66,7 +66,8 @@ class Document:
         for _ in range(MAX_DEPTH + 1):
             if is_damaged and any(map(_holds_damage, level)):
                 raise self._damage_error()
-            level = [item for value in level for item in _children(value)]
+            holders = [value for value in level if type(value) is not str]
+            level = [item for value in holders for item in _children(value)]
             if not level:
                 return
             count += len(level)

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tvmreg.base.data import Config
 from tvmreg.base.findings import Finding, Severity
 from tvmreg.base.guard import Undecidable
-from tvmreg.base.kernel import Kernel
 from tvmreg.base.paths import Steps, parse_path
 from tvmreg.base.wording import printable
 from tvmreg.catalog.defs.definition import Definition, function
 from tvmreg.catalog.defs.hardware import CpuDef, CpuFeatureDef
 from tvmreg.llvm import Cpu, Triple
-from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.target import Target
+
+if TYPE_CHECKING:
+    from tvmreg.base.kernel import Kernel
+    from tvmreg.model.build_config import BuildConfig
 
 
 class Remarks:
@@ -139,7 +141,7 @@ class CheckContext(Reporter):
 class BuildContext(Reporter):
     """What a rule on whole builds receives."""
 
-    def __init__(self, build: BuildConfig, written: Container[str], remarks: Remarks) -> None:
+    def __init__(self, build: "BuildConfig", written: Container[str], remarks: Remarks) -> None:
         super().__init__(build.host.release, remarks)
         self.build = build
         self._written = written
@@ -152,7 +154,7 @@ class BuildContext(Reporter):
 class ModelContext(Reporter):
     """What a rule on models receives: the `kernels` that are about to be compiled for `target`."""
 
-    def __init__(self, target: Target, kernels: Sequence[Kernel], remarks: Remarks) -> None:
+    def __init__(self, target: Target, kernels: Sequence["Kernel"], remarks: Remarks) -> None:
         super().__init__(target.release, remarks)
         self.target = target
         self.kernels = kernels

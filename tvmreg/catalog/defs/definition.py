@@ -51,6 +51,8 @@ class OptionsDef(Definition):
         super().__init__(name, doc)
         self.releases = Span.declared(since, until)
         self.options: dict[str, Option] = {}
+        # The options' names, former ones included.
+        self._names = {self.name_key, *self.common_options}
         self.canonicalizers: dict[int, Canonicalizer] = {}
         self.wanting_llvm: list[Canonicalizer] = []
         # Values of the definition itself. Only a kind has any.
@@ -67,12 +69,12 @@ class OptionsDef(Definition):
         option = Option(key, type, default, traits)
         if option.once_on_target and self.name_key != "name":
             raise ValueError(f"option {key}: once_on_target is for runtimes and executors")
-        others = (*self.common_options.values(), *self.options.values())
-        taken = {self.name_key, *(n for other in others for n in (other.name, *other.renamed_from))}
+        taken = set(self._names)
         for name in (key, *option.renamed_from):
             if name in taken:
                 raise ValueError(f"{self.role} {self.name} already has an option {name}")
             taken.add(name)
+        self._names = taken
         self.options[key] = option
         return self
 

@@ -47,13 +47,7 @@ class Option:
             raise ValueError(f"{name!r} is no name for an option")
         self.name = name
         self._traits = traits
-        self.is_table = False
-        if get_origin(type_) is dict and get_args(type_)[:-1] == (str,):
-            self.is_table = not _is_any_table(type_)
-            type_ = get_args(type_)[1] if self.is_table else dict
-        self.is_list = get_origin(type_) is list and len(get_args(type_)) == 1
-        self.type = get_args(type_)[0] if self.is_list else type_
-        self.type = dict if _is_any_table(self.type) else self.type
+        self.is_table, self.is_list, self.type = _parts(type_)
         self.default_factory = traits.get("default_factory")
         self.required = traits.get("required", False)
         self.minimum = traits.get("minimum")
@@ -140,7 +134,7 @@ class Option:
     def _refuse_bad_traits(self, traits: Traits) -> None:
         if unknown := traits.keys() - Traits.__optional_keys__:
             raise TypeError(f"option {self.name}: unknown trait {series(sorted(unknown))}")
-        if not any(self.type is known for known in _TYPE_NAMES):
+        if type(self.type) is not type or self.type not in _TYPE_NAMES:
             raise ValueError(
                 "the type must be bool, int, float, str, dict, Target, a list[] of one, "
                 "or dict[str, T] of any of those"
@@ -218,6 +212,18 @@ class Option:
         if self.minimum is not None and value < self.minimum:
             return False
         return self.maximum is None or value <= self.maximum
+
+
+def _parts(type_: Any) -> tuple[bool, bool, Any]:
+    """Whether it is a table, whether it or each value of that is a list, and an item's type."""
+    if type(type_) is type:
+        return False, False, type_
+    is_table = get_origin(type_) is dict and get_args(type_)[:-1] == (str,)
+    is_table = is_table and not _is_any_table(type_)
+    value = get_args(type_)[1] if is_table else type_
+    is_list = get_origin(value) is list and len(get_args(value)) == 1
+    item = get_args(value)[0] if is_list else value
+    return is_table, is_list, dict if _is_any_table(item) else item
 
 
 def _is_any_table(type_: object) -> bool:

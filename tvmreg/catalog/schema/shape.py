@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tvmreg.base.json_schema import Schema, closed_table
 from tvmreg.base.releases import FEATURE_KEYS_SINCE, NEWEST
-from tvmreg.base.validator import Validator
 from tvmreg.base.wording import fold
 from tvmreg.catalog.defs.options import Option
-from tvmreg.catalog.schema.option_schemas import option_schema, read_option_schema
 from tvmreg.catalog.schema.soundness import soundness_test
 from tvmreg.model.target import FEATURE, Target
+
+if TYPE_CHECKING:
+    from tvmreg.base.validator import Validator
 
 # A nested target goes the whole way on its own, against the schema of its own kind.
 _ANY_SPEC = {"type": ["string", "object"]}
@@ -79,6 +81,8 @@ class Shape:
 
     def schema(self, target: Schema) -> Schema:
         """For editors. `target` is the schema for values that are targets themselves."""
+        from tvmreg.catalog.schema.option_schemas import option_schema
+
         return self._table(option_schema, target)
 
     def _table(self, of_option: Callable[[Option, Schema, str], Schema], target: Schema) -> Schema:
@@ -94,7 +98,11 @@ class Shape:
         return schema
 
     @cached_property
-    def validator(self) -> Validator:
+    def validator(self) -> "Validator":
+        """For configs that are not sound."""
+        from tvmreg.base.validator import Validator
+        from tvmreg.catalog.schema.option_schemas import read_option_schema
+
         schema = self._table(read_option_schema, _ANY_SPEC)
         # The same rule as `const`, which fastjsonschema's lean mode fails to compile.
         if self.key:
