@@ -4,7 +4,7 @@ import tvmreg
 from tvmreg import CheckDef, ExecutorDef, Registry, RuntimeDef, TagDef, TargetKindDef
 from tvmreg.resolving import descriptions
 
-from helpers import A100, npu, plugin, refused, registry_with, summary
+from helpers import A100, PI, npu, plugin, refused, registry_with, summary
 
 
 def sort_code(config):
@@ -232,3 +232,41 @@ def test_a_rule_with_options_runs_only_when_one_is_set():
     registry = registry_with(checks=[rule])
     specs = ["c", "c -libs=cblas", "c -host=c"]
     assert [len(registry.check(spec)) for spec in specs] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("host", [PI, "raspberry-pi/4b-aarch64", tvmreg.target(PI)])
+@pytest.mark.parametrize("canonicalizer", [None, lambda config: config])
+def test_a_rule_may_repair_an_option_that_holds_targets(host, canonicalizer):
+    def add_parts(context):
+        if not context.get("host"):
+            context.repair({"host": host, "helpers": [host]}, "added", note=True)
+
+    kind = npu().def_option("helpers", list[tvmreg.Target])
+    kind = kind.set_canonicalizer(canonicalizer) if canonicalizer else kind
+    target = registry_with(kind, checks=[CheckDef("add-parts", add_parts, kinds="npu")]).target(
+        "npu"
+    )
+    assert (target.host, target.attrs["helpers"]) == (tvmreg.target(host), (tvmreg.target(host),))
+    assert summary(target.findings) == [("note", "add-parts", "host")]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda config: config.update(size=True), "size: expected a whole number"),
+        (lambda config: config.update(size=-1), "size: "),
+        (lambda config: config.update(other=1), "other: "),
+        (lambda config: config.update(kind="c"), "kind: "),
+        (lambda config: config["libs"].append(1), "libs[1]: expected text"),
+        (lambda config: config.pop("size"), "size: "),
+        (lambda config: config.pop("kind"), "kind: "),
+    ],
+)
+def test_any_change_by_a_canonicalizer_is_judged(change, cause):
+    def canonicalize(config):
+        change(config)
+        return config
+
+    kind = npu().def_option("size", int, minimum=0, required=True).set_canonicalizer(canonicalize)
+    findings = registry_with(kind).check({"kind": "npu", "size": 1, "libs": ["a"]})
+    assert (findings[-1].code, cause in findings[-1].message) == ("plugin-error", True)

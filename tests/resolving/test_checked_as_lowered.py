@@ -189,3 +189,10 @@ def test_completing_a_lowering_leaves_the_users_option_alone():
 def test_a_host_of_the_same_kind_is_no_circle(registry, kind):
     lowered = registry.target(kind, f"{kind} -mcpu=cortex-a53").lower()
     assert (lowered.host.kind.name, lowered.host.attrs["mcpu"]) == ("llvm", "cortex-a53")
+
+
+def test_a_kind_with_a_canonicalizer_and_a_host_is_repaired_quietly():
+    registry = registry_with(board().set_canonicalizer(lambda config: {**config, "sram": 1}))
+    target = registry.target({"kind": "board", "mcpu": "Cortex_A72", "host": PI})
+    assert (target.attrs["mcpu"], target.host) == ("cortex-a72", tvmreg.target(PI))
+    assert {finding.code for finding in target.findings} == {"cpu-spelling"}

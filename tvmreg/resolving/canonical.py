@@ -27,8 +27,9 @@ def canonicalize(draft: Draft, report: Report) -> tuple[Config, dict[str, Origin
         return config, origins
     # As in TVM, given features pass by the canonicalizers, and what those derive wins.
     given = {key: config.pop(key) for key in draft.config if key.startswith(FEATURE)}
-    if draft.stacks:
-        config = thaw(config)
+    for name in draft.shape.nested:
+        if name in config:
+            config[name] = thaw(config[name])
     for plugin, canonicalizer, wakers in canonicalizers:
         if wakers is None or not wakers.isdisjoint(config):
             config, changed = _run(draft, plugin, canonicalizer, config, report)

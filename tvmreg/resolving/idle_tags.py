@@ -40,7 +40,7 @@ def _unset_options(draft: Draft, target: Target) -> list[str]:
         return []
     settled = {"kind", "tag", "keys", "from_device", *draft.refused, *target.attrs}
     # `null` removes a host or another target on purpose, and an export keeps no trace of that.
-    settled.update(option.name for option in draft.shape.nested)
+    settled.update(draft.shape.nested)
     settled.update(draft.entry.options.keys() - draft.shape.options.keys())
     bare = set(map(_bare, settled))
     tagged = {key: value for layer in layers for key, value in layer.table.items()}

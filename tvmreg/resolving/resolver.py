@@ -220,16 +220,15 @@ class _Resolver:
                 raise
             # The canonicalizer may only be missing an option that was refused already.
             raise ConfigError([]) from None
-        for option in draft.shape.nested:
-            name = option.name
-            if name not in config or config[name] is draft.config.get(name):
+        for name in draft.shape.nested:
+            if name not in config:
                 continue
-            if config[name] == thaw(draft.config.get(name)):
-                config[name] = draft.config[name]
+            value, known = config[name], draft.config.get(name)
+            # A canonicalizer or a repair may have put a spec in the place of a target.
+            if _is_resolved(known) and (value is known or value == thaw(known)):
+                config[name] = known
             else:
-                config[name] = self._part(
-                    draft, name, [(config[name], origins[name])], depth, report
-                )
+                config[name] = self._part(draft, name, [(value, origins[name])], depth, report)
         return config, origins
 
     def _finish(self, draft: Draft, depth: int, report: Report) -> Target:
@@ -267,6 +266,10 @@ class _Resolver:
     def _for_a_lowering(self, spec: object, passed: tuple[str, ...], *, with_rules: bool) -> Target:
         given = (spec, Origin("default", "lowering"))
         return _Resolver(self.context, passed).target([given], 0, with_rules=with_rules)
+
+
+def _is_resolved(part: object) -> bool:
+    return all(map(_is_resolved, part)) if isinstance(part, list) else isinstance(part, Target)
 
 
 def _options(options: object, name: object) -> Unread:

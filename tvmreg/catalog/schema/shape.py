@@ -52,7 +52,7 @@ class Shape:
             for name, option in self.options.items()
             if not (option.is_list or option.respell)
         }
-        self.nested = [o for o in self.options.values() if o.type is Target]
+        self.nested = [name for name, option in self.options.items() if option.type is Target]
 
     @cached_property
     def spellings(self) -> dict[str, Option | None]:
