@@ -133,7 +133,7 @@ def compared(name: str, ours: Cost, theirs: Cost, time_goal: float, memory_goal:
 
 
 def _ratio(value: float, goal: float) -> str:
-    return f"{value:.1f}" + f" (goal {goal})" * bool(goal)
+    return f"{value:.1f} (goal {goal})" if goal else f"{value:.1f}"
 
 
 def growth(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
@@ -189,7 +189,7 @@ def table(header: list[str], rows: Iterator[Row]) -> bool:
     print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     met = True
     for cells, is_met in rows:
-        print(f"| {' | '.join(cells)} |" + " MISSED" * (not is_met), flush=True)
+        print(f"| {' | '.join(cells)} |" + ("" if is_met else " MISSED"), flush=True)
         met &= is_met
     return met
 

@@ -98,10 +98,10 @@ def llvm_from(locked: LockedLlvm) -> Llvm:
     for name, feature in locked["features"].items():
         (family,) = names_in([feature["family"]])
         features[name] = AddedFeature(family, names_in(feature["implies"]))
-    learned = locked.get("learned")
-    for backend in learned["backends"].values() if learned else ():
-        for names in (*backend["cpu_features"].values(), *backend["implies"].values()):
-            names_in(names)
+    if learned := locked.get("learned"):
+        for backend in learned["backends"].values():
+            for names in (*backend["cpu_features"].values(), *backend["implies"].values()):
+                names_in(names)
     return Llvm(Additions(architectures, cpus, features, learned))
 
 

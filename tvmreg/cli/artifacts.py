@@ -49,8 +49,8 @@ def _rows(
     """A manifest leaves nothing unknown, so there an empty value means none."""
     yield ["name", _text(stated["name"])]
     yield ["fingerprint", _text(stated["fingerprint"])]
-    for target in build.targets if build else ():
-        yield ["target", target.tag or target.kind.name]
+    if build:
+        yield from (["target", target.tag or target.kind.name] for target in build.targets)
     for key in ("versions", "tuning"):
         if stated[key]:
             yield [key, _text(stated[key])]

@@ -172,8 +172,10 @@ def _missing_libraries(code: Code, device: Device) -> list[Finding]:
 
 def _missing_runtimes(code: Code, device: Device) -> list[Finding]:
     """No error, since a program may bring another runtime than this Python's."""
+    if not (device.is_here and code.path):
+        return []
     findings = []
-    for kind, _, rule in code.accelerators if device.is_here and code.path else ():
+    for kind, _, rule in code.accelerators:
         if rule and rule.plugin == BUILTIN and loader.lacks_runtime(rule.definition.on):
             message = f"the installed TVM has no runtime for {kind}, so it could not run this"
             hint = "Install a build of TVM that has one."

@@ -157,9 +157,13 @@ class Inputs:
         first, other = SIZES[style.sizes]
         sizes: dict[str, int] = {}
         for leaf in self._leaves:
-            for index, size in enumerate(leaf.sizes or () if leaf.sort != "number" else ()):
-                for name in size.variables if size else ():
-                    is_batch = index == 0 and len(leaf.sizes or ()) > 1
+            if leaf.sort == "number" or not leaf.sizes:
+                continue
+            for index, size in enumerate(leaf.sizes):
+                if not size:
+                    continue
+                is_batch = index == 0 and len(leaf.sizes) > 1
+                for name in size.variables:
                     value = sizes.get(name, first) if is_batch else other
                     sizes[name] = min(value, self._function.bounds.get(name, value))
         return {**sizes, **self._fixed}
