@@ -6,7 +6,9 @@ import platform
 import re
 import shutil
 import sys
+import textwrap
 import typing
+from collections import defaultdict
 from importlib import import_module
 
 import pytest
@@ -22,11 +24,23 @@ from helpers import PI, ROOT, process, python, registry_with, run, succeeded
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
-SESSIONS = [page for page in PAGES if page != TUTORIAL and "```console" in page.read_text()]
+PLUGIN_GUIDE = ROOT / "docs/writing-a-plugin.md"
+SESSIONS = [p for p in PAGES if p not in (TUTORIAL, PLUGIN_GUIDE) and "```console" in p.read_text()]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def save_files(page, folder):
+    """Writes each block that has a title into the file of that name, one after another."""
+    files = defaultdict(list)
+    for name, text in re.findall(
+        r'^```\w+ title="(.*?)"\n(.*?)^```', page.read_text(), re.S | re.M
+    ):
+        files[name].append(text)
+    for name, texts in files.items():
+        (folder / name).write_text("\n".join(texts))
 
 
 def code(page):
@@ -42,18 +56,18 @@ def as_case(page):
 
 
 @pytest.mark.parametrize("page", list(map(as_case, filter(code, PAGES))))
-def test_the_python_of_a_page_runs(page, request, tmp_path):
+def test_the_python_of_a_page_runs(page, request, folder):
     if needs_tvm(page):
         request.getfixturevalue("tvm")
-    script = tmp_path / "page.py"
-    script.write_text(code(page))
-    succeeded(python(script, cwd=ROOT / "docs/example"))
+    save_files(page, folder)
+    (folder / "page.py").write_text(code(page))
+    succeeded(python("page.py"))
 
 
-def session(page, plugins=""):
+def session(page, plugins="", **env):
     """Runs the page's commands in turn, and yields what each printed and what the page says."""
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    env = {"PATH": path, "TVMREG_PLUGINS": plugins}
+    env = {"PATH": path, "TVMREG_PLUGINS": plugins, **env}
     for step in "".join(blocks(page, "console")).split("$ ")[1:]:
         command, _, expected = step.partition("\n")
         yield process("sh", "-c", f"{command} 2>&1", env=env).stdout, expected
@@ -64,6 +78,7 @@ def test_a_console_session_prints_what_the_page_says(page, folder):
     pytest.importorskip("tvmreg_example_npu", reason="needs the example plugin installed")
     shutil.copy(ROOT / "docs/example/tvmreg.toml", folder)
     shutil.copytree(RECORDED, folder / "db")
+    save_files(page, folder)
     for printed, expected in session(page, plugins="tvmreg-example-npu"):
         assert printed == expected
 
@@ -71,18 +86,37 @@ def test_a_console_session_prints_what_the_page_says(page, folder):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the tutorial is for an x86-64 PC")
 def test_the_tutorial_works_as_typed(tvm, tool, folder):
     tool("qemu-aarch64")
-    files = re.findall(r'^```\w+ title="(.*?)"\n(.*?)^```', TUTORIAL.read_text(), re.S | re.M)
-    for name, text in files:
-        (folder / name).write_text(text)
+    save_files(TUTORIAL, folder)
     for printed, expected in session(TUTORIAL):
         # Builds are listed as they finish.
         assert sorted(printed.splitlines()) == sorted(expected.splitlines())
     assert sorted(path.name for path in (folder / "dist").iterdir()) == ["pc.so", "pi.so"]
 
 
-def test_the_build_file_in_the_manual_is_sound(folder):
-    (folder / "tvmreg.toml").write_text(blocks(ROOT / "docs/build-files.md", "toml")[0])
-    assert (run("validate").output, list(tvmreg.load())) == ("", ["pi", "pi-static"])
+def test_the_plugin_guide_works_as_typed(folder, monkeypatch):
+    assert run("new-plugin", "tvmreg-acme-npu").exit_code == 0
+    project = folder / "tvmreg-acme-npu"
+    monkeypatch.chdir(project)
+    settings = (project / "pyproject.toml").read_text()
+    entry_point, commented_out = blocks(PLUGIN_GUIDE, "toml")
+    assert entry_point in settings
+    assert textwrap.indent(commented_out, "# ") in settings
+    # pip would need the network, so this writes what it would.
+    info = project / "src/tvmreg_acme_npu-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: tvmreg-acme-npu\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[tvmreg]\nacme_npu = tvmreg_acme_npu\n")
+    save_files(PLUGIN_GUIDE, project)
+    for printed, expected in session(PLUGIN_GUIDE, "acme_npu", PYTHONPATH=project / "src"):
+        assert printed == expected
+    assert "3 passed" in succeeded(
+        python("-m", "pytest", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1})
+    )
+
+
+def test_the_keys_for_building_in_the_manual_are_sound(folder):
+    (folder / "tvmreg.toml").write_text(blocks(ROOT / "docs/building.md", "toml")[0])
+    assert (run("validate").output, list(tvmreg.load())) == ("", ["pi"])
 
 
 def test_migrate_makes_the_diff_in_the_manual(folder):
@@ -123,14 +157,14 @@ def test_every_code_in_the_source_is_in_the_reference():
 
 @pytest.mark.parametrize(
     "page",
-    [*PAGES, ROOT / "CONTRIBUTING.md", *sorted(FOLDER.iterdir())],
+    [*PAGES, *sorted([*ROOT.glob("C*.md"), *ROOT.glob("plugins/*/README.md"), *FOLDER.iterdir()])],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / file).exists()
         headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text()) if anchor else [""]
-        assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def marked(page):
