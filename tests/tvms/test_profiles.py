@@ -130,6 +130,21 @@ def test_a_lock_needs_no_profile_and_a_build_files_path_starts_beside_it(
     assert (error.code, error.line, "acme.json" in error.message) == ("bad-profile", 2, True)
 
 
+def test_a_forks_target_is_written_as_a_string_from_its_files(saved, folder):
+    profile = saved()
+    builds = {"npu": {"target": "acme/devkit", "host": "c"}}
+    (folder / "tvmreg.json").write_text(json.dumps({"tvm": profile, "builds": builds}))
+    assert run("lock", "tvmreg.json").exit_code == 0
+    string = ("resolve", "--format", "string", "--build", "npu", "-f")
+    written = "acme_npu -host=c -banks=8\n"
+    assert run(*string, "tvmreg.json").stdout == written
+    assert run(*string, "tvmreg.lock", "--tvm", profile).stdout == written
+    without = run(*string, "tvmreg.lock")
+    assert without.exit_code == 1
+    assert '"acme_npu"' in without.stderr
+    assert "--tvm" in without.stderr
+
+
 def test_the_commands_show_the_forks_names(saved):
     tvm = ("--tvm", saved())
     options = run_json("describe", "acme_npu", "--json", *tvm)["options"]

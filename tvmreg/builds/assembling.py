@@ -96,6 +96,12 @@ def build_from(choices: Choices, spec: object) -> BuildConfig:
     return replace(build, findings=tuple(report.findings))
 
 
+def own_catalog(build: BuildConfig, otherwise: Catalog) -> Catalog:
+    """The catalog that resolved a build, which its profile may have changed. A pickle has none."""
+    own = build.source.catalog
+    return own if isinstance(own, Catalog) else otherwise
+
+
 def refuses_release(report: Report) -> bool:
     """Under a release that the user did not mean, further findings would mislead."""
     return any(finding.code in _NO_TVM for finding in report.findings)

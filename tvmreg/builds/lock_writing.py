@@ -7,6 +7,7 @@ from typing import TypedDict
 from tvmreg.base.data import Table, plain, thaw
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
+from tvmreg.builds.assembling import own_catalog
 from tvmreg.builds.lock_llvm import LockedLlvm, locked_llvm
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.definition import OptionsDef
@@ -68,8 +69,7 @@ def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Lock:
 
 def entry_of(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     config = build.export()
-    if isinstance(build.source.catalog, Catalog):  # A profile gives a build its own.
-        catalog = build.source.catalog
+    catalog = own_catalog(build, catalog)
     targets = _targets_of(build)
     plugins = build.source.locked_plugins
     if plugins is None:

@@ -7,14 +7,11 @@ import click
 
 from tvmreg.base.data import Table
 from tvmreg.base.findings import refusal
+from tvmreg.builds.assembling import own_catalog
 from tvmreg.cli import output
 from tvmreg.cli.commands import catalog, json_option
-from tvmreg.cli.specs import (
-    SpecCommand,
-    SpecOptions,
-    read_target,
-    spec_options,
-)
+from tvmreg.cli.specs import SpecCommand, SpecOptions, read_target_or_build, spec_options
+from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.shortest_form import option_string
 
@@ -35,13 +32,15 @@ def resolve(lower: bool, syntax: str, as_json: bool, **source: "Unpack[SpecOptio
     SPEC is a kind, a tag, JSON, an option string such as llvm -mcpu=skylake, or - for standard
     input.
     """
-    target = read_target(**source)
+    found = read_target_or_build(**source)
+    target = found if isinstance(found, Target) else found.target
     if lower:
         known = target.findings
         target = target.lower()
         output.findings(finding for finding in target.findings if finding not in known)
     if syntax == "string" and not as_json:
-        output.echo(option_string(Context.of(catalog()).for_release(target.release), target))
+        names = catalog() if isinstance(found, Target) else own_catalog(found, catalog())
+        output.echo(option_string(Context.of(names).for_release(target.release), target))
         return
     output.echo(_written(target.export(), "json" if as_json else syntax).rstrip("\n"))
 

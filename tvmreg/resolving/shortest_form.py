@@ -11,9 +11,13 @@ from tvmreg.resolving.option_strings import quoted
 from tvmreg.resolving.resolver import resolve_target
 
 
+def _read(context: Context, spec: object) -> Table:
+    return resolve_target(context._replace(checks=False, purposes=frozenset()), spec).export()
+
+
 def _reads_as(context: Context, spec: object) -> Table | None:
     try:
-        return resolve_target(context._replace(checks=False, purposes=frozenset()), spec).export()
+        return _read(context, spec)
     except ConfigError:
         return None
 
@@ -43,11 +47,23 @@ def option_string(context: Context, target: Target) -> str:
     again = _reads_as(context, text) if text.isprintable() else None
     lost = differences(target.export(), again) if again else []
     if again is None or lost:
+        _refuse_unknown_names(context, target)
         path = lost[0].steps if lost else ()
         message = "an option string cannot hold this value"
         hint = "It holds only printable text without padding, and no types of features. Use JSON."
         raise refusal("not-expressible", message, hint, path)
     return text
+
+
+def _refuse_unknown_names(context: Context, target: Target) -> None:
+    """A target from a lock may have the kinds and options of a profile or plugin that is absent."""
+    try:
+        _read(context, target.export())
+    except ConfigError as error:
+        first = next(finding for finding in error.findings if finding.severity == "error")
+        message = f"an option string for this target would not be read: {first.message}"
+        hint = "Give its profile to --tvm, or install its plugin. Or use JSON."
+        raise refusal("not-expressible", message, hint, first.steps) from None
 
 
 def _string(context: Context, table: Table) -> str:
