@@ -156,6 +156,11 @@ def test_other_code_is_left_alone(folder, source):
         'more = " -mcpu=skylake"\nTarget(f"{kind}{more}")',
         'more = " -mcpu=skylake"\nt = "llvm"\nt += more\nTarget(t)',
         'Target(" ".join(["llvm", "-mcpu=skylake"]))',
+        'words = ["llvm", f"-mcpu={cpu}"]; Target(" ".join(words))',
+        'Target(f"{kind} {options}")',
+        'Target(kind + " " + options)',
+        'tvm.compile(mod, "%s %s" % (kind, options))',
+        'target = "{} {}".format(kind, options); tvm.compile(mod, target)',
         'def f(target): target += " -mattr=+neon"',
         'self.target += " -mattr=+neon"',
         "os.system(\"tvmc compile --target 'llvm -mcpu=skylake' model.onnx\")",
@@ -217,6 +222,12 @@ def test_other_code_is_left_alone(folder, source):
 )
 def test_what_is_uncertain_is_reported_and_kept(folder, source):
     assert migrated(folder, HEAD + source) == (HEAD + source, [3])
+
+
+def test_of_several_uses_the_first_is_named(folder):
+    uses = "".join(f"use{number}(t)\n" for number in range(50))
+    (folder / "a.py").write_text(f"{HEAD}t = {OLD}\n{uses}Target(t)\n")
+    assert '"use0(t)"' in run("migrate", "a.py").stderr
 
 
 def test_a_value_that_brings_more_options_is_reported_with_its_f_string(folder):

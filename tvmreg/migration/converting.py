@@ -18,6 +18,7 @@ LEFT = "old-target"
 _OTHER_FIRST_WORDS = ("cmsis-nn", "ethos-u", "ethos-n", "compute-library", "vitis-ai", "bnns")
 # Options that old targets had, and that no kind has now.
 _OTHER_OPTIONS = ("target", "runtime", "executor", "system-lib", "link-params", "unpacked-api")
+_SPACES_AND_FIELDS = re.compile(r"(?: |%s|\{[^{} ]*\})+")
 
 
 class Converted(NamedTuple):
@@ -100,6 +101,11 @@ class Converter:
             if name in (option.name, *option.renamed_from):
                 return option if option.releases.has(self._context.release) else None
         return None
+
+
+def is_joint(text: str) -> bool:
+    """Whether a string only puts spaces between values, as `" "` and `"%s %s"` do."""
+    return " " in text and bool(_SPACES_AND_FIELDS.fullmatch(text))
 
 
 def source_of(value: Json, quote: str) -> str:

@@ -18,7 +18,7 @@ from tvmreg.base.wording import describe_error, printable
 from tvmreg.files import encoding
 from tvmreg.files.documents import placed
 from tvmreg.migration.constructors import CONSTRUCTORS
-from tvmreg.migration.converting import Converter
+from tvmreg.migration.converting import Converter, is_joint
 from tvmreg.migration.edits import Changes, Lines, Remark, applied, unified_diff
 from tvmreg.migration.importers import Importers
 from tvmreg.migration.notebooks import Notebook
@@ -109,6 +109,7 @@ class Migrator:
         """Python's own parser is far quicker than LibCST, and clears most files."""
         found = False
         names_package = "tvm" in text and bool(_TARGET_PACKAGE.search(text))
+        names_targets = "tvm" in text and "target" in text.lower()
         waiting = [(tree, 0)]
         while waiting:
             node, depth = waiting.pop()
@@ -119,6 +120,7 @@ class Migrator:
             waiting += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found = found or self._converter.is_suspect(node.value)
+                found = found or (names_targets and is_joint(node.value))
             elif names_package and isinstance(node, ast.Name | ast.Attribute | ast.alias):
                 found = found or _last_word(node) in CONSTRUCTORS
         return found

@@ -102,7 +102,8 @@ class Module:
         return _look_up(self.scope(node), node.value)
 
     def reads(self, variable: Variable) -> list[cst.CSTNode]:
-        return self._reads[variable]
+        """In the order of the source. LibCST keeps them in a set."""
+        return sorted(self._reads[variable], key=self.span)
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         while node in self.parent:

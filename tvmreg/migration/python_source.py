@@ -9,12 +9,12 @@ import libcst as cst
 from tvmreg.base.data import Table
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.wording import show
-from tvmreg.migration.converting import Converter, source_of
+from tvmreg.migration.converting import Converter, is_joint, source_of
 from tvmreg.migration.edits import Changes
 from tvmreg.migration.other_text import old_targets_in
 from tvmreg.migration.python_constructors import ConstructorRewriter
 from tvmreg.migration.python_editor import Editor
-from tvmreg.migration.python_module import Module, keyword_of, method_of
+from tvmreg.migration.python_module import Module, keyword_of, literal, method_of
 from tvmreg.migration.python_steps import Doubt, Uses
 from tvmreg.migration.python_strings import (
     AS_DICT,
@@ -91,6 +91,8 @@ class _StringRewriter:
     def _visit(self, template: Template) -> bool:
         """Rewrite or report an old target. Says whether the string is one."""
         text, node = template.text, template.whole
+        if is_joint(text.replace(HOLE, "%s")):
+            return self._report_joint(node)
         if not self._converter.is_suspect(text.replace(HOLE, "x")):
             return False
         uses = self._follower.uses(node)
@@ -220,6 +222,19 @@ class _StringRewriter:
             return False
         self._settled.add(whole)
         self._editor.leave(whole, PUT_TOGETHER, AS_DICT)
+        return True
+
+    def _report_joint(self, node: cst.CSTNode) -> bool:
+        """Report a target such as `" ".join(words)` or `f"{kind} {options}"`."""
+        parent = self._module.parent[node]
+        if isinstance(parent, cst.Attribute) and parent.attr.value == "join":
+            node = self._module.parent[parent]
+        elif literal(node) is not None:
+            return False
+        if not self._follower.uses(node).is_target:
+            return False
+        self._settled.add(node)
+        self._editor.leave(node, PUT_TOGETHER, AS_DICT)
         return True
 
     def _is_a_target(self, joined: cst.CSTNode, by_name: bool) -> bool:
