@@ -120,10 +120,19 @@ class Migrator:
             waiting += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found = found or self._converter.is_suspect(node.value)
-                found = found or (names_targets and is_joint(node.value))
+            elif names_targets and _joins_words(node):
+                found = True
             elif names_package and isinstance(node, ast.Name | ast.Attribute | ast.alias):
                 found = found or _last_word(node) in CONSTRUCTORS
         return found
+
+
+def _joins_words(node: ast.AST) -> bool:
+    """Whether all the text of an f-string, an operation or a method's owner is a joint."""
+    if not isinstance(node, ast.JoinedStr | ast.BinOp | ast.Attribute):
+        return False
+    parts = [part.value for part in ast.iter_child_nodes(node) if isinstance(part, ast.Constant)]
+    return bool(parts) and all(isinstance(part, str) and is_joint(part) for part in parts)
 
 
 def _last_word(node: ast.Name | ast.Attribute | ast.alias) -> str:
