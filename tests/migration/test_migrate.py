@@ -224,6 +224,11 @@ def test_what_is_uncertain_is_reported_and_kept(folder, source):
     assert migrated(folder, HEAD + source) == (HEAD + source, [3])
 
 
+def test_a_joined_target_is_reported_in_a_file_that_never_says_target(folder):
+    source = 'import tvm\ntvm.compile(mod, f"{kind} {options}")'
+    assert migrated(folder, source) == (source, [2])
+
+
 def test_of_several_uses_the_first_is_named(folder):
     uses = "".join(f"use{number}(t)\n" for number in range(50))
     (folder / "a.py").write_text(f"{HEAD}t = {OLD}\n{uses}Target(t)\n")

@@ -108,8 +108,8 @@ class Migrator:
     def _may_hold_a_target(self, tree: ast.AST, text: str) -> bool:
         """Python's own parser is far quicker than LibCST, and clears most files."""
         found = False
-        names_package = "tvm" in text and bool(_TARGET_PACKAGE.search(text))
-        names_targets = "tvm" in text and "target" in text.lower()
+        names_tvm = "tvm" in text
+        names_package = names_tvm and bool(_TARGET_PACKAGE.search(text))
         waiting = [(tree, 0)]
         while waiting:
             node, depth = waiting.pop()
@@ -120,7 +120,7 @@ class Migrator:
             waiting += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found = found or self._converter.is_suspect(node.value)
-            elif names_targets and _joins_words(node):
+            elif names_tvm and _joins_words(node):
                 found = True
             elif names_package and isinstance(node, ast.Name | ast.Attribute | ast.alias):
                 found = found or _last_word(node) in CONSTRUCTORS
