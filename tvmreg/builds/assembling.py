@@ -77,7 +77,7 @@ class Choices(NamedTuple):
 def build_from(choices: Choices, spec: object) -> BuildConfig:
     """From a build's table, a BuildConfig or a bare target spec."""
     if isinstance(spec, BuildConfig):
-        if isinstance(own := spec.source.catalog, Catalog) and own.tvm_name:
+        if (own := own_catalog(spec)) and own.tvm_name:
             choices = choices._replace(stand_in=Tvm.of(own))
         again = build_from(choices, spec.export())
         return replace(
@@ -96,10 +96,10 @@ def build_from(choices: Choices, spec: object) -> BuildConfig:
     return replace(build, findings=tuple(report.findings))
 
 
-def own_catalog(build: BuildConfig, otherwise: Catalog) -> Catalog:
+def own_catalog(build: BuildConfig) -> Catalog | None:
     """The catalog that resolved a build, which its profile may have changed. A pickle has none."""
     own = build.source.catalog
-    return own if isinstance(own, Catalog) else otherwise
+    return own if isinstance(own, Catalog) else None
 
 
 def refuses_release(report: Report) -> bool:

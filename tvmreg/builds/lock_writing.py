@@ -69,7 +69,7 @@ def lock_of(catalog: Catalog, builds: Mapping[str, BuildConfig]) -> Lock:
 
 def entry_of(catalog: Catalog, build: BuildConfig) -> LockedBuild:
     config = build.export()
-    catalog = own_catalog(build, catalog)
+    catalog = own_catalog(build) or catalog
     targets = _targets_of(build)
     plugins = build.source.locked_plugins
     if plugins is None:

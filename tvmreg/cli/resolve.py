@@ -33,14 +33,16 @@ def resolve(lower: bool, syntax: str, as_json: bool, **source: "Unpack[SpecOptio
     input.
     """
     found = read_target_or_build(**source)
-    target = found if isinstance(found, Target) else found.target
+    if isinstance(found, Target):
+        target, resolved_by = found, catalog()
+    else:
+        target, resolved_by = found.target, own_catalog(found) or catalog()
     if lower:
         known = target.findings
         target = target.lower()
         output.findings(finding for finding in target.findings if finding not in known)
     if syntax == "string" and not as_json:
-        names = catalog() if isinstance(found, Target) else own_catalog(found, catalog())
-        output.echo(option_string(Context.of(names).for_release(target.release), target))
+        output.echo(option_string(Context.of(resolved_by).for_release(target.release), target))
         return
     output.echo(_written(target.export(), "json" if as_json else syntax).rstrip("\n"))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from tvmreg.base.findings import ConfigError, ConfigWarning, refusal
 from tvmreg.bridge import models, modules
+from tvmreg.builds.assembling import own_catalog
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.registry import default
@@ -53,8 +54,7 @@ def build_all(
 
 
 def catalog_of(build: BuildConfig) -> Catalog:
-    own = build.source.catalog
-    return own if isinstance(own, Catalog) else default().catalog
+    return own_catalog(build) or default().catalog
 
 
 def compile_one(build: BuildConfig, mod: Any, path: str, force: bool) -> Artifact:
