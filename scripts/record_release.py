@@ -1,12 +1,14 @@
 """Record what a release offers, for tests/release to hold every later version to.
 
-Run it once for each release, with a Python that has that release and its three plugins:
+Run it once for each release, with a Python that has that release, its plugins and the extra
+[build]:
 
     python scripts/record_release.py
 
 It writes tests/release/VERSION/, which is never edited afterwards.
 """
 
+import dataclasses
 import enum
 import inspect
 import json
@@ -23,23 +25,43 @@ import click
 
 import tvmreg
 from tvmreg import signatures, tuning
+from tvmreg.base.data import thaw
 from tvmreg.cli import cli
+from tvmreg.shipping.artifacts import read_artifact
+from tvmreg.shipping.devices import read_device
 
 FOLDER = Path(__file__).parent.parent / "tests" / "release"
-MODULES = ("tvmreg", "tvmreg.signatures", "tvmreg.tuning", "tvmreg.testing")
-PLUGINS = ("tvmreg_boards", "tvmreg_byoc", "tvmreg_example_npu")
+MODULES = (
+    "tvmreg",
+    "tvmreg.llvm",
+    "tvmreg.signatures",
+    "tvmreg.testing",
+    "tvmreg.tuning",
+    "tvmreg.wording",
+)
+PLUGINS = ("tvmreg_boards", "tvmreg_byoc", "tvmreg_example_npu", "tvmreg_tilelang")
 TVM_RELEASES = ("0.10", "0.14", "0.19", "0.22", "0.25", "0.27")
 # Users get these from tvmreg and never make them, so their constructors are not public.
 MADE_BY_TVMREG = (
+    "Artifact",
     "BuildConfig",
     "BuildContext",
     "CheckContext",
+    "Device",
     "Executor",
+    "Llvm",
     "MemoryPool",
+    "ModelContext",
+    "RunsOnContext",
     "Runtime",
     "Target",
+    "TargetKind",
     "Trace",
+    "Verdict",
 )
+# A whole profile is large, so the recorded one keeps only this much of its tags and its LLVM.
+PROFILED_TAGS = ("nvidia/nvidia-a100", "raspberry-pi/4b-aarch64")
+PROFILED_BACKENDS = ("aarch64",)
 
 
 def registry(*more: object) -> tvmreg.Registry:
@@ -66,8 +88,11 @@ def _class_api(name: str, cls: type) -> dict[str, object]:
     if issubclass(cls, enum.Enum):
         return {f"{name}.{member.name}": member.value for member in cls}
     api = _members(name, cls)
-    constructor = inspect.getattr_static(cls, "__init__")
-    if name not in MADE_BY_TVMREG and inspect.isfunction(constructor):
+    if dataclasses.is_dataclass(cls):  # A field without a default is no attribute of the class.
+        api |= {f"{name}.{field.name}": None for field in dataclasses.fields(cls)}
+    is_tuple = issubclass(cls, tuple)
+    constructor = cls if is_tuple else inspect.getattr_static(cls, "__init__")
+    if name not in MADE_BY_TVMREG and (is_tuple or inspect.isfunction(constructor)):
         api[f"{name}()"] = parameters(constructor)
     return api
 
@@ -195,6 +220,42 @@ def _lock() -> str:
         return (Path(folder) / "tvmreg.lock").read_text()
 
 
+def _write_files(folder: Path) -> None:
+    """Artifacts with their manifests, a device file and a profile, as the commands write them."""
+    model, builds = (str(FOLDER / name) for name in ("model.py", "shipped.toml"))
+    _tvmreg("build", model, "-f", builds, "--out", str(folder), "--jobs", "1")
+    _tvmreg("detect", "--save", str(folder / "device.json"))
+    _tvmreg("learn", "--out", str(folder / "profile.json"))
+    profile = json.loads((folder / "profile.json").read_text())
+    profile["tags"] = {name: profile["tags"][name] for name in PROFILED_TAGS}
+    backends = profile["llvm"]["backends"]
+    profile["llvm"]["backends"] = {name: backends[name] for name in PROFILED_BACKENDS}
+    _write(folder / "profile.json", profile)
+
+
+def opened(plugins: tvmreg.Registry, path: Path) -> object:
+    """All that is read from one of a release's files, as JSON's values."""
+    found: object
+    if path.name == "device.json":
+        device = read_device(plugins.catalog, path)
+        rows = [[each.target.export(), thaw(each.facts)] for each in device.processors]
+        found = {"processors": rows, "sought": sorted(device.sought or ())}
+    elif path.name == "profile.json":
+        kinds = {name: kind.options for name, kind in plugins.kinds(tvm=path).items()}
+        tags = {name: plugins.target(name, tvm=path).export() for name in PROFILED_TAGS}
+        found = {"kinds": kinds, "tags": tags}
+    else:
+        artifact = read_artifact(plugins.catalog, str(path))
+        assert artifact.build
+        found = {
+            "build": artifact.build.export(),
+            "fingerprint": artifact.build.fingerprint,
+            "needs": thaw(artifact.needs),
+            "findings": [finding.code for finding in artifact.findings],
+        }
+    return json.loads(json.dumps(found))
+
+
 def _tvmreg(*args: str) -> str:
     return subprocess.check_output([sys.executable, "-I", "-m", "tvmreg", *args], text=True)
 
@@ -208,11 +269,12 @@ def _write(path: Path, table: dict[str, object] | dict[str, str] | dict[str, lis
 def main() -> None:
     folder = FOLDER / tvmreg.__version__
     folder.mkdir()
+    _write_files(folder)
+    files = {path.name: opened(registry(), path) for path in sorted(folder.iterdir())}
+    _write(folder / "files.json", files)
     _write(folder / "python.json", python_api())
     _write(folder / "commands.json", commands())
-    # The first release kept its catalog under a private name.
-    fields = vars(tvmreg.Registry(plugins=[]))
-    codes = sorted((fields.get("catalog") or fields["_catalog"]).codes())
+    codes = sorted(tvmreg.Registry(plugins=[]).catalog.codes())
     _write(folder / "names.json", {"hooks": hooks(), "codes": codes})
     _write(folder / "fingerprints.json", _fingerprints())
     (folder / "tvmreg.lock").write_text(_lock())

@@ -9,6 +9,7 @@ import pytest
 
 import tvmreg
 
+import models
 import record_release
 from helpers import plugin, run
 
@@ -175,3 +176,41 @@ def test_the_lock_opens_whole(release, with_plugins):
         assert (build.export(), build.fingerprint) == (entry["config"], entry["fingerprint"])
         for target, lowered in zip(build.targets, entry["lowered"], strict=True):
             assert lowered is None or target.lower().export() == lowered
+
+
+def recorded_files():
+    tables = (folder / "files.json" for folder in RELEASES)
+    return [table.parent / name for table in tables if table.exists() for name in read(table)]
+
+
+def test_manifests_device_files_and_profiles_are_recorded():
+    assert {"x86.so", "wasm.tar", "device.json", "profile.json"} <= {
+        path.name for path in recorded_files()
+    }
+
+
+@pytest.mark.parametrize("path", recorded_files(), ids=lambda p: f"{p.parent.name}/{p.name}")
+def test_a_stored_file_opens_whole(path):
+    expected = read(path.parent / "files.json")[path.name]
+    assert record_release.opened(record_release.registry(), path) == expected
+    if "build" in expected:  # An artifact needs none of the plugins that made it.
+        assert record_release.opened(tvmreg.Registry(plugins=[]), path) == expected
+
+
+@pytest.mark.parametrize(
+    "path",
+    [path for path in recorded_files() if path.stem in ("x86", "pi")],
+    ids=lambda p: f"{p.parent.name}/{p.name}",
+)
+def test_a_stored_library_is_still_verified_kernel_by_kernel(tvm, tool, path):
+    for name in ("qemu-aarch64", "qemu-x86_64"):
+        tool(name)
+    mod = models.parse(read_model())
+    assert models.loud(tvmreg.artifact(path).build.verify(mod, path)) == []
+    other = models.parse(read_model().replace("R.matmul(x, w)", "R.matmul(x, -w)"))
+    assert models.loud(tvmreg.artifact(path).build.verify(other, path))[0][0] == "wrong-result"
+
+
+def read_model():
+    text = (record_release.FOLDER / "model.py").read_text()
+    return text[text.index("@I.ir_module") :]
