@@ -41,10 +41,15 @@ def _plan_sources(target: Target) -> Plan:
 
 
 def _plan(target: Target) -> Plan:
-    triple = target.llvm.triple(target.attrs.get("mtriple", "")).text or _this_machine()
-    cpu = cpu_under(target, triple)
+    cpu = settled_cpu(target)
     helpers = float16.helpers_for(cpu) + arm_helpers.helpers_for(cpu)
-    return Plan(needs_of(cpu, target), {}, triple, helpers, _finish(cpu))
+    return Plan(needs_of(cpu, target), {}, cpu.triple.text, helpers, _finish(cpu))
+
+
+def settled_cpu(target: Target) -> Cpu:
+    """Without mtriple, code is for this machine."""
+    triple = target.llvm.triple(target.attrs.get("mtriple", "")).text
+    return cpu_under(target, triple or _this_machine())
 
 
 def cpu_under(target: Target, triple: str) -> Cpu:

@@ -1,0 +1,211 @@
+"""Replacing a run of Relax bindings by calls of new kernels."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tvmreg.bridge.loading import load_tvm
+from tvmreg.codegen.schedules.formulas.indices import Index, flattened
+from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, constant
+from tvmreg.codegen.schedules.graph import folding, layouts
+from tvmreg.codegen.schedules.graph.reading import (
+    DTYPES,
+    KernelReader,
+    NotCovered,
+    Reader,
+    sort_of,
+)
+from tvmreg.codegen.schedules.graph.rows import Group
+from tvmreg.codegen.schedules.kernels import functions
+from tvmreg.codegen.schedules.kernels.expressions import size_as_tir
+from tvmreg.codegen.schedules.kernels.writer import Writer
+from tvmreg.codegen.schedules.vector_unit import VectorUnit
+
+tvm = load_tvm()
+relax = tvm.relax
+
+# The end of the name of a variable whose value the model does not have.
+_PART = ".part"
+_MOST_NAMES = 4
+
+Value = Tensor | tuple[Tensor, ...]
+
+
+def op_of(value: Any) -> str:
+    is_operator = sort_of(value) == "Call" and sort_of(value.op) == "Op"
+    return str(value.op.name) if is_operator else ""
+
+
+class Run:
+    """Bindings among which no tensor is changed in place, so that reading one can wait.
+
+    `kernels` are the module's private ones, and `add` puts a new one there under about that name.
+    """
+
+    def __init__(
+        self, kernels: dict[Any, Any], add: Callable[[Any, str], Any], unit: VectorUnit
+    ) -> None:
+        self._kernels, self._add, self._unit, self._reader = kernels, add, unit, Reader()
+        # The variables that the rules compute, and each one's tensor.
+        self._values: dict[Any, Value] = {}
+        # The tensors with a formula, by the binding that they come from.
+        self._computed: dict[Any, list[Tensor]] = {}
+        self._given: dict[Any, Tensor] = {}
+        # What holds each tensor, in its own layout and in the model's.
+        self._stored: dict[Tensor, Any] = {}
+        self._plain: dict[Tensor, Any] = {}
+        self._bindings: list[Any] = []
+        self._variable = relax.Var
+        self.operations = 0
+
+    def rewritten(self, bindings: Sequence[Any], users: dict[Any, list[Any]]) -> list[Any]:
+        """`users` has the variables whose bindings read each one, and None for any other use."""
+        for binding in bindings:
+            try:
+                self._read(binding)
+            except NotCovered:
+                continue
+        if any(isinstance(binding.var, relax.DataflowVar) for binding in bindings):
+            self._variable = relax.DataflowVar
+        wanted = {v for v in self._values if any(u not in self._values for u in users.get(v, ()))}
+        needed = self._needed([v for v in self._values if v in wanted])
+        tensors = [tensor for group in self._computed.values() for tensor in group]
+        plan = functions.Plan(
+            [t for t in tensors if not t.is_view or t in needed], needed, self._unit
+        )
+        groups = {group.output: group for group in plan.groups}
+        for binding in bindings:
+            variable = binding.var
+            if variable not in self._values:
+                self._bindings.append(binding)
+                continue
+            for tensor in self._computed.get(variable, ()):
+                if tensor in groups:
+                    is_own = tensor is self._values[variable]
+                    self._call(plan, groups[tensor], variable.name + ("" if is_own else _PART))
+            if variable in wanted:
+                value = self._values[variable]
+                fields = [self._in_plain_layout(plan, t, variable) for t in _tensors(value)]
+                whole = relax.Tuple(fields) if isinstance(value, tuple) else fields[0]
+                self._bindings.append(relax.VarBinding(variable, whole))
+        return self._bindings
+
+    def _read(self, binding: Any) -> None:
+        variable, value = binding.var, binding.value
+        if not isinstance(binding, relax.VarBinding):
+            raise NotCovered
+        if isinstance(value, relax.Var) and value in self._values:
+            self._values[variable] = self._values[value]
+        elif sort_of(value) == "GenericConst" and isinstance(
+            tensor := self._argument(value), Tensor
+        ):
+            self._values[variable] = tensor
+        elif sort_of(value) == "TupleGetItem" and value.tuple_value in self._values:
+            self._values[variable] = _tensors(self._values[value.tuple_value])[value.index]
+        elif op_of(value) == "relax.call_tir" and value.args[0] in self._kernels:
+            self._read_call(variable, value)
+
+    def _read_call(self, variable: Any, call: Any) -> None:
+        if len(call.args) != 2 or sort_of(call.args[1]) != "Tuple":
+            raise NotCovered
+        is_tuple = sort_of(call.ty_args[0]) == "TupleType"
+        types = call.ty_args[0].fields if is_tuple else call.ty_args
+        arguments = [self._argument(each) for each in call.args[1].fields]
+        outputs, found = [self._tensor_of(type_) for type_ in types], []
+
+        def finish(tensor: Tensor) -> None:
+            tensor.origins = (str(call.args[0].name_hint),)
+            folding.fold(tensor)
+            found.append(tensor)
+
+        KernelReader(self._kernels[call.args[0]], finish).read(arguments, outputs)
+        self._computed[variable] = [tensor for tensor in found if tensor.formula]
+        self._values[variable] = tuple(outputs) if is_tuple else outputs[0]
+
+    def _argument(self, argument: Any) -> Tensor | Index:
+        if sort_of(argument.ty) == "PrimType":
+            return self._reader.index(argument)
+        if isinstance(value := self._values.get(argument), Tensor):
+            return value
+        if argument not in self._given:
+            tensor = self._tensor_of(argument.ty)
+            if sort_of(argument) == "GenericConst":
+                tensor = constant(np.from_dlpack(argument.value))
+            self._given[argument] = tensor
+            self._stored[tensor] = self._plain[tensor] = argument
+        return self._given[argument]
+
+    def _tensor_of(self, type_: Any) -> Tensor:
+        if sort_of(type_) != "TensorType" or sort_of(type_.shape) != "ShapeExpr":
+            raise NotCovered
+        dtype = str(getattr(type_.dtype, "dtype", type_.dtype))
+        if dtype not in DTYPES or type_.vdevice is not None:
+            raise NotCovered
+        return Tensor(self._reader.shape(type_.shape.values), dtype)
+
+    def _needed(self, variables: Sequence[Any]) -> set[Tensor]:
+        return {t for variable in variables for t in _tensors(self._values[variable]) if t.formula}
+
+    def _call(self, plan: functions.Plan, group: Group, name: str) -> None:
+        output = group.output
+        if source := self._reshaped_by(output):
+            self._stored[output] = self._bind(relax.op.reshape(source, self._shape(output)), name)
+            return
+        writer = Writer(self._unit)
+        plan.write(writer, group)
+        kernel = functions.kernel_of(writer, output)
+        self.operations += functions.operations_of(group).usual
+        arguments = [*map(self._holder, kernel.inputs), *(size.data for size in kernel.sizes)]
+        type_ = relax.TensorType(self._shape(output), output.dtype)
+        call = relax.call_tir(self._add(kernel.function, _name_of(output)), arguments, type_)
+        self._stored[output] = self._bind(call, name)
+
+    def _reshaped_by(self, tensor: Tensor) -> Any:
+        """What holds the same bytes already. A result never shares memory with an input."""
+        element = tensor.value
+        if not isinstance(element, Load) or not element.data.formula or element.data in self._plain:
+            return None
+        own = flattened([axis.index for axis in tensor.axes], tensor.shape)
+        is_same = element.cell.offset is own and element.data.size is tensor.size
+        return self._stored[element.data] if is_same else None
+
+    def _holder(self, tensor: Tensor) -> Any:
+        if tensor not in self._stored:
+            self._stored[tensor] = relax.const(tensor.array, tensor.dtype)
+        return self._stored[tensor]
+
+    def _in_plain_layout(self, plan: functions.Plan, tensor: Tensor, variable: Any) -> Any:
+        if tensor not in self._plain:
+            if not layouts.is_plain(tensor):
+                copy = layouts.plain_copy(tensor)
+                is_own = tensor is self._values[variable]
+                self._call(plan, Group(copy, [], []), variable.name + ("" if is_own else _PART))
+                self._plain[tensor] = self._stored[copy]
+            else:
+                self._plain[tensor] = self._holder(tensor)
+        return self._plain[tensor]
+
+    def _shape(self, tensor: Tensor) -> Any:
+        return relax.ShapeExpr(
+            [size_as_tir(n, lambda size: size.data) for n in tensor.stored_shape]
+        )
+
+    def _bind(self, call: Any, name: str) -> Any:
+        call = relax.BlockBuilder().normalize(call)
+        variable = self._variable(name, call.ty)
+        self._bindings.append(relax.VarBinding(variable, call))
+        return variable
+
+
+def _tensors(value: Value) -> tuple[Tensor, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _name_of(tensor: Tensor) -> str:
+    if len(tensor.origins) == 1:
+        return tensor.origins[0]
+    names = dict.fromkeys(
+        name.removeprefix("fused_").rstrip("0123456789") for name in tensor.origins
+    )
+    return "_".join(["fused", *list(names)[:_MOST_NAMES]])

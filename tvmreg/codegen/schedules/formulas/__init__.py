@@ -1,0 +1,1 @@
+"""Tensors as formulas of their indices. Nothing here needs TVM."""

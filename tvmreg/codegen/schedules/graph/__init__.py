@@ -1,0 +1,1 @@
+"""From the kernels of a model to the tensors that are stored: folding, fusing and layouts."""

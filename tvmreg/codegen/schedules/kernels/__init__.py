@@ -1,0 +1,1 @@
+"""Writing the loops that compute a stored tensor."""

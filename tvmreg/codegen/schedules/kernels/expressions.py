@@ -1,0 +1,200 @@
+"""Values as expressions of TIR. A value that depends on a lane becomes a vector."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, reduce
+from typing import Any
+
+from tvmreg.bridge.loading import load_tvm
+from tvmreg.codegen.schedules.formulas.indices import INT, ZERO, Axis, Division, Index, Size
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
+from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds, Number
+
+tirx = load_tvm().tirx
+
+# TVM has these only for single values.
+_INTEGER_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
+_VECTOR_FUNCTIONS = ("fma", "reinterpret", "fabs", "sqrt", "floor", "ceil", "trunc", "nearbyint")
+
+
+class _Lane(Axis):
+    """The place within a vector."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.rank = f"lane{width}"
+
+
+@cache
+def lanes(width: int) -> Index:
+    """Added to an index, it makes a vector of that many neighbours."""
+    return _Lane(width).index
+
+
+def _lane_of(node: Node) -> _Lane | None:
+    return next((axis for axis in node.axes if isinstance(axis, _Lane)), None)
+
+
+def width_of(node: Node) -> int:
+    lane = _lane_of(node)
+    return lane.extent.usual if lane else 1
+
+
+def index_as_tir(index: Index, value_of: Callable[[Node], Any]) -> Any:
+    terms = []
+    for factors, times in index.data:
+        number = [] if times == 1 and factors else [tirx.IntImm(INT, times)]
+        terms.append(reduce(tirx.Mul, [*map(value_of, factors), *number]))
+    return reduce(tirx.Add, terms) if terms else tirx.IntImm(INT, 0)
+
+
+def size_as_tir(node: Node, variable_of: Callable[[Size], Any]) -> Any:
+    if isinstance(node, Size):
+        return variable_of(node)
+    if isinstance(node, Index):
+        return index_as_tir(node, lambda factor: size_as_tir(factor, variable_of))
+    if isinstance(node, Number):
+        return tirx.const(node.value, node.dtype)
+    args = [size_as_tir(each, variable_of) for each in node.args]
+    if isinstance(node, Holds):
+        return args[0] >= 0
+    return (tirx.if_then_else if isinstance(node, Branch) else _applied_to(node))(*args)
+
+
+def _applied_to(node: Node) -> Callable[..., Any]:
+    if isinstance(node, Division):
+        return getattr(tirx, node.op)  # type: ignore[no-any-return]
+    return lambda *args: _applied(node, list(args), node.dtype)
+
+
+class Expressions:
+    """Each value gets a variable in `statements`, and is `known` until its scope ends.
+
+    `buffers` are flat. Those of the tensors in `own` are scratch, and may be written again.
+    """
+
+    def __init__(self) -> None:
+        self.statements: list[Any] = []
+        self.known: ChainMap[Node, Any] = ChainMap()
+        self.buffers: dict[Tensor, Any] = {}
+        self.sizes: dict[Size, Any] = {}
+        self.own: set[Tensor] = set()
+        self._scratch_read: dict[Node, frozenset[Tensor]] = {}
+
+    @contextmanager
+    def scope(self) -> Iterator[list[Any]]:
+        outer, known = self.statements, self.known
+        self.statements, self.known = [], known.new_child()
+        yield self.statements
+        self.statements, self.known = outer, known
+
+    def forget(self, tensor: Tensor) -> None:
+        for table in self.known.maps:
+            for node in [n for n in table if tensor in self._scratch_read.get(n, ())]:
+                del table[node]
+
+    def buffer(self, tensor: Tensor) -> Any:
+        if tensor not in self.buffers:
+            shape = [size_as_tir(tensor.size, self.value)]
+            self.buffers[tensor] = tirx.decl_buffer(shape, tensor.dtype, "flat", layout=None)
+        return self.buffers[tensor]
+
+    def wide(self, node: Node, width: int) -> Any:
+        value = self.value(node)
+        return value if width_of(node) == width else tirx.Broadcast(value, width)
+
+    def value(self, node: Node) -> Any:
+        if isinstance(node, Size):
+            return self.sizes.setdefault(node, tirx.Var("size", INT))
+        # Within a loop, what scratch memory held before it is out of date.
+        known = self.known.maps[0] if self._scratch_read.get(node) else self.known
+        if node not in known:
+            value = self._new(node)
+            # TVM's analyzer fails on a variable that holds a vector of any other type.
+            is_scalar_load = isinstance(node, Cell) and width_of(node) == 1
+            if is_scalar_load or (node.dtype == FLOAT and not isinstance(node, Number)):
+                variable = tirx.Var("v", value.ty)
+                self.statements.append(tirx.Bind(variable, value))
+                value = variable
+            self.known[node] = value
+            read = [self._scratch_read.get(each, frozenset()) for each in node.args]
+            own = {node.data} & self.own if isinstance(node, Cell) else set()
+            self._scratch_read[node] = frozenset(own).union(*read)
+        return self.known[node]
+
+    def _new(self, node: Node) -> Any:
+        width = width_of(node)
+        if isinstance(node, Number):
+            return (tirx.FloatImm if node.dtype == FLOAT else tirx.const)(*_literal(node))
+        if isinstance(node, Index):
+            return self._index(node)
+        if isinstance(node, Cell):
+            return tirx.BufferLoad(self.buffer(node.data), [self.value(node.offset)])
+        if isinstance(node, Holds):
+            return tirx.GE(self.value(node.index), self.wide(ZERO, width))
+        if isinstance(node, Branch):
+            return self._branch(node)
+        if width > 1 and not _has_vector_form(node):
+            args = [[self._lane(each, i) for each in node.args] for i in range(width)]
+            return _vector([_applied(node, each, node.dtype) for each in args])
+        dtype = node.dtype if width == 1 else f"{node.dtype}x{width}"
+        return _applied(node, [self.wide(each, width) for each in node.args], dtype)
+
+    def _lane(self, node: Node, place: int) -> Any:
+        value = self.value(node)
+        return value if width_of(node) == 1 else tirx.Shuffle([value], [place])
+
+    def _index(self, index: Index) -> Any:
+        lane = _lane_of(index)
+        if lane is None:
+            return index_as_tir(index, self.value)
+        if (stride := index.stride(lane)) is None:
+            return self._by_lane(index, lane)
+        start = at_point(index, {lane: ZERO})
+        return tirx.Ramp(self.value(start), self.value(stride), width_of(index))
+
+    def _by_lane(self, node: Node, lane: Axis) -> Any:
+        places = map(Index.of, range(lane.extent.usual))
+        return _vector([self.value(at_point(node, {lane: place})) for place in places])
+
+    def _branch(self, node: Branch) -> Any:
+        if lane := _lane_of(node.args[0]):
+            return self._by_lane(node, lane)
+        condition, sides = self.value(node.args[0]), []
+        for side in node.args[1:]:
+            with self.scope() as bindings:
+                value = self.wide(side, width_of(node))
+            for binding in reversed(bindings):
+                value = tirx.Let(binding.var, binding.value, value)
+            sides.append(value)
+        return tirx.if_then_else(condition, *sides)
+
+
+def _literal(number: Number) -> tuple[object, object]:
+    if number.dtype == FLOAT:
+        return FLOAT, number.value
+    return bool(number.value) if number.dtype == "bool" else number.value, number.dtype
+
+
+def _vector(values: list[Any]) -> Any:
+    return tirx.Shuffle(values, list(range(len(values))))
+
+
+def _has_vector_form(node: Node) -> bool:
+    if node.op == "Call":
+        return node.data in _VECTOR_FUNCTIONS
+    return node.op not in _INTEGER_DIVISIONS or (node.op, node.dtype) == ("Div", FLOAT)
+
+
+def _applied(node: Node, args: list[Any], dtype: str) -> Any:
+    if node.op == "Cast":
+        return tirx.Cast(dtype, *args)
+    if node.op == "Call":
+        if node.data == "reinterpret":
+            return tirx.reinterpret(dtype, *args)
+        return tirx.call_intrin(dtype, f"tirx.{node.data}", *args)
+    if isinstance(node, Division) and node.dividend.is_natural:  # This needs no test of the sign.
+        return (tirx.Div if node.op == "FloorDiv" else tirx.Mod)(*args)
+    return getattr(tirx, node.op)(*args)

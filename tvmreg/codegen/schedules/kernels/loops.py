@@ -1,0 +1,89 @@
+"""Loops over axes, as generators. What the caller writes for an item is the loop's body."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+from tvmreg.codegen.schedules.formulas.indices import (
+    ONE,
+    ZERO,
+    Axis,
+    Index,
+    Size,
+    least,
+    unflattened,
+    volume,
+    with_sizes,
+)
+from tvmreg.codegen.schedules.formulas.nodes import Node, walk
+from tvmreg.codegen.schedules.formulas.values import FALSE, TRUE, holds
+from tvmreg.codegen.schedules.kernels.expressions import lanes
+from tvmreg.codegen.schedules.kernels.writer import Writer
+
+Point = dict[Axis, Index]
+
+# Waking the threads and waiting for them takes as long as some thousand vector instructions.
+_WORTH_THREADS = 40_000
+# TVM gives each thread an equal run of tasks, and many numbers of threads divide this one.
+_TASKS = 192
+
+
+def points(writer: Writer, axes: Sequence[Axis]) -> Iterator[Point]:
+    with ExitStack() as loops:
+        yield {axis: loops.enter_context(writer.loop(axis.extent)) for axis in axes}
+
+
+def shared_points(writer: Writer, axes: Sequence[Axis], operations: Index) -> Iterator[Point]:
+    """Threads share them if there are enough `operations` on single values in all.
+
+    Where that depends on an open size, the body is written for both cases.
+    """
+    if not writer.may_share or volume(axes) is ONE:
+        is_large: Node = FALSE
+    else:
+        surplus = operations - _WORTH_THREADS * writer.unit.lanes
+        sizes = {node: 1 for node in walk(surplus) if isinstance(node, Size)}
+        is_large = TRUE if with_sizes(surplus, sizes).is_natural else holds(surplus)
+    for with_threads in writer.cases(is_large):
+        yield from (_in_threads if with_threads else points)(writer, axes)
+
+
+def _in_threads(writer: Writer, axes: Sequence[Axis]) -> Iterator[Point]:
+    depth = 1
+    while depth < len(axes) and (volume(axes[:depth]).number or 0) < _TASKS:
+        depth += 1
+    count = volume(axes[:depth])
+    tasks = least(count, _TASKS)
+    with writer.parallel_loop(tasks) as task, ExitStack() as loops:
+        if tasks is not count:
+            part = task * count // tasks, (task + 1) * count // tasks
+            task = loops.enter_context(writer.loop(count, part))
+        outer = unflattened(task, axes[:depth])
+        outer = {axis: writer.pinned(index, axis.extent) for axis, index in outer.items()}
+        for inner in points(writer, axes[depth:]):
+            yield outer | inner
+
+
+def steps(writer: Writer, extent: Index, step: int) -> Iterator[tuple[Index, int]]:
+    """The start and the length of whole steps, and then of the rest.
+
+    The rest of an open extent comes one by one.
+    """
+    if (whole := extent // step) is not ZERO:
+        with writer.loop(whole) as count:
+            yield count * step, step
+    rest = extent % step
+    if rest.number is None:
+        with writer.loop(rest) as count:
+            yield whole * step + count, 1
+    elif rest.number:
+        yield whole * step, rest.number
+
+
+def vectors(writer: Writer, extent: Index, start: Index = ZERO) -> Iterator[Index]:
+    for first, width in steps(writer, extent, writer.unit.lanes):
+        yield start + first + lanes(width)
+
+
+def in_vectors(start: Index, count: int, width: int) -> list[Index]:
+    """So many neighbours, in vectors of which the last may be short."""
+    return [start + i + lanes(min(width, count - i)) for i in range(0, count, width)]

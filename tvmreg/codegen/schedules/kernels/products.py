@@ -1,0 +1,207 @@
+"""Matrix products and convolutions.
+
+The right side is packed in panels of a few columns, a constant when building. Each task
+multiplies one panel by a block of rows, tile by tile, and finishes the results in registers.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tvmreg.codegen.schedules.formulas.indices import (
+    ONE,
+    ZERO,
+    Axis,
+    Index,
+    flattened,
+    least,
+    unflattened,
+    volume,
+)
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor, constant
+from tvmreg.codegen.schedules.formulas.values import binary, cost_of, holds, number
+from tvmreg.codegen.schedules.graph.folding import window
+from tvmreg.codegen.schedules.kernels import loops, nests, tiles
+from tvmreg.codegen.schedules.kernels.elementwise import LINE
+from tvmreg.codegen.schedules.kernels.loops import Point
+from tvmreg.codegen.schedules.kernels.nests import Nest
+from tvmreg.codegen.schedules.kernels.tiles import Rows, Tile
+from tvmreg.codegen.schedules.kernels.writer import Writer
+
+# A block of rows and its results should stay in a second-level cache, beside a panel.
+BLOCK_FLOATS = 48 * 1024
+# Each block reads all panels, so it has at least so many tiles.
+_FEWEST_TILES = 12
+# An epilogue up to this cost is written out for each row. A longer one is a loop.
+_SHORT = 8
+
+
+class _Shape(NamedTuple):
+    """`nest.term` is `left * right`. Both depend on `batch`, and only one on the other axes."""
+
+    nest: Nest
+    batch: list[Axis]
+    rows: list[Axis]
+    column: Axis
+
+    @property
+    def left(self) -> Node:
+        return self.nest.term.args[0]
+
+    @property
+    def right(self) -> Cell:
+        right = self.nest.term.args[1]
+        assert isinstance(right, Cell)
+        return right
+
+
+def write(writer: Writer, nest: Nest, left: Node, right: Node) -> None:
+    nest = nests.without_divisions(replace(nest, term=binary("Mul", left, right)))
+    shape = _shape_of(nest)
+    tile = tiles.best_tile(writer.unit, volume(shape.rows), shape.column.extent)
+    count, depth = volume(shape.rows), volume(shape.nest.over)
+    panels = Axis(shape.column.extent.in_steps_of(tile.columns))
+    weights = _packed(shape, tile)
+    height = _block_height(shape, tile)
+    blocks = Axis(count.in_steps_of(height))
+    for point in loops.shared_points(writer, [*shape.batch, blocks, panels], nest.operations):
+        size, first = depth * tile.columns, point[panels] * tile.columns
+        if weights:
+            axes = [*shape.batch, panels]
+            start = flattened([point[a] for a in axes], [a.extent for a in axes]) * size
+        else:
+            start = ZERO
+        panel = weights or _pack(writer, shape, point, first, tile)
+        top = point[blocks] * height
+        for rows in _rows_of_block(writer, top, count, height, tile):
+            # The tiles of a block share the work of fetching the next panel.
+            share = min(-(-tile.columns // -(-min(height, count.usual) // tile.rows)), LINE)
+            later = start + size + (rows.places[0] - top) // tile.rows * depth * share
+            sums = tiles.multiply(
+                writer,
+                [_left_of_row(writer, shape, point, row) for row in rows.places],
+                lambda place, p=panel, s=start: p[s + place],  # type: ignore[misc]
+                shape.nest.over,
+                tile.columns,
+                (lambda step, p=panel, s=later, n=share: p[s + step * n])  # type: ignore[misc]
+                if weights and weights.size.usual > BLOCK_FLOATS and count.usual > tile.rows
+                else None,
+            )
+            _finish(writer, shape, point, rows, first, sums, tile)
+
+
+def _shape_of(nest: Nest) -> _Shape:
+    left, right = nest.term.args
+    assert isinstance(left, Cell)
+    assert isinstance(right, Cell)
+    nest = nests.summed_in_order(nest, left)
+    # A constant gets whatever layout lets the most loops be merged.
+    batch = [axis for axis in nest.axes if axis in left.axes and axis in right.axes]
+    columns = [axis for axis in nest.axes if axis not in left.axes and axis in right.axes]
+    loops_of_right = [*batch, *nest.over, *columns]
+    if (view := window(right, loops_of_right)) is not None:
+        used = [axis for axis in loops_of_right if axis in right.axes]
+        dense = constant(view.reshape([axis.extent.usual for axis in used]).copy())
+        right_in_order = nests.in_memory(dense.read([axis.index for axis in used]))
+        nest = replace(nest, term=binary("Mul", left, right_in_order))
+    nest = nests.merged(nest)
+    left, right = nest.term.args
+    own = [axis for axis in nest.axes if axis not in left.axes and axis in right.axes]
+    column = own[-1] if own else Axis(1)
+    batch = [axis for axis in nest.axes if axis in right.axes and axis is not column]
+    rows = [axis for axis in nest.axes if axis not in right.axes]
+    return _Shape(nest, batch, rows, column)
+
+
+def _packed(shape: _Shape, tile: Tile) -> Tensor | None:
+    """None unless the right side is a constant."""
+    axes = [*shape.batch, *shape.nest.over, shape.column]
+    view = window(shape.right, axes)
+    if view is None or not shape.right.axes >= set(axes):
+        return None
+    sizes = (volume(part).usual for part in (shape.batch, shape.nest.over, [shape.column]))
+    return constant(tiles.in_panels(view.reshape(*sizes), tile.columns))
+
+
+def _pack(writer: Writer, shape: _Shape, point: Point, first: Index, tile: Tile) -> Tensor:
+    over, column = shape.nest.over, shape.column
+    panel, left = writer.scratch(volume(over) * tile.columns), column.extent - first
+    for is_whole in writer.cases(holds(left - tile.columns)):
+        for inner in loops.points(writer, over):
+            start = flattened([inner[a] for a in over], [a.extent for a in over]) * tile.columns
+            right = at_point(shape.right, point | inner)
+            for place in loops.in_vectors(ZERO, tile.columns, writer.unit.lanes):
+                value = at_point(right, {column: first + place}) if is_whole else number(0)
+                writer.store(panel[start + place], value)
+            if not is_whole:
+                with writer.loop(left) as place:
+                    writer.store(panel[start + place], at_point(right, {column: first + place}))
+    return panel
+
+
+def _block_height(shape: _Shape, tile: Tile) -> int:
+    """A whole number of tiles, and about the same in each block."""
+    # The windows of a convolution overlap, so a row adds only about its innermost run.
+    floats = shape.nest.over[-1].extent.usual + min(shape.column.extent.usual, 256)
+    most = max(BLOCK_FLOATS // floats // tile.rows, _FEWEST_TILES)
+    if (count := volume(shape.rows).number) is None:
+        return most * tile.rows
+    total = -(-count // tile.rows)
+    return -(-total // -(-total // most)) * tile.rows
+
+
+def _rows_of_block(
+    writer: Writer, top: Index, count: Index, height: int, tile: Tile
+) -> Iterator[Rows]:
+    if count.number is None or count.number <= height:
+        yield from tiles.rows_of_tiles(writer, top, least(count - top, height), tile.rows)
+        return
+    whole, rest = divmod(count.number, tile.rows)
+    with writer.loop(least(Index.of(whole) - top // tile.rows, height // tile.rows)) as step:
+        yield from tiles.rows_of_tiles(writer, top + step * tile.rows, ONE * tile.rows, tile.rows)
+    if rest:
+        for is_last in writer.cases(holds(top + height - count)):
+            if is_last:
+                yield from tiles.rows_of_tiles(writer, count - rest, Index.of(rest), rest)
+
+
+def _at_row(writer: Writer, axes: Sequence[Axis], row: Index) -> Point:
+    point = unflattened(row, axes)
+    return {axis: writer.pinned(index, axis.extent) for axis, index in point.items()}
+
+
+def _left_of_row(writer: Writer, shape: _Shape, point: Point, row: Index) -> Node:
+    return at_point(shape.left, point | _at_row(writer, shape.rows, row))
+
+
+def _finish(
+    writer: Writer, shape: _Shape, point: Point, rows: Rows, first: Index, sums: Tensor, tile: Tile
+) -> None:
+    """Apply what is fused with the product, and store the tile."""
+    nest, column, width = shape.nest, shape.column, writer.unit.lanes
+    left = column.extent - first
+    is_even = column.extent.divided_by(Index.of(tile.columns)) is not None
+
+    def store(row: Index, place: Index, total: Node) -> None:
+        where = {**point, **unflattened(row, shape.rows), column: first + place}
+        target, value = nest.result(where, total)
+        writer.store(*(nests.recombined(target), nests.recombined(value)))
+
+    for is_whole in writer.cases(holds(ZERO if is_even else left - tile.columns)):
+        if is_whole and cost_of(nest.value) <= _SHORT:
+            for count, row in enumerate(rows.places):
+                for place in loops.in_vectors(ZERO, tile.columns, width):
+                    store(row, place, sums[place + count * tile.columns])
+            continue
+        # A loop cannot run over registers.
+        spilled = writer.scratch(sums.size)
+        for place in loops.in_vectors(ZERO, sums.size.usual, width):
+            writer.store(spilled[place], sums[place])
+        extent = Index.of(tile.columns) if is_whole else left
+        if not is_whole and column.extent.number:
+            extent = column.extent % tile.columns
+        with writer.loop(rows.height) as count_of_rows:
+            for place in loops.vectors(writer, extent):
+                total = spilled[count_of_rows * tile.columns + place]
+                store(rows.places[0] + count_of_rows, place, total)

@@ -1,0 +1,235 @@
+"""Reductions that are no matrix product: sums, maxima, pooling and depthwise convolutions."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tvmreg.codegen.schedules.formulas.indices import ONE, ZERO, Axis, Index, least
+from tvmreg.codegen.schedules.formulas.maths import fma
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, replaced
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor, cells_in
+from tvmreg.codegen.schedules.formulas.values import (
+    FALSE,
+    FLOAT,
+    TRUE,
+    Number,
+    binary,
+    conditions_in,
+    holds,
+)
+from tvmreg.codegen.schedules.kernels import loops, nests
+from tvmreg.codegen.schedules.kernels.elementwise import LINE
+from tvmreg.codegen.schedules.kernels.expressions import lanes, width_of
+from tvmreg.codegen.schedules.kernels.loops import Point
+from tvmreg.codegen.schedules.kernels.nests import Nest
+from tvmreg.codegen.schedules.kernels.writer import Writer
+
+# So many sums at once hide the time that each addition waits for the last.
+_CHAINS = 4
+# A window up to this wide is written out, so that neighbouring outputs share their loads.
+_WIDEST_WINDOW = 7
+
+
+def write(writer: Writer, nest: Nest) -> None:
+    cells = cells_in(nest.term)
+    main = max(cells, key=lambda c: (c.data.array is None, len(c.axes)), default=nest.target)
+    nest = nests.summed_in_order(nest, main)
+    if not nest.axes or _lies_along_the_sum(nest, main):
+        nest = nests.with_constants_in_order(nest, nest.axes + nest.over)
+        _write_along(writer, nests.merged(nest))
+    else:
+        nest = nests.with_constants_in_order(nest, nest.axes[:-1] + nest.over + nest.axes[-1:])
+        _write_across(writer, nests.merged(nest))
+
+
+def _lies_along_the_sum(nest: Nest, main: Cell) -> bool:
+    if nests.step_of(main, nest.over[-1]) != 1 or conditions_in(nest.term):
+        return False
+    step = nests.step_of(main, nest.axes[-1])
+    return step is None or step > 4 or nest.over[-1].extent.usual > 4 * nest.axes[-1].extent.usual
+
+
+def _combined(nest: Nest, total: Node, term: Node) -> Node:
+    if (nest.combine, term.op, term.dtype) == ("Add", "Mul", FLOAT):
+        return fma(term.args[0], term.args[1], total)
+    return binary(nest.combine, total, term)
+
+
+def _changes_nothing(nest: Nest, term: Node) -> bool:
+    """As for the border of a padded tensor."""
+    if (nest.combine, term.op) == ("Add", "Mul") and nest.start in term.args:
+        other = term.args[term.args[0] is nest.start]
+        if isinstance(other, Cell) and other.data.array is not None:
+            return bool(np.isfinite(other.data.array).all())
+        return isinstance(other, Number) and bool(np.isfinite(other.value))
+    return term is nest.start
+
+
+def _add(writer: Writer, nest: Nest, total: Cell, terms: Sequence[Node]) -> None:
+    value: Node = total
+    for term in terms:
+        if not _changes_nothing(nest, term):
+            value = _combined(nest, value, term)
+    if value is not total:
+        writer.store(total, value)
+
+
+def _write_along(writer: Writer, nest: Nest) -> None:
+    """Each lane sums a part of the terms, and the lanes are added up at the end."""
+    *outer, last = nest.over
+    width = writer.unit.lanes
+    if any(last in each.axes for each in conditions_in(nest.term)):
+        width = 1
+    while width > (last.extent.number or width):
+        width //= 2
+    chains = _CHAINS if last.extent.usual >= 2 * _CHAINS * width else 1
+    for point in loops.shared_points(writer, nest.axes, nest.operations):
+        sums, rest = (writer.scratch(size, nest.term.dtype) for size in (chains * width, 1))
+        parts = [sums[place] for place in loops.in_vectors(ZERO, chains * width, width)]
+        for part in (*parts, rest[0]):
+            writer.store(part, nest.start)
+        for inner in loops.points(writer, outer):
+            term, start, left = at_point(nest.term, point | inner), ZERO, last.extent
+            for count in dict.fromkeys([chains * width, width, 1]):
+                if left // count is not ZERO:
+                    with writer.loop(left // count) as step:
+                        places = loops.in_vectors(start + step * count, count, width)
+                        for part, place in zip(parts if count >= width else [rest[0]], places):  # noqa: B905
+                            _add(writer, nest, part, [at_point(term, {last: place})])
+                start, left = start + left // count * count, left % count
+        total = _halved(writer, nest, sums, chains * width)
+        writer.store(*nest.result(point, binary(nest.combine, total, rest[0])))
+
+
+def _halved(writer: Writer, nest: Nest, sums: Tensor, count: int) -> Node:
+    """All of them combined, by adding one half to the other again and again."""
+    while count > 1:
+        count //= 2
+        halves = writer.scratch(count, sums.dtype)
+        for place in loops.in_vectors(ZERO, count, writer.unit.lanes):
+            writer.store(halves[place], binary(nest.combine, sums[place], sums[place + count]))
+        sums = halves
+    return sums[0]
+
+
+def _write_across(writer: Writer, nest: Nest) -> None:
+    """Each lane has an output of its own. A tile has several vectors in each of several rows."""
+    *outer, last = nest.axes
+    unit, conditions = writer.unit, conditions_in(nest.term)
+    width = 1 if any(last in each.axes for each in conditions) else unit.lanes
+    cells = cells_in(nest.term)
+    rows = outer.pop() if outer and any(_is_reused(c, outer[-1]) for c in cells) else Axis(1)
+    most = unit.registers // 2
+    per_row = max(1, min(LINE // width, most // 4)) if rows.extent is not ONE else min(most, 8)
+    per_row = min(per_row, -(-last.extent.usual // width))
+    height, span = min(most // per_row, 8), per_row * width
+    # Without other loops, threads share the last axis.
+    pieces = Axis(1 if outer or last.extent.usual < 8 * span else last.extent.in_steps_of(span))
+    for point in loops.shared_points(writer, [*outer, pieces], nest.operations):
+        start = point[pieces] * span
+        extent = last.extent if pieces.extent is ONE else least(last.extent - start, span)
+        for tile in _tiles_of_rows(writer, nest, rows, height):
+            for places in _places(writer, start, extent, span, width):
+                points = [{**point, rows: y, last: x} for y in tile.rows for x in places]
+                _write_tile(writer, tile.nest, points)
+
+
+def _is_reused(cell: Cell, axis: Axis) -> bool:
+    """Whether neighbours along the axis read the same weights, or windows that may overlap."""
+    return axis not in cell.axes or len(cell.axes) > 2
+
+
+def _places(
+    writer: Writer, start: Index, extent: Index, span: int, width: int
+) -> Iterator[list[Index]]:
+    if extent.number is None and span > width:
+        with writer.loop(extent // span) as step:
+            yield loops.in_vectors(start + step * span, span, width)
+        start, extent, span = start + extent // span * span, extent % span, width
+    for first, count in loops.steps(writer, extent, span):
+        yield loops.in_vectors(start + first, count, width)
+
+
+class _Tile:
+    def __init__(self, nest: Nest, start: Index, count: int) -> None:
+        self.nest, self.rows = nest, [start + row for row in range(count)]
+
+
+def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Iterator[_Tile]:
+    """Tiles at a padded border are written apart, so that the others test nothing."""
+    edges = [each for each in conditions_in(nest.term) if rows in each.axes]
+    inside = nest.assuming(edges, True)
+
+    def tests(start: Index, count: int) -> list[Node]:
+        row = Axis(count)
+        found = []
+        for edge in edges:
+            ends = at_point(edge.index, {rows: start + row.index})
+            found.append(holds(_least_over(ends, [row, *nest.over])))
+        return found
+
+    if (extent := rows.extent.number) is None:
+        with writer.loop(rows.extent.in_steps_of(height)) as step:
+            start = step * height
+            is_inside = holds(rows.extent - start - height)
+            for test in tests(start, height):
+                is_inside = binary("And", is_inside, test)
+            for truth in writer.cases(is_inside):
+                if truth:
+                    yield _Tile(inside, start, height)
+                else:
+                    with writer.loop(least(rows.extent - start, height)) as row:
+                        yield _Tile(nest, start + row, 1)
+        return
+    height = -(-extent // -(-extent // height))
+    whole = extent // height
+    plain = [i for i in range(whole) if set(tests(Index.of(i * height), height)) <= {TRUE}]
+    first, end = (plain[0], plain[-1] + 1) if plain else (whole, whole)
+    if len(plain) != end - first:
+        first = end = whole
+    for begin, stop, own in ((0, first, nest), (first, end, inside), (end, whole, nest)):
+        if stop > begin:
+            with writer.loop(stop - begin) as step:
+                yield _Tile(own, (step + begin) * height, height)
+    if extent % height:
+        yield _Tile(nest, Index.of(whole * height), extent % height)
+
+
+def _least_over(index: Index, axes: Sequence[Axis]) -> Index:
+    """Below 0 if it cannot be told."""
+    for axis in axes:
+        stride = index.stride(axis)
+        if stride is None or stride.number is None:
+            return Index.of(-1)
+        index = at_point(index, {axis: ZERO if stride.number >= 0 else axis.extent - 1})
+    return index
+
+
+def _write_tile(writer: Writer, nest: Nest, points: list[Point]) -> None:
+    *outer, window = nest.over
+    if (window.extent.number or 2**31) > _WIDEST_WINDOW:
+        outer, window = [*outer, window], Axis(1)
+    widths = [width_of(point[nest.axes[-1]]) for point in points]
+    totals = [writer.scratch(width, nest.term.dtype)[lanes(width)] for width in widths]
+    for total in totals:
+        writer.store(total, nest.start)
+    for inner in loops.points(writer, outer):
+        taps = [{**inner, window: Index.of(tap)} for tap in range(window.extent.usual)]
+        terms = [[at_point(nest.term, point | tap) for tap in taps] for point in points]
+        _add_terms(writer, nest, totals, terms)
+    for point, total in zip(points, totals, strict=True):
+        writer.store(*nest.result(point, total))
+
+
+def _add_terms(writer: Writer, nest: Nest, totals: list[Cell], terms: list[list[Node]]) -> None:
+    """A condition that all terms have, such as that a row is no padding, is tested once."""
+    every = [conditions_in(term) for row in terms for term in row]
+    every = [conditions for conditions in every if conditions]
+    common = [c for c in every[0] if all(c in others for others in every)] if every else []
+    if not common:
+        for total, row in zip(totals, terms, strict=True):
+            _add(writer, nest, total, row)
+        return
+    for truth in writer.cases(common[0]):
+        known = {common[0]: TRUE if truth else FALSE}
+        _add_terms(writer, nest, totals, [[replaced(t, known) for t in row] for row in terms])

@@ -1,0 +1,112 @@
+"""The innermost loop of a matrix product, which keeps a tile of the result in registers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Index, flattened, least
+from tvmreg.codegen.schedules.formulas.maths import fma
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
+from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Tensor
+from tvmreg.codegen.schedules.formulas.values import holds, number
+from tvmreg.codegen.schedules.kernels import loops
+from tvmreg.codegen.schedules.kernels.writer import Writer
+from tvmreg.codegen.schedules.vector_unit import VectorUnit
+
+# Each row takes a register for its address.
+_MOST_ROWS = 8
+# A multiply-add waits about this many cycles for the last, and two start in each.
+_LATENCY, _PER_CYCLE = 4, 2
+
+
+class Tile(NamedTuple):
+    """`columns` is a whole number of vectors."""
+
+    rows: int
+    columns: int
+
+
+def best_tile(unit: VectorUnit, rows: Index, columns: Index) -> Tile:
+    """The one that takes the fewest cycles for a step of the sum, with all its edges."""
+    spare = 1 if unit.has_fma else 2
+
+    def cycles(height: int, vectors: int) -> float:
+        loads = height + vectors
+        return max(height * vectors / _PER_CYCLE, loads / _PER_CYCLE, _LATENCY) + loads / 8
+
+    def cost(shape: tuple[int, int]) -> float:
+        height, vectors = shape
+        panels = -(-(columns.number or 240) // (vectors * unit.lanes))
+        whole, rest = divmod(rows.number or 840, height)
+        return panels * (whole * cycles(height, vectors) + (cycles(rest, vectors) if rest else 0))
+
+    shapes = [
+        (height, vectors)
+        for height in range(1, min(_MOST_ROWS, rows.number or _MOST_ROWS) + 1)
+        for vectors in range(1, (8 if height == 1 else 4) + 1)
+        if height * vectors + (vectors if height > 1 else 1) + spare <= unit.registers
+    ]
+    height, vectors = min(shapes, key=cost)
+    return Tile(height, vectors * unit.lanes)
+
+
+def in_panels(array: Array, columns: int) -> Array:
+    """From `[..., depth, n]` to `[..., panel, depth, columns]`, with zeros in the last panel."""
+    *batch, depth, count = array.shape
+    packed = np.zeros((*batch, -(-count // columns), depth, columns), array.dtype)
+    for panel, start in enumerate(range(0, count, columns)):
+        part = array[..., start : start + columns]
+        packed[..., panel, :, : part.shape[-1]] = part
+    return packed
+
+
+class Rows(NamedTuple):
+    """The rows of one tile. Past the `height` that are wanted, the last of those is repeated."""
+
+    places: list[Index]
+    height: Index
+
+
+def rows_of_tiles(writer: Writer, start: Index, extent: Index, height: int) -> Iterator[Rows]:
+    if extent.number is not None or height == 1:
+        for first, count in loops.steps(writer, extent, height):
+            yield Rows([start + first + row for row in range(count)], Index.of(count))
+        return
+    # A short rest gets a lower tile.
+    lower = max(1, 2 * height // 3)
+    with writer.loop(extent.in_steps_of(height)) as step:
+        wanted = least(extent - step * height, height)
+        for is_high in writer.cases(holds(wanted - lower - 1)):
+            rows = range(height if is_high else lower)
+            sure = lower if is_high else 0
+            places = [Index.of(row) if row <= sure else least(wanted - 1, row) for row in rows]
+            yield Rows([start + step * height + place for place in places], wanted)
+
+
+def multiply(
+    writer: Writer,
+    left: Sequence[Node],
+    panel: Callable[[Index], Cell],
+    over: Sequence[Axis],
+    columns: int,
+    ahead: Callable[[Index], Cell] | None = None,
+) -> Tensor:
+    """The sums of each of `left` times each column of a panel, by rows, in registers.
+
+    `ahead` gives what to prefetch at each step of the sum.
+    """
+    sums = writer.scratch(len(left) * columns)
+    places = loops.in_vectors(ZERO, columns, writer.unit.lanes)
+    for row in range(len(left)):
+        for place in places:
+            writer.store(sums[place + row * columns], number(0))
+    for point in loops.points(writer, over):
+        step = flattened([point[axis] for axis in over], [axis.extent for axis in over])
+        if ahead:
+            writer.prefetch(ahead(step))
+        for row, value in enumerate(left):
+            for place in places:
+                total, right = sums[place + row * columns], panel(step * columns + place)
+                writer.store(total, fma(at_point(value, point), right, total))
+    return sums

@@ -1,0 +1,298 @@
+"""3 by 3 convolutions by Winograd's method, with a half or a quarter of the multiplications.
+
+Each square of inputs and each filter is transformed, as by evaluating a polynomial at some points.
+The convolution is then one matrix product for each pair of points, and a transform back.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.polynomial import polyfromroots
+
+from tvmreg.codegen.schedules.formulas.indices import (
+    ONE,
+    ZERO,
+    Axis,
+    Index,
+    least,
+    unflattened,
+    volume,
+)
+from tvmreg.codegen.schedules.formulas.maths import fma
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
+from tvmreg.codegen.schedules.formulas.tensors import Array, Load, Tensor, constant
+from tvmreg.codegen.schedules.formulas.values import (
+    FLOAT,
+    binary,
+    branch,
+    holds,
+    number,
+    reduction_in,
+)
+from tvmreg.codegen.schedules.graph.folding import window
+from tvmreg.codegen.schedules.graph.products import product_in
+from tvmreg.codegen.schedules.kernels import loops, nests, tiles
+from tvmreg.codegen.schedules.kernels.elementwise import LINE
+from tvmreg.codegen.schedules.kernels.expressions import lanes, width_of
+from tvmreg.codegen.schedules.kernels.products import BLOCK_FLOATS
+from tvmreg.codegen.schedules.kernels.writer import Writer
+from tvmreg.codegen.schedules.vector_unit import VectorUnit
+
+_TAPS = 3
+# By the side of a square of outputs; infinity is a further point. For 4, these round less than
+# the usual 1 and 2, and floats hold them exactly.
+_POINTS = {2: (0, 1, -1), 4: (0, 5 / 8, -5 / 8, 3 / 2, -3 / 2)}
+# With fewer channels the transforms cost what is saved, and with fewer squares the larger weights.
+_FEWEST_CHANNELS, _FEWEST_SQUARES = 16, 16
+
+
+class Convolution(NamedTuple):
+    """`image` is the input at `y + dy`, `x + dx` and `channel`, and a square has `side` outputs."""
+
+    image: Load
+    filters: Array
+    side: int
+    outer: list[Axis]
+    y: Axis
+    x: Axis
+    dy: Axis
+    dx: Axis
+    channel: Axis
+    column: Axis
+
+    @property
+    def span(self) -> int:
+        return self.side + _TAPS - 1
+
+
+def convolution_in(tensor: Tensor, unit: VectorUnit) -> Convolution | None:
+    """None unless the method applies and pays. The tensor's layout must be settled."""
+    product, total = product_in(tensor), reduction_in(tensor.value)
+    # Without vectors the device is small, and has no room for the larger weights.
+    if not product or not total or len(total.over) != 3 or unit.lanes == 1:
+        return None
+    image, (*others, column) = product.left, tensor.loops
+    windows = [
+        (axis, tap)
+        for axis in others
+        for tap in total.over
+        if tap.extent.number == _TAPS and axis.index + tap.index in image.indices
+    ]
+    if len(windows) != 2 or product.columns != [column] or column in image.axes:
+        return None
+    (y, dy), (x, dx) = windows
+    uses = [sum(axis in index.axes for index in image.indices) for axis in (y, x, dy, dx)]
+    if uses != [1] * 4:
+        return None
+    (channel,) = (axis for axis in total.over if axis not in (dy, dx))
+    filters = window(product.right.cell, [dy, dx, channel, column])
+    if filters is None or filters.shape[:2] != (_TAPS, _TAPS) or not np.isfinite(filters).all():
+        return None
+    if min(filters.shape[2:]) < _FEWEST_CHANNELS:
+        return None
+    outer = [axis for axis in others if axis not in (y, x)]
+    images = volume(outer).number or 1
+    for side in sorted(_POINTS, reverse=True):
+        down, along = (-(-axis.extent.usual // side) for axis in (y, x))
+        saving = _TAPS**2 * volume([y, x]).usual / (down * along * (side + _TAPS - 1) ** 2)
+        if images * down * along >= _FEWEST_SQUARES and saving > 1.5:
+            return Convolution(image, filters, side, outer, y, x, dy, dx, channel, column)
+    return None
+
+
+def write(writer: Writer, tensor: Tensor, convolution: Convolution, is_stored: bool) -> None:
+    """Unless the input `is_stored`, it is computed from its formula as it is read."""
+    _Kernel(writer, tensor, convolution, is_stored).write()
+
+
+class _Kernel:
+    def __init__(self, writer: Writer, tensor: Tensor, of: Convolution, is_stored: bool) -> None:
+        self.writer, self.of, self.nest = writer, of, nests.nest_of(tensor, tensor.loops)
+        source = of.image if is_stored else of.image.data.computed_at(of.image.indices)
+        self.image = nests.in_memory(source)
+        self.grid = [Axis(axis.extent.in_steps_of(of.side)) for axis in (of.y, of.x)]
+        self.count = volume([*of.outer, *self.grid])
+        self.places = Axis(of.span**2)
+        # A block of squares, transformed, should stay in the second-level cache.
+        most = max(24, 2 * BLOCK_FLOATS // (of.span**2 * of.channel.extent.usual) // 12 * 12)
+        self.is_one_block = (self.count.number or 2**31) <= 3 * most
+        self.height = self.count.usual if self.is_one_block else most
+        if self.count.number and not self.is_one_block:
+            blocks = -(-self.count.number // (2 * most)) * 2
+            self.height = -(-self.count.number // blocks)
+        self.tile = tiles.best_tile(writer.unit, Index.of(self.height), of.column.extent)
+        self.panels = Axis(of.column.extent.in_steps_of(self.tile.columns))
+        self.weights = constant(_transformed_filters(of, self.tile.columns))
+        # One more line keeps the places out of each other's cache sets.
+        self.pitch = of.channel.extent * self.height + LINE
+
+    def write(self) -> None:
+        writer, operations = self.writer, self.nest.operations
+        if self.is_one_block:
+            inputs, squares = writer.scratch(self.pitch * self.places.extent), Axis(self.count)
+            for point in loops.shared_points(writer, [squares], operations):
+                self._transform_input(inputs, point[squares], point[squares])
+            for point in loops.shared_points(writer, [self.panels], operations):
+                self._write_panel(inputs, ZERO, self.count, point[self.panels])
+            return
+        blocks = Axis(self.count.in_steps_of(self.height))
+        for point in loops.shared_points(writer, [blocks], operations):
+            inputs, top = (
+                writer.scratch(self.pitch * self.places.extent),
+                point[blocks] * self.height,
+            )
+            is_even = self.count.divided_by(Index.of(self.height))
+            count = Index.of(self.height) if is_even else least(self.count - top, self.height)
+            with writer.loop(count) as row:
+                self._transform_input(inputs, top + row, row)
+            with writer.loop(self.panels.extent) as panel:
+                self._write_panel(inputs, top, count, panel)
+
+    def _corner(self, square: Index) -> loops.Point:
+        of, point = self.of, unflattened(square, [*self.of.outer, *self.grid])
+        point = {axis: self.writer.pinned(index, axis.extent) for axis, index in point.items()}
+        return {**point, of.y: point[self.grid[0]] * of.side, of.x: point[self.grid[1]] * of.side}
+
+    def _transform_input(self, inputs: Tensor, square: Index, row: Index) -> None:
+        writer, of, span = self.writer, self.of, self.of.span
+        corner, matrix = self._corner(square), _input_matrix(of.side)
+
+        def element(down: Index, along: Index, channel: Index) -> Node:
+            y, x = corner[of.y] + down, corner[of.x] + along
+            point = {**corner, of.y: y, of.x: x, of.dy: ZERO, of.dx: ZERO, of.channel: channel}
+            value = at_point(self.image, point)
+            # The last squares may reach past the input.
+            for axis, index in ((of.y, y), (of.x, x)):
+                if not axis.extent.divided_by(Index.of(of.side)):
+                    value = branch(holds(axis.extent + _TAPS - 2 - index), value, number(0))
+            return value
+
+        for channel in loops.vectors(writer, of.channel.extent):
+            width = width_of(channel)
+            half = writer.scratch(span * span * width)
+            with writer.loop(span) as along:
+                column = [element(Index.of(down), along, channel) for down in range(span)]
+                for down, value in enumerate(_times(matrix, column)):
+                    writer.store(half[(along + down * span) * width + lanes(width)], value)
+            with writer.loop(span) as line:
+                values = [half[(line * span + i) * width + lanes(width)] for i in range(span)]
+                start = row * of.channel.extent + channel
+                for i, value in enumerate(_times(matrix, values)):
+                    writer.store(inputs[(line * span + i) * self.pitch + start], value)
+
+    def _write_panel(self, inputs: Tensor, top: Index, count: Index, panel: Index) -> None:
+        writer, of, columns = self.writer, self.of, self.tile.columns
+        size, pitch = of.channel.extent * columns, (self.places.extent + 1) * columns
+        products = writer.scratch(pitch * self.height)
+        share = min(-(-columns // -(-self.height // self.tile.rows)), LINE)
+        with writer.loop(self.places.extent) as place:
+            start = (panel * self.places.extent + place) * size
+            for rows in tiles.rows_of_tiles(writer, ZERO, count, self.tile.rows):
+                own = [writer.pinned(row, Index.of(self.height)) for row in rows.places]
+                first = place * self.pitch + of.channel.index
+                later = start + size + rows.places[0] // self.tile.rows * of.channel.extent * share
+                sums = tiles.multiply(
+                    writer,
+                    [inputs[first + row * of.channel.extent] for row in own],
+                    lambda index: self.weights[start + index],
+                    [of.channel],
+                    columns,
+                    lambda step, later=later: self.weights[later + step * share],  # type: ignore[misc]
+                )
+                for i, row in enumerate(own):
+                    for index in loops.in_vectors(ZERO, columns, writer.unit.lanes):
+                        target = products[row * pitch + place * columns + index]
+                        writer.store(target, sums[index + i * columns])
+        first, rest = panel * columns, of.column.extent % columns
+        for is_whole in writer.cases(holds(of.column.extent - first - columns)):
+            with writer.loop(count) as row:
+                corner = self._corner(top + row)
+                for index in loops.vectors(writer, ONE * columns if is_whole else rest):
+                    point = {**corner, of.column: first + index}
+                    self._transform_output(products, row * pitch + index, point)
+
+    def _transform_output(self, products: Tensor, start: Index, corner: loops.Point) -> None:
+        writer, of, span, columns = self.writer, self.of, self.of.span, self.tile.columns
+        width, matrix = width_of(start), _output_matrix(of.side)
+        half = writer.scratch(of.side * span * width)
+        with writer.loop(span) as along:
+            column = [products[start + (along + down * span) * columns] for down in range(span)]
+            for down, value in enumerate(_times(matrix, column)):
+                writer.store(half[(along + down * span) * width + lanes(width)], value)
+        with writer.loop(least(of.y.extent - corner[of.y], of.side)) as line:
+            values = [half[(line * span + i) * width + lanes(width)] for i in range(span)]
+            for i, value in enumerate(_times(matrix, values)):
+                point = {**corner, of.y: corner[of.y] + line, of.x: corner[of.x] + i}
+                for is_inside in writer.cases(holds(of.x.extent - 1 - point[of.x])):
+                    if is_inside:
+                        writer.store(*self.nest.result(point, value))
+
+
+def _input_matrix(side: int) -> list[list[float]]:
+    points = _POINTS[side]
+    roots = [[other for other in points if other != point] for point in points]
+    return [[*polyfromroots(each), 0] for each in roots] + [list(polyfromroots(points))]
+
+
+def _output_matrix(side: int) -> list[list[float]]:
+    return [[*(p**power for p in _POINTS[side]), power == side - 1] for power in range(side)]
+
+
+def _transformed_filters(of: Convolution, columns: int) -> Array:
+    """`[panel, place, channel, column]`. A BLAS would round differently on each machine."""
+    points, matrix = _POINTS[of.side], []
+    for point in points:
+        scale = np.prod([point - other for other in points if other != point])
+        matrix.append([point**power / scale for power in range(_TAPS)])
+    matrix.append([0, 0, 1])
+    filters = np.ascontiguousarray(of.filters, float)
+    result = np.empty((of.span, of.span, *filters.shape[2:]), FLOAT)
+    for i, down in enumerate(matrix):
+        line = down[0] * filters[0] + down[1] * filters[1] + down[2] * filters[2]
+        for j, along in enumerate(matrix):
+            result[i, j] = along[0] * line[0] + along[1] * line[1] + along[2] * line[2]
+    return tiles.in_panels(result.reshape(-1, filters.shape[3]), columns)
+
+
+def _times(matrix: Sequence[Sequence[float]], values: Sequence[Node]) -> list[Node]:
+    """Opposite points share their sums and differences, since equal values are computed once."""
+    if len(matrix) == len(values):
+        halves = ((row[0::2], row[1::2]) for row in matrix)
+        return [_joined(_sum(even, values[0::2]), _sum(odd, values[1::2])) for even, odd in halves]
+    results = []
+    for row in matrix:
+        pairs = range(1, len(values) - 1, 2)
+        terms = [
+            binary("Add" if row[i] == row[i + 1] else "Sub", *values[i : i + 2]) for i in pairs
+        ]
+        total = _sum([*(row[i] for i in pairs), row[0], row[-1]], [*terms, values[0], values[-1]])
+        results.append(_joined(total, None))
+    return results
+
+
+# A value, and a factor that it is still to be multiplied by.
+_Scaled = tuple[float, Node]
+
+
+def _sum(factors: Sequence[float], values: Sequence[Node]) -> _Scaled | None:
+    terms = [(float(f), value) for f, value in zip(factors, values, strict=True) if f]
+    if not terms:
+        return None
+    scale, total = terms[-1]
+    for factor, value in terms[:-1]:
+        total = _plus(total, factor / scale, value)
+    return scale, total
+
+
+def _plus(total: Node, factor: float, value: Node) -> Node:
+    if abs(factor) == 1:
+        return binary("Add" if factor > 0 else "Sub", total, value)
+    return fma(value, number(factor), total)
+
+
+def _joined(*parts: _Scaled | None) -> Node:
+    (scale, total), *others = sorted(filter(None, parts), key=lambda part: part[0] != 1)
+    first = total if scale == 1 else binary("Mul", total, number(scale))
+    return reduce(lambda so_far, part: _plus(so_far, *part), others, first)

@@ -1,0 +1,172 @@
+"""The pipeline `cpu`: a module's plain kernels become fast ones, and the others stay."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+from tvmreg.bridge.kernels import is_kernel
+from tvmreg.bridge.loading import load_tvm
+from tvmreg.codegen.schedules import public_kernels, transposed
+from tvmreg.codegen.schedules.bindings import Run, op_of
+from tvmreg.codegen.schedules.coverage import UNCOVERED, costly_plain_kernels
+from tvmreg.codegen.schedules.graph.reading import NotCovered, sort_of
+from tvmreg.codegen.schedules.kernels.functions import LAYOUT
+from tvmreg.codegen.schedules.vector_unit import VectorUnit
+
+tvm = load_tvm()
+relax = tvm.relax
+
+# Calls that change no tensor in place.
+_HARMLESS = ("call_tir", "shape_of", "shape_to_tensor", "tensor_to_shape", "call_dps_packed")
+
+
+def optimize(mod: Any, unit: VectorUnit) -> Any:
+    """The result is still to be lowered for the virtual machine."""
+    if tvm.transform.PassContext.current().config.get("tirx.disable_vectorize"):
+        unit = unit._replace(lanes=1)
+    legalize = relax.transform.LegalizeOps(transposed.legalizers())
+    mod = legalize(relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod)))
+    return _Module(mod, unit).optimized()
+
+
+@contextmanager
+def _unless_it_fails() -> Iterator[None]:
+    """What the rules cannot write stays as TVM has it, which is slow but right."""
+    try:
+        yield
+    except NotCovered:
+        return
+    except Exception:
+        logging.getLogger("tvmreg").debug("the rules failed", exc_info=True)
+
+
+class _Module:
+    def __init__(self, mod: Any, unit: VectorUnit) -> None:
+        self._mod, self._unit = mod.clone(), unit
+        self._functions = sorted(mod.functions_items(), key=lambda item: item[0].name_hint)
+        kernels = {name: function for name, function in self._functions if is_kernel(function)}
+        self._private = {n: f for n, f in kernels.items() if "global_symbol" not in (f.attrs or {})}
+        # The new kernels by their hashes, and by the names that they would like.
+        self._added: dict[int, list[tuple[Any, Any]]] = defaultdict(list)
+        self._new: dict[Any, Any] = {}
+        self._operations = 0
+
+    def optimized(self) -> Any:
+        for name, function in self._functions:
+            if isinstance(function, relax.Function) and "Codegen" not in (function.attrs or {}):
+                body = self._sequence(function.body, _users_in(function))
+                parts = function.params, body, function.ret_ty, function.is_pure, function.attrs
+                self._mod[name] = relax.Function(*parts)
+            elif is_kernel(function) and name not in self._private:
+                with _unless_it_fails():
+                    self._mod[name] = public_kernels.rewritten(function, self._unit)
+        calls = _calls_in(self._mod)
+        for name in self._private.keys() - calls.keys():
+            del self._mod[name]
+        mod = relax.transform.Normalize()(self._with_new_kernels(calls))
+        costly = costly_plain_kernels(mod, _calls_in(mod), self._operations // self._unit.lanes)
+        return mod.with_attr(UNCOVERED, costly) if costly else mod
+
+    def _sequence(self, sequence: Any, users: dict[Any, list[Any]]) -> Any:
+        blocks = []
+        for block in sequence.blocks:
+            bindings: list[Any] = []
+            run: list[Any] = []
+            for binding in block.bindings:
+                if _may_change_tensors(binding.value):
+                    bindings += [*self._run(run, users), self._with_branches(binding, users)]
+                    run = []
+                else:
+                    run.append(binding)
+            blocks.append(type(block)(bindings + self._run(run, users)))
+        return relax.SeqExpr(blocks, sequence.body)
+
+    def _with_branches(self, binding: Any, users: dict[Any, list[Any]]) -> Any:
+        value = binding.value
+        if not isinstance(value, relax.If) or not isinstance(binding, relax.VarBinding):
+            return binding
+        sides = (self._sequence(side, users) for side in (value.true_branch, value.false_branch))
+        return relax.VarBinding(binding.var, relax.If(value.cond, *sides))
+
+    def _run(self, bindings: Sequence[Any], users: dict[Any, list[Any]]) -> list[Any]:
+        with _unless_it_fails():
+            run = Run(self._private, self._add, self._unit)
+            bindings = run.rewritten(bindings, users)
+            self._operations += run.operations
+        return list(bindings)
+
+    def _add(self, function: Any, wish: str) -> Any:
+        """Layers of one shape share a kernel."""
+        from tvm_ffi import structural_equal, structural_hash
+
+        alike = self._added[structural_hash(function, map_free_vars=True)]
+        for name, other in alike:
+            if structural_equal(function, other, map_free_vars=True):
+                return name
+        name = _global_name(wish, function)
+        self._new[name] = function
+        alike.append((name, function))
+        return name
+
+    def _with_new_kernels(self, calls: Counter[Any]) -> Any:
+        """Only now is it known which names are free."""
+        from tvm_ffi import structural_map
+
+        mod, names = self._mod, {}
+        for wish, function in self._new.items():
+            if wish in calls:
+                options = (f"{wish.name_hint}_{n}" if n else wish.name_hint for n in count())
+                name = next(option for option in options if option not in mod)
+                names[wish] = _global_name(name, function)
+                mod[names[wish]] = function
+        for name, function in list(mod.functions_items()):
+            if isinstance(function, relax.Function):
+                mod[name] = structural_map(function, (tvm.ir.GlobalVar, lambda v: names.get(v, v)))
+        return mod
+
+
+def _global_name(name: str, function: Any) -> Any:
+    variable = tvm.ir.GlobalVar(name)
+    relax.expr._update_type(variable, function.ty)  # noqa: SLF001
+    return variable
+
+
+def _calls_in(mod: Any) -> Counter[Any]:
+    """How often the module names each of its functions."""
+    from tvm_ffi import structural_walk
+
+    calls: list[Any] = []
+    for function in mod.functions.values():
+        if hasattr(function, "body") and LAYOUT not in (function.attrs or {}):
+            structural_walk(function.body, (tvm.ir.GlobalVar, calls.append))
+    return Counter(calls)
+
+
+def _may_change_tensors(value: Any) -> bool:
+    if sort_of(value) == "Call":
+        return op_of(value).removeprefix("relax.") not in _HARMLESS
+    return isinstance(value, relax.If | relax.Function)
+
+
+def _users_in(function: Any) -> dict[Any, list[Any]]:
+    """For each variable, those whose bindings read it, and None if a sequence ends in it."""
+    users: dict[Any, list[Any]] = defaultdict(list)
+
+    def note(expression: Any, user: Any) -> None:
+        for variable in relax.analysis.free_vars(expression):
+            users[variable].append(user)
+
+    def visit(sequence: Any) -> None:
+        for block in sequence.blocks:
+            for binding in block.bindings:
+                note(binding.value, binding.var)
+                if isinstance(binding.value, relax.If):
+                    visit(binding.value.true_branch)
+                    visit(binding.value.false_branch)
+        note(sequence.body, None)
+
+    visit(function.body)
+    return users
