@@ -36,6 +36,7 @@ from tvmreg.registry import (
     flags,
     kinds,
     load,
+    pipeline,
     register_tags,
     runtime,
     signature,
@@ -73,6 +74,7 @@ __all__ = [
     "LinkerDef",
     "MemoryPool",
     "ModelContext",
+    "PipelineDef",
     "Plan",
     "Registry",
     "RunJob",
@@ -97,6 +99,7 @@ __all__ = [
     "hookimpl",
     "kinds",
     "load",
+    "pipeline",
     "register_tags",
     "run_program",
     "runs_on",
@@ -116,6 +119,7 @@ _LATE = {
     "catalog.defs.attributes": "AttributeDef",
     "catalog.defs.functions": "FunctionDef",
     "catalog.defs.instructions": "InstructionKindDef",
+    "catalog.defs.pipelines": "PipelineDef",
     "catalog.defs.running": "Emulation EmulatorDef RunJob RunsOnContext RunsOnDef",
     "catalog.defs.shipping": "BackendDef DeviceSource LinkerDef LinkJob Plan",
     "model.build_config": "BuildConfig MemoryPool",
@@ -131,6 +135,7 @@ if TYPE_CHECKING:
     from tvmreg.catalog.defs.attributes import AttributeDef
     from tvmreg.catalog.defs.functions import FunctionDef
     from tvmreg.catalog.defs.instructions import InstructionKindDef
+    from tvmreg.catalog.defs.pipelines import PipelineDef
     from tvmreg.catalog.defs.running import Emulation, EmulatorDef, RunJob, RunsOnContext, RunsOnDef
     from tvmreg.catalog.defs.shipping import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
     from tvmreg.model.build_config import BuildConfig, MemoryPool

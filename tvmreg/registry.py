@@ -29,6 +29,7 @@ from tvmreg.resolving.resolver import resolve_component, whole_target
 from tvmreg.tvms.choice import Tvm
 
 if TYPE_CHECKING:
+    from tvmreg.catalog.defs.pipelines import PipelineDef
     from tvmreg.model.build_config import BuildConfig
     from tvmreg.signatures import FuncStructInfo
 
@@ -179,6 +180,13 @@ class Registry:
         resolved = target if isinstance(target, Target) else self.target(target)
         return toolchains.flags(self.catalog, resolved, tool)
 
+    def pipeline(self, name: str) -> PipelineDef:
+        """A declared pipeline, whose `run` another one can call. Raises ConfigError."""
+        declared = self.catalog.pipelines
+        if not isinstance(name, str) or name not in declared:
+            raise unknown_name(self.catalog, {"pipeline": declared}, name, ())
+        return declared[name].definition
+
     def signature(self, name: str) -> FuncStructInfo:
         """The signature of a function that a plugin declares. Raises ConfigError."""
         from tvmreg.builds.functions import signature_of
@@ -303,4 +311,5 @@ build_config = _on_default(Registry.build_config)
 load = _on_default(Registry.load)
 check_module = _on_default(Registry.check_module)
 flags = _on_default(Registry.flags)
+pipeline = _on_default(Registry.pipeline)
 signature = _on_default(Registry.signature)

@@ -18,7 +18,7 @@ def test_the_built_ins_import_only_what_plugins_may():
                 imported.update((node.module, alias.name) for alias in node.names)
     assert ("tvmreg", "hookimpl") in imported
     for module, name in imported:
-        if not module.startswith("tvmreg.builtin"):
+        if not module.startswith(("tvmreg.builtin", "tvmreg.codegen")):
             assert name in importlib.import_module(module).__all__
 
 

@@ -33,6 +33,8 @@ CODES = {
     "cannot-link": "The linker cannot link for this system. Choose another in link.linker.",
     "cannot-tell": "One side's instruction set or GPU is not known, so the answer is unknown.",
     "changed-meaning": "Later releases read this instruction otherwise. Tune again there.",
+    "changed-value": "A pipeline changed a value inside the model, and the result did not show it "
+    "for these inputs.",
     "compile-failed": "TVM or a device's compiler failed or crashed. --verbose shows the full log.",
     "cycle": "Tags, builds or lowerings refer to each other in a circle. Break it.",
     "detector-absent": "The tool that finds these devices is not installed.",
@@ -50,6 +52,8 @@ CODES = {
     "foreign-file": "A file that tvmreg did not write is in the place of an artifact or a schema. "
     "`build --force` replaces it.",
     "function-not-provided": "No target or runtime of the build has this function. Add one.",
+    "generic-cpu": "The target names no CPU, so its code uses only what every CPU of its "
+    "architecture has. Set mcpu for faster code.",
     "host-replaced": "A build has one host, so this target loses its own. Give the host once.",
     "ignored-attribute": "The chosen TVM release ignores this attribute or pool. Remove it.",
     "ignored-link": "This build gives an archive, which tvmreg does not link. Remove link.",
@@ -111,6 +115,8 @@ CODES = {
     "run-failed": "The artifact did not load, crashed, raised an error or hung.",
     "several-targets": "relax.build takes one target. Make one build for each.",
     "signature-mismatch": "A function or a call's stated result does not fit the signature.",
+    "slow-kernel": "The pipeline has no rule for some kernels that hold much of the work, so they "
+    "keep their plain loops.",
     "tag-option-dropped": "The tag sets an option that the chosen TVM release lacks, so it was "
     "left out.",
     "tuning-coverage": "How many kernels have a tuning record for this target. The others are "
@@ -130,7 +136,8 @@ CODES = {
     "unknown-linker": "No plugin declares this linker.",
     "unknown-option": "No such key may stand here. See `tvmreg describe`.",
     "unknown-pass-option": "TVM has no pass, or no pass option, of this name.",
-    "unknown-pipeline": "relax.get_pipeline does not know this name, or it needs arguments.",
+    "unknown-pipeline": "Neither a plugin nor TVM has a pipeline of this name, or it needs "
+    "arguments.",
     "unknown-record": "The database has no record on this line, or none for this target.",
     "unknown-release": 'tvm takes a release such as "0.27", the path of a profile, or "installed".',
     "unknown-runtime": "No plugin declares this runtime. See `tvmreg list-runtimes`.",

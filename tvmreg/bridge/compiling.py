@@ -1,17 +1,13 @@
 """Asking the installed TVM what it has, and running its pipelines and code generators."""
 
 import inspect
-import os
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from tvmreg.base.tuning_files import RECORDS
 from tvmreg.bridge import parts
-from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.bridge.schedules import TENSORIZE, load_intrinsics
 
 # With this set, TVM leaves a device's kernels as it generated them, even beside a GPU.
 _KEEP_SOURCE = "TVM_COMPILE_FORCE_FALLBACK"
@@ -29,13 +25,6 @@ _ARCHITECTURES = {
     "ppc64le": "powerpc64le",
     "systemz": "s390x",
 }
-
-
-class Coverage(NamedTuple):
-    """Of a module's `kernels`, how many a tuning database `covered`."""
-
-    covered: int
-    kernels: int
 
 
 def version() -> str:
@@ -109,20 +98,20 @@ def has_relax(mod: Any) -> bool:
     return any(parts.is_function_of("relax", function) for function in mod.functions.values())
 
 
-def after_pipeline(mod: Any, target: Any, name: str | None) -> Any:
+def after_pipeline(mod: Any, target: Any, name: str) -> Any:
     """The module after a named pipeline, if that does not lower it for the virtual machine."""
-    if name is None or name in _LOWERING_PIPELINES or not has_relax(mod):
+    if name in _LOWERING_PIPELINES or not has_relax(mod):
         return mod
     with target:
         return _relax().get_pipeline(name)(mod)
 
 
-def lowered(mod: Any, target: Any, name: str | None) -> Any:
+def lowered(mod: Any, target: Any, name: str) -> Any:
     """The module as the virtual machine takes it, by the pipeline that `relax.build` would choose.
 
     A pipeline such as `zero` only optimizes, and one that a user registers may do either.
     """
-    if not has_relax(mod) or (name and _is_lowered(mod)):
+    if not has_relax(mod) or _is_lowered(mod):
         return mod
     relax = _relax()
     with target:
@@ -135,11 +124,9 @@ def lowered(mod: Any, target: Any, name: str | None) -> Any:
         return relax.get_pipeline("default_build")(bound)
 
 
-def whole_pipeline(name: str, target: Any) -> object:
-    """For `relax.build`, which takes only a pipeline that ends in a lowered module."""
-    if name in _LOWERING_PIPELINES and name in _relax().pipeline.PIPELINE_MAP:
-        return name
-    return lambda mod: lowered(after_pipeline(mod, target, name), target, name)
+def is_whole_pipeline(name: str) -> bool:
+    """Whether TVM has it under this name, and it ends in a lowered module."""
+    return name in _LOWERING_PIPELINES and name in _relax().pipeline.PIPELINE_MAP
 
 
 def _is_lowered(mod: Any) -> bool:
@@ -151,52 +138,6 @@ def _is_lowered(mod: Any) -> bool:
             relax.analysis.post_order_visit(function, nodes.append)
     symbols = {str(node.global_symbol) for node in nodes if isinstance(node, relax.ExternFunc)}
     return "vm.builtin.check_tensor_info" in symbols
-
-
-def tuning_forms(mod: Any, target: Any) -> list[Any]:
-    """The forms in which people tune a module.
-
-    They have one kernel for each operator, or the fused ones of `zero` or `static_shape_tuning`.
-    """
-    relax = _relax()
-    transform, fuse = relax.transform, relax.get_pipeline("zero")
-    with target:
-        start = relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod))
-        simplified = transform.CanonicalizeBindings()(transform.DecomposeOpsForInference()(start))
-        return [transform.LegalizeOps()(start), fuse(start), fuse(simplified)]
-
-
-def reads_databases() -> bool:
-    """Whether it has the MetaSchedule whose records tvmreg reads."""
-    return parts.has_part("s_tir")
-
-
-def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
-    """The module with the database's schedules. A record fits only a kernel of the same form."""
-    relax, meta_schedule = _relax(), parts.part("s_tir.meta_schedule")
-    _load_intrinsics(folder)
-    database = meta_schedule.database.JSONDatabase(work_dir=folder, allow_missing=False)
-    forms = tuning_forms(mod, target)
-    with target:
-        coverages = [_coverage(form, target, database) for form in forms]
-        best = max(coverages, key=lambda each: each.covered / (each.kernels or 1))
-        if not best.covered:
-            return mod, best
-        with database:
-            return relax.transform.MetaScheduleApplyDatabase()(forms[coverages.index(best)]), best
-
-
-def _load_intrinsics(folder: str) -> None:
-    with open(os.path.join(folder, RECORDS), "rb") as records:
-        if any(f'"{TENSORIZE}"'.encode() in line for line in records):
-            load_intrinsics()
-
-
-def _coverage(mod: Any, target: Any, database: Any) -> Coverage:
-    normalized = load_tvm().get_global_func("tvm.s_tir.meta_schedule.normalize_mod")
-    kernels = {each.name_hint: f for each, f in mod.functions_items() if is_kernel(f)}
-    records = (database.query_tuning_record(normalized(f), target, n) for n, f in kernels.items())
-    return Coverage(sum(record is not None for record in records), len(kernels))
 
 
 def generate(mod: Any, target: Any, keywords: Mapping[str, object]) -> Any:

@@ -11,6 +11,7 @@ from tvmreg.builds import attributes, keys
 from tvmreg.builds.hosts import resolve_targets
 from tvmreg.builds.module_checks import Signatures
 from tvmreg.builds.old_forms import modernized
+from tvmreg.builds.pipelines import declared_pipeline
 from tvmreg.builds.pools import resolve_pools
 from tvmreg.builds.settings import resolve_settings
 from tvmreg.catalog.catalog import Catalog
@@ -148,6 +149,8 @@ def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfi
         source=BuildSource(ignore=context.ignore, catalog=context.catalog),
         **settings._asdict(),
     )
+    with report.part():
+        declared_pipeline(context.catalog, build)
     _apply_rules(context, build, table, report)
     return None if report.failed else build
 

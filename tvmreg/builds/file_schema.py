@@ -34,6 +34,9 @@ def build_document(catalog: Catalog, release: int | None) -> Schema:
     definitions["pool"] = _pool(release)
     definitions |= settings.schemas(Tvm.of(catalog))
     definitions["build"] = _as_written(keys.build_schema(ref))
+    # A model's file may register any other name with TVM, so these are only offered.
+    build, pipelines = definitions["build"]["properties"], settings.pipeline_names(Tvm.of(catalog))
+    build["pipeline"] = {**build["pipeline"], "examples": pipelines}
     return {
         "title": "tvmreg build file",
         **_as_written(keys.file_schema(ref)),

@@ -57,7 +57,7 @@ def build_schema(part: Parts) -> Schema:
                 "additionalProperties": part("function"),
             },
             "pipeline": {
-                "description": "A name that relax.get_pipeline knows. Unset, the target's own.",
+                "description": "A declared pipeline, or one of TVM's. Unset, the target's own.",
                 "type": "string",
             },
             "pass_context": {

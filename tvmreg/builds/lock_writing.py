@@ -9,6 +9,7 @@ from tvmreg.base.findings import ConfigError
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
 from tvmreg.builds.assembling import own_catalog
 from tvmreg.builds.lock_llvm import LockedLlvm, locked_llvm
+from tvmreg.builds.pipelines import declared_pipeline
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
@@ -185,6 +186,8 @@ def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set
                 plugins.add(catalog.checks_by_code[name].plugin)
     for attrs in (build.attrs, *build.functions.values()):
         plugins |= {catalog.attributes[name].plugin for name in attrs if name in catalog.attributes}
+    if pipeline := declared_pipeline(catalog, build):
+        plugins.add(pipeline.plugin)
     if "linker" in build.link:
         plugins.add(catalog.linkers[build.link["linker"]].plugin)
     return {*plugins, PROFILE} - {BUILTIN}

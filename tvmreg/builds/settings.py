@@ -9,11 +9,11 @@ from tvmreg.base.data import FrozenMap, Unread, freeze, plain, refuse_wide, undo
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.json_schema import Schema
 from tvmreg.base.releases import NEWEST
-from tvmreg.base.wording import did_you_mean, show, typo_of
+from tvmreg.base.wording import did_you_mean, sentences, show, typo_of
 from tvmreg.catalog.defs.definition import TableDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
-from tvmreg.catalog.unknown_names import unknown_name
+from tvmreg.catalog.unknown_names import absent_plugins, unknown_name
 from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_table
@@ -115,22 +115,27 @@ def _sorted(table: Unread) -> FrozenMap:
     return freeze({key: table[key] for key in sorted(table) if table[key] not in ([], {})})
 
 
-def is_stock_pipeline(name: str | None) -> bool:
-    return name is None or name in record_of(NEWEST)["pipelines"]
+def pipeline_names(tvm: Tvm) -> list[str]:
+    """The declared ones, and those of that TVM which a build can name."""
+    return sorted({*tvm.catalog.pipelines, *tvm.facts["pipelines"]} - {_TUNING_PIPELINE})
 
 
 def _judge_pipeline(tvm: Tvm, name: str, report: Report) -> None:
-    known = [pipeline for pipeline in tvm.facts["pipelines"] if pipeline != _TUNING_PIPELINE]
+    known = pipeline_names(tvm)
+    if tvm.catalog.rivals("pipeline", name):
+        raise unknown_name(tvm.catalog, {"pipeline": known}, name, ())
     if name == _TUNING_PIPELINE:
         hint = "Tune in a script of your own, and name its database under tuning."
         raise refusal("unknown-pipeline", f"{name} tunes, which a build does not", hint)
     if name in known:
         return
-    message = f"TVM has no pipeline {show(name)}"
+    message = f"neither a plugin nor TVM has a pipeline {show(name)}"
     if typo_of(name, known):
         raise refusal("unknown-pipeline", message, did_you_mean(name, known))
-    hint = f"It has {show(known)}. Your model's file or your TVM must register any other."
-    report.add("warning", "unknown-pipeline", (), message, hint)
+    hint = f"There are {show(known)}. Your model's file or your TVM must register any other."
+    report.add(
+        "warning", "unknown-pipeline", (), message, sentences(hint, absent_plugins(tvm.catalog))
+    )
 
 
 def _resolve_pass_context(context: Context, written: Unread, report: Report) -> Unread:

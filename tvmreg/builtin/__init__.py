@@ -19,6 +19,7 @@ LATE = {
     "attribute": "attributes",
     "detector": "cpu.detector nvidia.detector amd.detector vulkan.detector opencl.detector",
     "toolchain": "cpu.clang cpu.gcc cpu.cmake nvidia.nvcc amd.hipcc",
+    "pipeline": "cpu.pipeline",
     "backend": "cpu.backend nvidia.backend other_backends",
     # The first is the default.
     "linker": "cpu.zig cpu.system_linkers",

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 
 from tvmreg import BuildContext, CheckDef, DeviceType, Target, hookimpl
+from tvmreg.builtin.lowering import as_built
 from tvmreg.wording import series, show
 
 _POOLS = ("workspace_memory_pools", "constant_memory_pools")
 _PLANNER = "tir.usmp.enable"
+_CPU_PIPELINE_SINCE = 27
 _C_NAME = "[A-Za-z_][A-Za-z0-9_]*"
 
 
@@ -24,6 +26,7 @@ def tvmreg_checks() -> Iterator[CheckDef]:
         "symbol-name": _symbol_name,
         "short-lib-prefix": _short_lib_prefix,
         "calling-conv": _calling_conv,
+        "misfit-pipeline": _misfit_pipeline,
     }.items():
         yield CheckDef(name, check, scope="build")
 
@@ -181,3 +184,17 @@ def _calling_conv(context: BuildContext) -> None:
         if attrs.get("calling_conv"):
             message = "on a kernel that is not lowered yet, this ends in an internal error of TVM"
             context.note(message, path=("functions", name, "calling_conv"))
+
+
+def _misfit_pipeline(context: BuildContext) -> None:
+    """The pipeline cpu is for llvm targets, and for TVM 0.27 and later. Remove the key."""
+    target = context.build.target
+    if context.build.pipeline != "cpu":
+        return
+    hint = "Remove the key, and the build gets its target's own pipeline."
+    if target.release < _CPU_PIPELINE_SINCE:
+        message = f"cpu needs TVM 0.{_CPU_PIPELINE_SINCE} or later, not 0.{target.release}"
+        context.error(message, path="pipeline", hint=hint)
+    elif as_built(target, "llvm") is None:
+        message = f"cpu is for llvm targets, and {target.kind.name} is none"
+        context.error(message, path="pipeline", hint=hint)

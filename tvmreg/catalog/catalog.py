@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
     from tvmreg.catalog.defs.functions import FunctionDef
     from tvmreg.catalog.defs.instructions import InstructionKindDef
+    from tvmreg.catalog.defs.pipelines import PipelineDef
     from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
     from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
@@ -75,6 +76,7 @@ class Catalog:
     cpu_features: Table[CpuFeatureDef] = _table("CPU feature")
     detectors: Table[DetectorDef] = _table("detector")
     toolchains: Table[ToolchainDef] = _table("toolchain")
+    pipelines: Table[PipelineDef] = _table("pipeline")
     backends: Table[BackendDef] = _table("backend")
     linkers: Table[LinkerDef] = _table("linker")
     emulators: Table[EmulatorDef] = _table("emulator")
@@ -156,6 +158,7 @@ class Catalog:
                     _refuse_claim(index, definition, rivals)
                     rivals.append((index, definition))
             self._settle(claims)
+            self._refuse_built_in_defaults()
             self._complete_entries(extensions)
             self.llvm = llvm_with(
                 self._so_far(ArchitectureDef), self._so_far(CpuDef), self._so_far(CpuFeatureDef)
@@ -165,6 +168,21 @@ class Catalog:
         except PluginError as error:
             return index, error
         return None
+
+    def _refuse_built_in_defaults(self) -> None:
+        """Installing a plugin must not change the builds that use nothing of it."""
+        own = self.plugins[0].name
+        pipelines = cast("dict[str, Declared[PipelineDef]]", self._tables["pipeline"]).values()
+        taken = {
+            kind for each in pipelines if each.plugin == own for kind in each.definition.default_for
+        }
+        for each in pipelines:
+            if each.plugin != own and (kinds := taken.intersection(each.definition.default_for)):
+                message = (
+                    f"it makes the pipeline {each.definition.name} the default for {min(kinds)}, "
+                    "which has a built-in one. Let builds name it, or declare a kind like that one."
+                )
+                raise BadDeclaration(each.plugin, message)
 
     def _complete_entries(self, extensions: list[Declared[OptionsDef]]) -> None:
         """A kind starts from its base as others have extended that, and is then extended itself."""

@@ -18,6 +18,7 @@ from tvmreg.catalog.defs.hardware import (
 )
 from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.pipelines import PipelineDef
 from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
 from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
@@ -99,6 +100,12 @@ def tvmreg_detectors() -> Iterable[DetectorDef]:
 @_hookspec
 def tvmreg_toolchains() -> Iterable[ToolchainDef]:
     """Tools that `flags` can spell a target for."""
+    return ()
+
+
+@_hookspec
+def tvmreg_pipelines() -> Iterable[PipelineDef]:
+    """Passes that optimize a model, which a build can name in `pipeline`."""
     return ()
 
 

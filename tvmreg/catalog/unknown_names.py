@@ -53,6 +53,8 @@ def _name_advice(catalog: Catalog, roles: Mapping[str, Collection[str]], name: s
         return near
     if role == "kind" and (near := did_you_mean(name, catalog.tags)):
         return near
+    if role == "pipeline":
+        return f"The declared ones are: {', '.join(roles[role])}."
     if role in ("toolchain", "linker"):
         return f"There are {series(roles[role], 'and')}."
     return _WHERE_TO_LOOK.get(role, f"`tvmreg list-{role}s` shows what there is.")

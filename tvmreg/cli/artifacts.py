@@ -29,7 +29,8 @@ def inspect(file: str, as_json: bool) -> None:
     """
     with output.failing_with_json(as_json, {"path": file}):
         artifact, manifest = read_with_manifest(catalog(), file)
-    keys = ("manifest_version", "name", "fingerprint", "export", "versions", "tuning")
+    keys = ["manifest_version", "name", "fingerprint", "export", "versions"]
+    keys += ["pipeline", "tuning", "tuned", "uncovered"]
     stated: dict[str, Any] = {key: dict(manifest or {}).get(key) for key in keys}
     if as_json:
         findings = list(map(output.fields, artifact.findings))
@@ -51,7 +52,7 @@ def _rows(
     yield ["fingerprint", _text(stated["fingerprint"])]
     if build:
         yield from (["target", target.tag or target.kind.name] for target in build.targets)
-    for key in ("versions", "tuning"):
+    for key in ("versions", "pipeline", "tuning"):
         if stated[key]:
             yield [key, _text(stated[key])]
     cpu = build and build.host.cpu

@@ -10,6 +10,7 @@ from tvmreg.base.findings import ConfigError
 from tvmreg.base.paths import path_text
 from tvmreg.base.releases import NEWEST
 from tvmreg.base.wording import only_match, sentences, series
+from tvmreg.builds.pipelines import defaults_for
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.checks import CheckDef
 from tvmreg.catalog.defs.definition import OptionsDef
@@ -32,7 +33,13 @@ from tvmreg.resolving.context import Context
 from tvmreg.resolving.descriptions import About, EntryFacts, KindFacts, OptionFacts
 from tvmreg.resolving.resolver import resolve_target
 
-_ROLES = ("kind", "tag", "runtime", "executor", "attribute", "code")
+_ROLES = ("kind", "tag", "runtime", "executor", "pipeline", "attribute", "code")
+_TVMS_PIPELINES = {
+    "default": "What relax.build chooses for the target. For a CPU, it makes one kernel of plain "
+    "loops for each operator.",
+    "default_build": "Lowers a model for the virtual machine. It schedules no kernel.",
+    "zero": "Folds constants and fuses operators, before TVM's default. It schedules no kernel.",
+}
 
 
 class _Description(NamedTuple):
@@ -54,10 +61,11 @@ class _Function(About):
 def describe(name: str, tvm: str | None, as_json: bool) -> None:
     """Explain a kind, a tag, a finding's code or another name.
 
-    NAME may also be a runtime, an executor or an attribute. A finding's code is the word in
-    brackets in a message, such as unknown-cpu.
+    NAME may also be a runtime, an executor, a pipeline or an attribute. A finding's code is the
+    word in brackets in a message, such as unknown-cpu.
     """
     tables = {role: names_of(catalog(), role) for role in _ROLES}
+    tables["pipeline"] = [*tables["pipeline"], *_TVMS_PIPELINES]
     if not any(name in table for table in tables.values()):
         name = only_match(name, {known for table in tables.values() for known in table}) or name
     # A plugin may well give its kind, runtime and executor one name.
@@ -79,6 +87,8 @@ def _described(role: str, name: str, tvm: str | None) -> _Description:
         return _code(name)
     if role == "attribute":
         return _attribute(name)
+    if role == "pipeline":
+        return _pipeline(name)
     if role == "tag":
         return _tag(name, tvm)
     entry, release = catalog().entries(role)[name], release_in(tvm)
@@ -112,6 +122,22 @@ def _attribute(name: str) -> _Description:
     return _Description(facts, show)
 
 
+def _pipeline(name: str) -> _Description:
+    declared = catalog().pipelines.get(name)
+    facts: About = {"name": name, "plugin": "TVM", "doc": _TVMS_PIPELINES.get(name, "")}
+    if declared:
+        facts = descriptions.about(declared)
+    kinds = list(declared.definition.default_for) if declared else []
+
+    def show() -> None:
+        _show_heading("pipeline", facts)
+        if kinds:
+            output.paragraph(f"Default for: {', '.join(kinds)}")
+        output.paragraph(f'A build chooses it with: pipeline = "{name}"')
+
+    return _Description({**facts, "default_for": kinds}, show)
+
+
 def _tag(name: str, tvm: str | None) -> _Description:
     context = Context.of(catalog(), tvm)
     target = resolve_target(context, {"tag": name})
@@ -135,11 +161,15 @@ def _entry(entry: Entry[OptionsDef], release: int | None) -> _Description:
     facts = kind or descriptions.of_entry(entry)
     options = [descriptions.of_option(entry, o) for o in entry.shape(release).options.values()]
     functions = list(_functions(entry))
+    defaults = (defaults_for(catalog(), name) for name in (entry.lineage if kind else ()))
+    pipelines = [each.definition.name for each in next(filter(None, defaults), [])]
 
     def show() -> None:
         _show_heading(entry.role, facts, releases_text(facts))
         if kind:
             _show_kind(kind, checks)
+        if pipelines:
+            output.paragraph(f"Default pipeline: {series(pipelines)}")
         if entry.extended_by:
             output.paragraph(f"Extended by {series(dict.fromkeys(entry.extended_by), 'and')}")
         if options:
@@ -152,9 +182,8 @@ def _entry(entry: Entry[OptionsDef], release: int | None) -> _Description:
             output.table(["function", "signature", "call", "description"], rows)
 
     rules = [{"name": check.definition.name, "plugin": check.plugin} for check in checks]
-    return _Description(
-        {**facts, "options": options, "functions": functions, "checks": rules}, show
-    )
+    members = {"options": options, "functions": functions, "checks": rules}
+    return _Description({**facts, **members, **({"pipelines": pipelines} if kind else {})}, show)
 
 
 def _show_kind(kind: KindFacts, checks: list[Declared[CheckDef]]) -> None:

@@ -117,13 +117,18 @@ class BuildConfig(Value):
         and `relax.build`.
         """
         from tvmreg.model import handover, relay_build
+        from tvmreg.shipping.pipelines import pipeline_keyword
 
         ignore = self.source.ignore
         if handover.is_for_relay(self.target):
             relay_build.refuse_across_the_divide(self.target)
             handover.warn(relay_build.vectors_in_c(self.targets, self.pass_context), ignore)
             if self.executor.name == relay_build.VM:
-                return for_relay(self).vm_keywords(self.pipeline)
+                keywords = for_relay(self).vm_keywords()
+                # relay.vm.compile takes no pipeline, so only one that the build names is given.
+                return keywords | (
+                    pipeline_keyword(self, keywords["target"]) if self.pipeline else {}
+                )
             return for_relay(self).build_keywords()
         handover.refuse_for_relax(self.targets)
         target = self.target.to_tvm()
@@ -131,7 +136,7 @@ class BuildConfig(Value):
         handover.warn(relay_build.across_the_divide(self.target), ignore)
         handover.warn(handover.keep_architecture(target), ignore)
         keywords = handover.build_keywords({**self.runtime.attrs, **self.executor.attrs})
-        return {"target": target, **keywords, **handover.pipeline_keyword(self.pipeline, target)}
+        return {"target": target, **keywords, **pipeline_keyword(self, target)}
 
     def compile(self, mod: Any, path: str | os.PathLike[str], *, force: bool = False) -> "Artifact":
         """Compile and link an IRModule into the file `path`. Raises ConfigError.

@@ -44,12 +44,6 @@ def keep_architecture(target: object) -> Finding | None:
     return Finding("embedded-source", "warning", message, hint, "target")
 
 
-def pipeline_keyword(name: str | None, target: object) -> dict[str, object]:
-    if name is None:
-        return {}
-    return {compiling.pipeline_keyword(): compiling.whole_pipeline(name, target)}
-
-
 def build_keywords(options: Mapping[str, object]) -> dict[str, object]:
     """Of a runtime's and an executor's options, those that `relax.build` takes."""
     return {to: options[name] for name, to in modules.BUILD_KEYWORDS.items() if name in options}

@@ -48,13 +48,11 @@ class RelayBuild(NamedTuple):
             keywords["mod_name"] = name
         return keywords
 
-    def vm_keywords(self, pipeline: str | None) -> dict[str, Any]:
+    def vm_keywords(self) -> dict[str, Any]:
         """`relay.vm.compile` takes only the target, so Relax's others are given only if chosen."""
-        target = self.real_target()
         options = {**self.runtime.attrs, **self.executor.attrs}
         chosen = {key: value for key, value in options.items() if value not in (False, "bytecode")}
-        keywords = handover.build_keywords(chosen) | handover.pipeline_keyword(pipeline, target)
-        return {"target": target, **keywords}
+        return {"target": self.real_target(), **handover.build_keywords(chosen)}
 
 
 def across_the_divide(target: Target) -> Finding | None:

@@ -10,7 +10,7 @@ from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
 from tvmreg.bridge import tvm_targets as bridge
-from tvmreg.llvm import STOCK, Cpu, Llvm
+from tvmreg.llvm import STOCK, Cpu, Llvm, flags_in
 from tvmreg.model.kind import TargetKind
 from tvmreg.model.value import Origin, Value
 
@@ -143,6 +143,7 @@ def _fitted(target: Target, release: int) -> Target:
         for name, value in target.attrs.items()
         if name not in lacking & unwritten
     }
+    attrs |= _in_place_of_added_cpu(target)
     lowering = target.lowering
     return replace(
         target,
@@ -151,6 +152,27 @@ def _fitted(target: Target, release: int) -> Target:
         release=release,
         lowering=lowering and Deferred(lambda: _fitted(lowering(), release)),
     )
+
+
+def _in_place_of_added_cpu(target: Target) -> dict[str, object]:
+    """A plugin's CPU as the one that it is like, unless the installed LLVM has it."""
+    added, cpu = target.llvm.additions, target.cpu
+    if cpu is None or cpu.stock_name in ("", cpu.name):
+        return {}
+    from tvmreg.bridge import compiling
+
+    if compiling.llvm_has(cpu.triple.text or cpu.architecture.base, cpu.name):
+        return {}
+    flags = [f"+{name}" for name in added.cpus[cpu.name].features]
+    mattr = []
+    for flag in [*flags, *flags_in(target.attrs.get("mattr", ()))]:
+        if flag[1:] not in added.features:
+            mattr.append(flag)
+        elif flag[0] == "+":  # Of a plugin's feature, this LLVM has only what that implies.
+            implied = target.llvm.implied(cpu.architecture.family, flag[1:])
+            mattr += [f"+{name}" for name in sorted(implied.difference(added.features))]
+    has_mattr = mattr or "mattr" in target.attrs
+    return {"mcpu": cpu.stock_name, **({"mattr": tuple(mattr)} if has_mattr else {})}
 
 
 def _lower(target: Target, known: Known) -> Target:

@@ -9,13 +9,12 @@ from typing import Any
 
 from tvmreg.base.findings import ConfigError, ConfigWarning, refusal
 from tvmreg.bridge import models, modules
-from tvmreg.builds.assembling import own_catalog
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import BuildConfig
-from tvmreg.registry import default
 from tvmreg.shipping import destination, freshness, planning
 from tvmreg.shipping.artifacts import Artifact, read_artifact
 from tvmreg.shipping.model_files import ModelFile
+from tvmreg.shipping.pipelines import catalog_of
 from tvmreg.shipping.tasks import Outcome, Sequel, Task
 
 
@@ -51,10 +50,6 @@ def build_all(
 
         with tempfile.TemporaryDirectory(prefix="tvmreg-", ignore_cleanup_errors=True) as scratch:
             yield from Run(catalog, tasks, model, digest, scratch, jobs, sequel).outcomes(force)
-
-
-def catalog_of(build: BuildConfig) -> Catalog:
-    return own_catalog(build) or default().catalog
 
 
 def compile_one(build: BuildConfig, mod: Any, path: str, force: bool) -> Artifact:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import series
-from tvmreg.bridge import compiling, exporting, parts, relay
+from tvmreg.bridge import compiling, databases, exporting, modules, parts, relay
+from tvmreg.bridge.databases import Coverage
 from tvmreg.bridge.kernels import dtypes_of_kernels, unbound_kernels
 from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.tvm_targets import make_target
@@ -19,11 +20,14 @@ from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.shipping import DeviceSource
 from tvmreg.model import relay_build
 from tvmreg.model.target import for_installed_tvm
-from tvmreg.shipping import generating, manifest, packaging, preflight
+from tvmreg.shipping import generating, manifest, packaging, preflight, remarks
 from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.manifest import Manifest
+from tvmreg.shipping.pipelines import pipeline_of
 from tvmreg.shipping.planning import Job
-from tvmreg.shipping.tasks import report_coverage
+
+# The module's attribute in which a pipeline lists the costly kernels that it left as they were.
+_UNCOVERED = "tvmreg.uncovered"
 
 
 def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
@@ -42,7 +46,9 @@ class _Generated(NamedTuple):
 
     mod: Any
     built: relay.Built
-    coverage: compiling.Coverage | None = None
+    pipeline: str | None = None
+    coverage: Coverage | None = None
+    uncovered: tuple[str, ...] = ()
 
 
 def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
@@ -54,8 +60,9 @@ def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> 
             _refuse_misfit_kernels(catalog, job, mod, report)
             target, compilers = _real_target(job), _compilers(job, folder)
             with generating.pass_context_of(build):
-                mod, built, coverage = _generated(catalog, job, mod, target, folder, report)
-            content = _manifest(job, inputs, coverage)
+                generated = _generated(catalog, job, mod, target, folder, report)
+            mod, built, content = generated.mod, generated.built, _manifest(job, inputs, generated)
+            remarks.report_slowness(job, content, report)
             kinds = exporting.imported_kinds(built.module)
             if isinstance(gpu := content["needs"].get("gpu"), dict):
                 gpu["dtypes"] = list(_dtypes(mod))
@@ -63,7 +70,7 @@ def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> 
             _warn_of_source(catalog, kinds - compilers.keys(), report)
             exported = exporting.export(built.module, target.host, folder, compilers)
             beside = built.files
-        del mod, built  # The linker needs the memory.
+        del mod, built, generated  # The linker needs the memory.
         packaging.package(job, exported, beside, content, output, report)
     return report.findings
 
@@ -78,12 +85,16 @@ def _generated(
         preflight.refuse_misfit_module(job, mod)
         return _Generated(mod, generating.from_relay(build, mod))
     generating.report_misfit_for_relax(build, mod, report)
-    mod = compiling.after_pipeline(mod, target, build.pipeline)
-    preflight.refuse_misfit_module(job, mod)
+    pipeline = pipeline_of(catalog, build)
+    mod = pipeline.before_tuning(mod, target)
     mod, coverage = _tuned(catalog, job, mod, target, folder, report)
-    mod = compiling.lowered(mod, target, build.pipeline)
+    mod = pipeline.after_tuning(mod, target)
+    preflight.refuse_misfit_module(job, mod)
+    uncovered = tuple(map(str, modules.attributes(mod)[0].get(_UNCOVERED, ())))
+    mod = pipeline.lowered(mod, target)
     _refuse_misfit_kernels(catalog, job, mod, report)
-    return _Generated(mod, generating.from_lowered(build, mod, target), coverage)
+    built = generating.from_lowered(build, mod, target)
+    return _Generated(mod, built, pipeline.name, coverage, uncovered)
 
 
 def _dtypes(mod: Any) -> list[str]:
@@ -120,17 +131,17 @@ def _refuse_misfit_kernels(catalog: Catalog, job: Job, mod: Any, report: Report)
 
 def _tuned(
     catalog: Catalog, job: Job, mod: Any, target: Any, folder: str, report: Report
-) -> tuple[Any, compiling.Coverage | None]:
+) -> tuple[Any, Coverage | None]:
     if job.tuning_folder is None:
         return mod, None
     from tvmreg.shipping.records import copy_own_records
 
     own = os.path.join(folder, "tuning")
     os.mkdir(own)
-    targets = [job.build.target, job.device.target]
+    targets = [job.build.target, job.device.target, for_installed_tvm(job.build.target)]
     left_out = copy_own_records(catalog, targets, job.tuning_folder, own)
-    mod, coverage = compiling.tuned(mod, target, own)
-    report_coverage(coverage._asdict(), report, left_out)
+    mod, coverage = databases.tuned(mod, target, own)
+    remarks.report_coverage(coverage.counts(), report, left_out)
     return mod, coverage
 
 
@@ -175,7 +186,10 @@ def _warn_of_source(catalog: Catalog, kinds: set[str], report: Report) -> None:
             report.add("warning", "embedded-source", ("target",), message, hint)
 
 
-def _manifest(job: Job, inputs: str, coverage: compiling.Coverage | None) -> Manifest:
+def _manifest(job: Job, inputs: str, generated: _Generated) -> Manifest:
+    coverage, tuned = generated.coverage, None
+    if coverage and coverage.covered:
+        tuned = manifest.Tuned(form=coverage.form, kernels=coverage.covered)
     versions = {**job.versions, "tvm": compiling.version()}
     if llvm := compiling.llvm_version():
         versions["llvm"] = llvm
@@ -189,6 +203,9 @@ def _manifest(job: Job, inputs: str, coverage: compiling.Coverage | None) -> Man
         "versions": dict(sorted(versions.items())),
         "needs": job.needs,
         "inputs": inputs,
-        "tuning": coverage._asdict() if coverage else None,
+        "pipeline": generated.pipeline,
+        "tuning": coverage.counts() if coverage else None,
+        "tuned": tuned,
+        "uncovered": list(generated.uncovered),
         "lock": lock,
     }

@@ -12,7 +12,7 @@ from tvmreg.base.data import thaw
 from tvmreg.base.findings import refusal
 from tvmreg.base.tuning_files import RECORDS, WORKLOADS
 from tvmreg.base.wording import show
-from tvmreg.builds.settings import is_stock_pipeline
+from tvmreg.catalog.defs.pipelines import TVMS_PIPELINES
 from tvmreg.shipping.planning import Job
 
 # The distributions that shape the code, by the module that each brings.
@@ -27,6 +27,7 @@ def inputs_digest(job: Job, model_digest: str) -> str:
         "model": model_digest,
         "name": job.build.source.name,
         "build": thaw(job.entry),
+        "pipeline": job.pipeline and job.pipeline.definition.name,
         "triple": job.link.triple,
         "flags": job.device.flags,
         "suffix": job.suffix,
@@ -70,9 +71,10 @@ def installed_compilers() -> dict[str, str | None]:
 def digest_tells_all(job: Job) -> bool:
     """Otherwise only building again shows whether anything changed.
 
-    A TVM from source can change under one version, a user's pipeline is code, and a file that
-    the linker is told of may read others.
+    A TVM from source can change under one version, and so can a user's or a plugin's pipeline. A
+    file that the linker is told of may read others.
     """
     is_wheel = installed_compilers()[_COMPILERS["tvm"]] is not None
     names_files = job.link.sysroot or not all(re.fullmatch(_PLAIN_FLAG, f) for f in job.link.flags)
-    return is_wheel and is_stock_pipeline(job.build.pipeline) and not names_files
+    is_tvms = job.pipeline is None and job.build.pipeline in (None, *TVMS_PIPELINES)
+    return is_wheel and (is_tvms or job.built_in_pipeline is not None) and not names_files

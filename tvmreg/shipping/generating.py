@@ -6,7 +6,7 @@ from tvmreg.base.data import Table, thaw
 from tvmreg.base.findings import Report, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import series, show
-from tvmreg.bridge import compiling, relax_types, relay
+from tvmreg.bridge import compiling, databases, relax_types, relay
 from tvmreg.model import handover, relay_build
 from tvmreg.model.build_config import BuildConfig, for_relay
 from tvmreg.model.relay_build import VM
@@ -22,7 +22,7 @@ def pass_context_of(build: BuildConfig) -> Any:
 
 
 def refuse_unusable_tuning(build: BuildConfig) -> None:
-    if build.tuning and not compiling.reads_databases():
+    if build.tuning and not databases.are_readable():
         message = f"tvmreg cannot apply a tuning database with TVM {compiling.version()}"
         hint = "Remove tuning, and apply the records in a script of your own."
         raise refusal("not-in-release", message, hint, ("tuning",))

@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple, TypedDict, cast
 
 from tvmreg.base.data import MAX_BYTES, Table
 from tvmreg.base.findings import refusal
+from tvmreg.base.tuning_files import FORMS
 from tvmreg.base.wording import show
 from tvmreg.llvm import Triple
 
@@ -27,7 +28,25 @@ _NEEDS: dict[str, type] = {
 }
 
 
-class Manifest(TypedDict):
+class Tuned(TypedDict):
+    """The `form` of the model that the records fitted, and the `kernels` that they covered."""
+
+    form: str
+    kernels: list[str]
+
+
+class _Optimized(TypedDict, total=False):
+    """tvmreg 0.2 did not write these."""
+
+    # The name of the pipeline that ran; None for a model in Relay.
+    pipeline: str | None
+    # None unless a record was applied.
+    tuned: Tuned | None
+    # The kernels that hold much of the work, and that the pipeline left as plain loops.
+    uncovered: list[str]
+
+
+class Manifest(_Optimized):
     manifest_version: int
     name: str
     fingerprint: str
@@ -118,4 +137,19 @@ def _decode(line: bytes) -> Manifest:
     for key, sort in _NEEDS.items():
         if not isinstance(data["needs"].get(key), sort | None):
             raise refusal("bad-manifest", f"needs.{key} in its manifest is damaged", hint)
+    tuned = data.get("tuned") or {"form": FORMS[0], "kernels": []}
+    is_sound = {
+        "pipeline": isinstance(data.get("pipeline"), str | None),
+        "tuned": isinstance(tuned, dict)
+        and tuned.get("form") in FORMS
+        and _are_names(tuned.get("kernels")),
+        "uncovered": _are_names(data.get("uncovered", [])),
+    }
+    for key in is_sound:
+        if not is_sound[key]:
+            raise refusal("bad-manifest", f"{key} in its manifest is damaged", hint)
     return cast(Manifest, data)
+
+
+def _are_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)

@@ -10,7 +10,9 @@ from tvmreg.base.findings import Finding, Report, refusal
 from tvmreg.base.tuning_files import WORKLOADS
 from tvmreg.base.wording import show
 from tvmreg.builds.lock_writing import LockedBuild, entry_of
+from tvmreg.builds.pipelines import declared_pipeline
 from tvmreg.catalog.catalog import Catalog
+from tvmreg.catalog.defs.pipelines import PipelineDef
 from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef, LinkJob, Plan
 from tvmreg.catalog.entries import Declared
 from tvmreg.catalog.plugins import BUILTIN
@@ -47,10 +49,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Job:
-    """`linker` is None for an archive, and `finish` then says what the user is to do with it."""
+    """`linker` is None for an archive, and `finish` then says what the user is to do with it.
+
+    `pipeline` is the declared one that the build gets, if the installed TVM supports that.
+    """
 
     build: BuildConfig
     entry: LockedBuild
+    pipeline: Declared[PipelineDef] | None
     device: Part
     host: Part
     linker: Declared[LinkerDef] | None
@@ -73,6 +79,11 @@ class Job:
         return table
 
     @property
+    def built_in_pipeline(self) -> str | None:
+        pipeline = self.pipeline
+        return pipeline.definition.name if pipeline and pipeline.plugin == BUILTIN else None
+
+    @property
     def tuning_folder(self) -> str | None:
         tuning = self.build.tuning
         return None if tuning is None else os.path.join(self.build.source.folder, tuning)
@@ -85,6 +96,7 @@ def plan(catalog: Catalog, build: BuildConfig, as_archive: bool = False) -> Job:
         _refuse_several_targets(build)
         if build.source.locked_plugins is not None:
             recheck(catalog, build, report)
+        pipeline = declared_pipeline(catalog, build)
         target = _as_built(build.target)
         device = host = Part(target, None, Plan(), ())
         with report.part(("host",)):
@@ -113,12 +125,13 @@ def plan(catalog: Catalog, build: BuildConfig, as_archive: bool = False) -> Job:
             )
         _require_folders(build, link, report)
     entry = entry_of(catalog, build)
-    helpers = {each.plugin for each in (linker, host.backend, device.backend) if each}
+    helpers = {each.plugin for each in (pipeline, linker, host.backend, device.backend) if each}
     versions |= {
         plugin.name: plugin.version for plugin in catalog.plugins if plugin.name in helpers
     }
     versions |= entry["plugins"]
-    return Job(build, entry, device, host, linker, link, finish, versions, tuple(report.findings))
+    findings = tuple(report.findings)
+    return Job(build, entry, pipeline, device, host, linker, link, finish, versions, findings)
 
 
 def _refuse_several_targets(build: BuildConfig) -> None:

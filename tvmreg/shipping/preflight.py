@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from tvmreg.base.findings import Report, refusal
-from tvmreg.base.wording import did_you_mean, one_of, show
+from tvmreg.base.wording import did_you_mean, show
 from tvmreg.bridge import compiling, modules
 from tvmreg.bridge.kernels import kernels_of
 from tvmreg.bridge.tvm_targets import options_of
@@ -14,6 +14,7 @@ from tvmreg.catalog.defs.checks import ModelContext, Remarks
 from tvmreg.llvm import flags_in
 from tvmreg.model.target import Target, for_installed_tvm
 from tvmreg.resolving.rules import run_checks
+from tvmreg.shipping import pipelines
 from tvmreg.shipping.installed import other_tvm
 from tvmreg.shipping.planning import Job
 from tvmreg.tvms.choice import Tvm
@@ -37,10 +38,8 @@ def report_lacks_of_tvm(catalog: Catalog, job: Job, report: Report) -> None:
             if not report.failed and (other := other_tvm(catalog)):
                 _report_lacks_of_other(other, part, key, report)
     _report_unknown_passes(job.build.pass_context, installed, report)
-    pipeline = job.build.pipeline
-    if pipeline is not None and pipeline not in (known := compiling.pipelines()):
-        message = f"{installed} has no pipeline {show(pipeline)}"
-        report.error("unknown-pipeline", ("pipeline",), message, one_of(pipeline, known, "It"))
+    with report.part():
+        pipelines.refuse_unknown(catalog, pipelines.pipeline_of(catalog, job.build))
 
 
 def _report_unknown_passes(context: Mapping[str, Any], installed: str, report: Report) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tvmreg.base.findings import Finding, Report
-from tvmreg.base.wording import counted
-from tvmreg.shipping import destination, freshness
+from tvmreg.shipping import destination, freshness, remarks
 from tvmreg.shipping.manifest import Manifest
 from tvmreg.shipping.planning import Job
 
@@ -45,16 +44,12 @@ class Task(NamedTuple):
 
     def unchanged(self) -> Outcome:
         report = Report(self.job.build.source.ignore)
-        if self.previous and (coverage := self.previous.get("tuning")):
-            report_coverage(coverage, report)
+        if self.previous:
+            if coverage := self.previous.get("tuning"):
+                remarks.report_coverage(coverage, report)
+            remarks.report_slowness(self.job, self.previous, report)
         return self.outcome("unchanged", report.findings)
 
 
 # What is done with the model once its tasks' files are in place. It gets a scratch folder.
 Sequel = Callable[[Any, Sequence[Task], str], Iterable[Outcome]]
-
-
-def report_coverage(coverage: dict[str, int], report: Report, hint: str = "") -> None:
-    covered, kernels = coverage["covered"], counted(coverage["kernels"], "kernel")
-    message = f"this target's records cover {covered} of {kernels}"
-    report.add("note" if covered else "warning", "tuning-coverage", ("tuning",), message, hint)

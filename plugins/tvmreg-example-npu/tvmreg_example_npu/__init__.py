@@ -25,6 +25,7 @@ from tvmreg import (
     LinkerDef,
     LinkJob,
     ModelContext,
+    PipelineDef,
     Plan,
     RunJob,
     RunsOnContext,
@@ -35,6 +36,7 @@ from tvmreg import (
     TargetKindDef,
     ToolchainDef,
     hookimpl,
+    pipeline,
     run_program,
 )
 
@@ -241,6 +243,19 @@ def compiler_flags(target: Target) -> list[str]:
     if not target.kind.is_like(KIND):
         raise ValueError(f"it builds only for {KIND}")
     return [f"--lanes={target.attrs['lanes']}", f"--sram={target.attrs['sram_kib']}K"]
+
+
+@hookimpl
+def tvmreg_pipelines() -> Iterator[PipelineDef]:
+    doc = "Computes repeated expressions once, and leaves the kernels to the pipeline cpu."
+    yield PipelineDef("example-passes", optimize, default_for=[KIND], doc=doc)
+
+
+def optimize(mod: Any, target: Target) -> Any:
+    """The vendor's own pass, and then the built-in rules for the CPU that the kind lowers to."""
+    from tvm import relax
+
+    return pipeline("cpu").run(relax.transform.EliminateCommonSubexpr()(mod), target)
 
 
 @hookimpl

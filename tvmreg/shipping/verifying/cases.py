@@ -14,8 +14,8 @@ from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.running import guards, machines
 from tvmreg.bridge.running.machines import Argument, Results
 from tvmreg.bridge.running.parameters import Function
-from tvmreg.bridge.running.references import Reference
 from tvmreg.bridge.running.tensors import Array, is_poisoned
+from tvmreg.codegen.reference.local import Reference
 from tvmreg.shipping.verifying.inputs import Inputs, Style
 from tvmreg.shipping.verifying.tolerances import is_float
 

@@ -13,8 +13,8 @@ from tvmreg.catalog.catalog import Catalog
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.shipping import devices
 from tvmreg.shipping.artifacts import Artifact
-from tvmreg.shipping.building import catalog_of
 from tvmreg.shipping.devices import Device
+from tvmreg.shipping.pipelines import catalog_of
 from tvmreg.shipping.tasks import Outcome, Task
 
 if TYPE_CHECKING:
@@ -55,9 +55,10 @@ def _verified(
     jobs: int,
 ) -> "Iterator[tuple[int, Verified]]":
     """Only here are NumPy and TVM imported."""
+    from tvmreg.shipping.verifying.grounds import Request
     from tvmreg.shipping.verifying.inputs import as_array
     from tvmreg.shipping.verifying.tolerances import Tolerance
-    from tvmreg.shipping.verifying.verifier import Request, Verifier
+    from tvmreg.shipping.verifying.verifier import Verifier
 
     arrays = {name: as_array(name, given) for name, given in wishes.inputs.items()}
     request = Request(wishes.on, arrays, Tolerance(wishes.rtol, wishes.atol))

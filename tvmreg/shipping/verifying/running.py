@@ -17,14 +17,14 @@ from tvmreg.base.wording import counted, printable, series, show
 from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.running import machines, remote
 from tvmreg.bridge.running.machines import Machine
-from tvmreg.bridge.running.references import Reference
 from tvmreg.bridge.running.remote import Remote, Stop
+from tvmreg.codegen.reference.local import Reference
 from tvmreg.shipping import elf
 from tvmreg.shipping.verifying import weights
 from tvmreg.shipping.verifying.cases import Case
 from tvmreg.shipping.verifying.places import Library, Place
 from tvmreg.shipping.verifying.tolerances import Tolerance
-from tvmreg.shipping.verifying.trial import Trial
+from tvmreg.shipping.verifying.trial import Trial, whole_tolerance
 
 Status = Literal["right", "wrong", "failed", "not-run"]
 
@@ -49,10 +49,14 @@ def not_run(message: str, hint: str = "") -> Result:
 
 
 class Standard(NamedTuple):
-    """What a library is held to. `saved` is the file of the twin's executable, if it has one."""
+    """What a library is held to. `saved` is the file of the twin's executable, if it has one.
+
+    Without a `twin`, only its results are compared.
+    """
 
     mod: Any
-    twin: Reference
+    plain: Reference
+    twin: Reference | None
     saved: str | None
     cases: list[Case]
     tolerance: Tolerance
@@ -86,9 +90,13 @@ class Run:
             machine = self._emulated() if self.place.emulation else self._native()
             if isinstance(machine, Result):
                 return machine
-            mod, twin, saved, cases, tolerance = self._standard
-            likeness = weights.likeness(self.library.path, saved, mod, tolerance)
-            trial = Trial(machine, twin, likeness, tolerance, self._announce)
+            mod, plain, twin, saved, cases, tolerance = self._standard
+            if twin:
+                likeness = weights.likeness(self.library.path, saved, mod, tolerance)
+            else:
+                twin, likeness = Reference(plain.module, {}), weights.Likeness(False, False)
+                tolerance = whole_tolerance(tolerance, plain.kernels.values())
+            trial = Trial(machine, plain, twin, likeness, tolerance, self._announce)
             for case in cases:
                 trial.run(case)
         except Exception as error:
@@ -159,7 +167,7 @@ class Run:
             )
             hint = "Compute it in a wider type, or set a tolerance with --rtol and --atol."
             return Result("not-run", [*not_run(message, hint).findings, *_unchecked(trial)])
-        return Result("right", [*findings, *_unchecked(trial)])
+        return Result("right", [*findings, *(_unchecked(trial) if self._standard.twin else ())])
 
     def after_death(self, death: Died) -> Result:
         if death.signal in ("", "SIGKILL") or not self._name:

@@ -1,7 +1,7 @@
 """When two results count as the same. docs/verifying.md explains the rules."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import ml_dtypes
@@ -56,12 +56,15 @@ def first_mismatch(
     got: Mapping[str, Array],
     tolerance: Tolerance,
     skip_unwritten: bool = False,
+    leeway: Mapping[str, Array] | None = None,
 ) -> Mismatch | None:
+    """`leeway` has, for each element of some arrays, by how much more it may differ."""
     for name in {**expected, **got}:
         forms = [form_of(side.get(name)) for side in (expected, got)]
         if forms[0] != forms[1]:
             return Mismatch(name, (), forms[0], forms[1], 1, 1)
-        if found := _mismatch(name, expected[name], got[name], tolerance, skip_unwritten):
+        more = leeway.get(name) if leeway else None
+        if found := _mismatch(name, expected[name], got[name], tolerance, skip_unwritten, more):
             return found
     return None
 
@@ -84,8 +87,19 @@ def is_float(dtype: object) -> bool:
     return "float" in str(dtype)
 
 
+def default_rtol(dtypes: Iterable[str]) -> float:
+    """That of the least exact float among them."""
+    floats = filter(is_float, dtypes)
+    return max(_RELATIVE.get(dtype.partition("x")[0], _OF_TINY_FLOATS) for dtype in floats)
+
+
 def _mismatch(
-    name: str, expected: Array, got: Array, tolerance: Tolerance, skip_unwritten: bool
+    name: str,
+    expected: Array,
+    got: Array,
+    tolerance: Tolerance,
+    skip_unwritten: bool,
+    leeway: Array | None,
 ) -> Mismatch | None:
     if is_identical(expected, got):
         return None
@@ -93,6 +107,8 @@ def _mismatch(
     with np.errstate(all="ignore"):
         judge = _float_excess if is_float(expected.dtype) else _integer_excess
         excess = judge(ours, theirs, tolerance)
+    if leeway is not None:
+        excess[excess <= leeway.reshape(-1)] = 0
     if skip_unwritten:
         excess[(bytes_in(ours).reshape(ours.size, -1) == POISON).all(axis=1)] = 0
     if not (wrong := int(np.count_nonzero(excess))):
@@ -104,8 +120,7 @@ def _mismatch(
 
 def _float_excess(expected: Array, got: Array, tolerance: Tolerance) -> Array:
     """By how much each element is out of tolerance. It is 0 for one that is right."""
-    dtypes = filter(is_float, {str(expected.dtype), *tolerance.dtypes})
-    default = max(_RELATIVE.get(dtype.partition("x")[0], _OF_TINY_FLOATS) for dtype in dtypes)
+    default = default_rtol({str(expected.dtype), *tolerance.dtypes})
     rtol = default if tolerance.rtol is None else tolerance.rtol
     wide = np.float64 if expected.itemsize > 2 else np.float32
     ours: Array = expected.astype(wide)
@@ -117,17 +132,24 @@ def _float_excess(expected: Array, got: Array, tolerance: Tolerance) -> Array:
         share = rtol * math.sqrt(tolerance.terms)
         if not tolerance.is_wide:
             share = min(share, max(rtol, _MOST_FOR_SUMS))
-        atol = max(share * _typical_size(ours), smallest)
+        atol = max(share * typical_size(ours), smallest)
     excess: Array = np.abs(ours - theirs) - atol - rtol * np.abs(ours)
     excess[~(np.isfinite(ours) & np.isfinite(theirs))] = np.inf
     excess[(ours == theirs) | (np.isnan(ours) & np.isnan(theirs))] = 0
     return np.maximum(excess, 0)
 
 
-def _typical_size(values: Array) -> float:
+def typical_size(values: Array) -> float:
     """The lower quartile, since a mask's huge values would lift a mean or a median."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     return float(np.quantile(sizes, 0.25, method="lower")) if sizes.size else _SIZE_OF_ZEROS
+
+
+def terms_of(shapes: Sequence[tuple[int, ...]]) -> int:
+    """A guess at the length of a kernel's sums: its longest axis, or its input for each output."""
+    sizes = [math.prod(shape) or 1 for shape in shapes] or [1]
+    longest = max((size for shape in shapes for size in shape), default=1)
+    return max(longest, max(sizes) // sizes[-1], 1)
 
 
 def _integer_excess(expected: Array, got: Array, tolerance: Tolerance) -> Array:

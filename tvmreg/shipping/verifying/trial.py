@@ -1,6 +1,5 @@
 """Running an artifact on a case, with each kernel beside the reference's."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,14 +8,24 @@ import numpy as np
 from tvmreg.base.wording import show
 from tvmreg.bridge.running import guards, machines, tensors
 from tvmreg.bridge.running.machines import Argument, Machine, Results
-from tvmreg.bridge.running.references import KernelFacts, Reference
+from tvmreg.codegen.reference.local import KernelFacts, Reference
 from tvmreg.shipping.verifying import signs
 from tvmreg.shipping.verifying.cases import Case, share_of_numbers
-from tvmreg.shipping.verifying.tolerances import Mismatch, Tolerance, first_mismatch, is_identical
+from tvmreg.shipping.verifying.tolerances import (
+    Mismatch,
+    Tolerance,
+    default_rtol,
+    first_mismatch,
+    is_float,
+    is_identical,
+    terms_of,
+)
 from tvmreg.shipping.verifying.weights import Likeness
 
 # A whole model may add up rounding as a sum of this many terms does.
 _TERMS_OF_A_MODEL = 1000
+# A result may drift by at most this share of itself without a warning.
+_MOST_DRIFT = 0.003
 
 
 class Fault(NamedTuple):
@@ -41,6 +50,7 @@ class Trial:
     def __init__(
         self,
         artifact: Machine,
+        plain: Reference,
         twin: Reference,
         likeness: Likeness,
         tolerance: Tolerance,
@@ -56,6 +66,7 @@ class Trial:
         # The calls, by kernel and shapes, that have had their second try.
         self._tried_with_signs: set[tuple[object, ...]] = set()
         self._artifact, self._reference = artifact, machines.on_this_cpu(twin.module)
+        self._plain = plain
         self._kernels, self._tolerance, self._announce = twin.kernels, tolerance, announce
         self._is_on_cpu = artifact.device == self._reference.device
         self._artifact_leads = True
@@ -93,8 +104,8 @@ class Trial:
         narrow = Tolerance(0, 0) if is_exact else wide._replace(is_wide=False)
         if not first_mismatch(case.expected, got, narrow, is_compiled):
             return
-        drift = first_mismatch(case.expected, got, wide, is_compiled)
-        if is_exact and self._likeness.is_same and self._first_to_differ and not drift:
+        drift = first_mismatch(case.expected, got, wide, is_compiled, self._leeway(case))
+        if is_exact and self._likeness.is_same and not drift:
             return  # Its bytecode is the reference's, so a second run could show nothing more.
         by_kernels = by_kernels or self._led_by_the_reference(case)
         if mismatch := first_mismatch(by_kernels, got, narrow, is_compiled):
@@ -108,6 +119,17 @@ class Trial:
             self.undecided.append(Fault(name, str(mismatch)))
         elif drift:
             self.drifts.append(Fault(self._first_to_differ or name, f"{show(name)} gives {drift}"))
+
+    def _leeway(self, case: Case) -> Results:
+        """A last softmax or exp turns a small error into one that is in proportion to its result."""
+        if self._tolerance.rtol is not None or self._tolerance.atol is not None:
+            return {}
+        floats = {name: array for name, array in case.expected.items() if is_float(array.dtype)}
+        return {
+            name: np.abs(np.nan_to_num(array.astype(float), posinf=0, neginf=0))
+            * min(default_rtol([str(array.dtype)]) * _TERMS_OF_A_MODEL**0.5, _MOST_DRIFT)
+            for name, array in floats.items()
+        }
 
     def _led_by_the_reference(self, case: Case) -> Results:
         """The result of the artifact's kernels, with the reference's bytecode and weights."""
@@ -157,10 +179,13 @@ class Trial:
     def _judge_kernel(
         self, name: str, args: Sequence[Any], expected: Results, got: Results
     ) -> None:
-        facts, shapes = self._kernels[name], [array.shape for array in expected.values()]
+        # A public kernel is held to the plain reference, which no pipeline has touched.
+        is_public = name == self._function
+        facts = (self._plain.kernels if is_public else self._kernels)[name]
+        shapes = [array.shape for array in expected.values()]
         narrow = self._tolerance._replace(dtypes=facts.dtypes, rounds=facts.rounds)
         if mismatch := first_mismatch(expected, got, narrow):
-            terms = _terms(shapes) if facts.sums else 1
+            terms = terms_of(shapes) if facts.sums else 1
             wide = narrow._replace(terms=terms, is_wide=narrow.atol is None)
             if beyond_rounding := first_mismatch(expected, got, wide):
                 self._fail(name, "", beyond_rounding)
@@ -169,7 +194,7 @@ class Trial:
                 arrays = [_view(each) if tensors.is_tensor(each) else each for each in args]
                 if not self._is_right_with_signs(name, signs.with_signs(arrays), narrow):
                     self.undecided.append(Fault(name, str(mismatch)))
-        if name not in self.compared and (name == self._function or _has_output(expected)):
+        if name not in self.compared and (is_public or _has_output(expected)):
             self.compared.add(name)
         if not self._first_to_differ and not all(is_identical(expected[k], got[k]) for k in got):
             self._first_to_differ = name
@@ -178,8 +203,10 @@ class Trial:
         """False if that cannot tell either."""
         self._announce("")
         self._undefined.clear()
+        is_public = name == self._function
+        reference = machines.on_this_cpu(self._plain.module) if is_public else self._reference
         try:
-            expected = self._reference.call_kernel(name, args)
+            expected = reference.call_kernel(name, args)
         except Exception:
             return False
         if self._undefined or not share_of_numbers(expected, args):
@@ -225,10 +252,3 @@ def _has_output(results: Results) -> bool:
         if array.size > 1 and (np.all(array != array) or tensors.is_poisoned(array)):
             return False
     return True
-
-
-def _terms(shapes: Sequence[tuple[int, ...]]) -> int:
-    """A guess at the length of a kernel's sums: its longest axis, or its input for each output."""
-    sizes = [math.prod(shape) or 1 for shape in shapes] or [1]
-    longest = max((size for shape in shapes for size in shape), default=1)
-    return max(longest, max(sizes) // sizes[-1], 1)

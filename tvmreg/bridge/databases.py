@@ -1,0 +1,81 @@
+"""Applying a MetaSchedule database. A record fits only a kernel of the form that was tuned."""
+
+import os
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from tvmreg.base.tuning_files import FORMS, RECORDS
+from tvmreg.bridge import modules, parts
+from tvmreg.bridge.kernels import is_kernel
+from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.schedules import TENSORIZE, load_intrinsics
+
+# The pattern of a kernel that FuseOps fuses with no other.
+_OPAQUE = 8
+
+
+class Coverage(NamedTuple):
+    """The names of the kernels that a database `covered`, of so many `kernels` in this `form`."""
+
+    form: str
+    covered: list[str]
+    kernels: int
+
+    def counts(self) -> dict[str, int]:
+        return {"covered": len(self.covered), "kernels": self.kernels}
+
+
+def are_readable() -> bool:
+    """Whether the installed TVM has the MetaSchedule whose records tvmreg reads."""
+    return parts.has_part("s_tir")
+
+
+def in_form(mod: Any, target: Any, form: str) -> Any:
+    """The module in one of `FORMS`."""
+    relax = parts.part("relax")
+    transform = relax.transform
+    with target:
+        mod = relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod))
+        if form == "simplified":
+            mod = transform.CanonicalizeBindings()(transform.DecomposeOpsForInference()(mod))
+        return (transform.LegalizeOps() if form == "operators" else relax.get_pipeline("zero"))(mod)
+
+
+def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
+    """The module in the form that the database covers best, with its schedules."""
+    _load_intrinsics(folder)
+    meta_schedule = parts.part("s_tir.meta_schedule")
+    database = meta_schedule.database.JSONDatabase(work_dir=folder, allow_missing=False)
+    forms = {form: in_form(mod, target, form) for form in FORMS}
+    with target:
+        coverages = [_coverage(form, forms[form], target, database) for form in FORMS]
+        best = max(coverages, key=lambda each: len(each.covered) / (each.kernels or 1))
+        if not best.covered:
+            return mod, best
+        with database:
+            mod = parts.part("relax").transform.MetaScheduleApplyDatabase()(forms[best.form])
+    return as_settled(mod, best.covered), best
+
+
+def as_settled(mod: Any, kernels: Collection[str]) -> Any:
+    """With marks by which later passes neither schedule these kernels nor fuse them."""
+    marks = {f"{parts.tir().__name__.rpartition('.')[2]}.is_scheduled": True, "op_pattern": _OPAQUE}
+    present = modules.function_names(mod)
+    return modules.with_attributes(mod, {}, {name: marks for name in kernels if name in present})
+
+
+def _load_intrinsics(folder: str) -> None:
+    with open(os.path.join(folder, RECORDS), "rb") as records:
+        if any(f'"{TENSORIZE}"'.encode() in line for line in records):
+            load_intrinsics()
+
+
+def _coverage(form: str, mod: Any, target: Any, database: Any) -> Coverage:
+    normalized = load_tvm().get_global_func("tvm.s_tir.meta_schedule.normalize_mod")
+    kernels = {name: each for name, each in modules.functions_of(mod).items() if is_kernel(each)}
+    covered = [
+        name
+        for name, kernel in kernels.items()
+        if database.query_tuning_record(normalized(kernel), target, name) is not None
+    ]
+    return Coverage(form, covered, len(kernels))

@@ -1,0 +1,1 @@
+"""The code that rewrites a model, and so needs TVM. Each folder is one step."""

@@ -1,0 +1,188 @@
+"""What each build is held to. Builds share a reference, and those that are made alike a twin."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from tvmreg.base.children import Died, result_of
+from tvmreg.base.data import thaw
+from tvmreg.base.findings import ConfigError, Finding
+from tvmreg.base.programs import time_limit
+from tvmreg.base.wording import show
+from tvmreg.bridge import compiling
+from tvmreg.bridge.loading import describe_failure
+from tvmreg.bridge.running import executables, parameters
+from tvmreg.bridge.running.parameters import Function
+from tvmreg.bridge.running.tensors import Array
+from tvmreg.codegen.reference import probes
+from tvmreg.codegen.reference.local import Reference
+from tvmreg.codegen.reference.plain import plain
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.shipping.devices import Device
+from tvmreg.shipping.verifying import cases, inputs
+from tvmreg.shipping.verifying.cases import Case, NoCase
+from tvmreg.shipping.verifying.passes import Hearing
+from tvmreg.shipping.verifying.running import Result, Standard, not_run
+from tvmreg.shipping.verifying.tolerances import Tolerance
+from tvmreg.shipping.verifying.twins import Recipe, Twin, twin_of
+
+T = TypeVar("T")
+
+_SECONDS_FOR_A_TWIN = 3600
+
+
+class Request(NamedTuple):
+    on: Device | None
+    arrays: Mapping[str, Array]
+    tolerance: Tolerance
+
+
+class Ground(NamedTuple):
+    """What a build is held to. Its `gaps` leave it unproven, whatever its run shows."""
+
+    standard: Standard
+    gaps: list[Finding]
+    remarks: list[Finding]
+
+
+class Decided(Exception):
+    """The result is known without a run."""
+
+
+class _NoTwin(Exception):
+    """The message says why."""
+
+
+class _Model(NamedTuple):
+    """`given` are the user's arrays, and `cases` those found so far, each by its function."""
+
+    mod: Any
+    plain: Reference
+    functions: list[Function]
+    given: Mapping[str, Mapping[str, Array]]
+    cases: dict[str, Case | NoCase]
+
+
+class Grounds:
+    def __init__(self, mod: Any, request: Request, scratch: str) -> None:
+        self._mod, self._request, self._scratch = mod, request, scratch
+        self._models: dict[str, _Model | Decided] = {}
+        self._grounds: dict[str, Ground | Decided] = {}
+        self._log = os.path.join(scratch, "reference.log")
+
+    def of(self, build: BuildConfig, recipe: Recipe) -> Ground:
+        """Raises Decided, or ConfigError."""
+        # A kind of a plugin may have a pass, which looks at its target.
+        passes = [target.fingerprint for target in build.targets if not target.kind.is_stock]
+        applied = (build.attrs, build.functions, passes, passes and build.pass_context)
+        model = _once(self._models, applied, lambda: self._new_model(build))
+        made = (applied, build.pass_context, recipe.key())
+        return _once(self._grounds, made, lambda: self._new_ground(model, build, recipe))
+
+    def _new_model(self, build: BuildConfig) -> _Model:
+        with compiling.pass_context(thaw(build.pass_context)):
+            mod = build.apply(self._mod)
+        try:
+            mod = probes.named(mod)
+            reference, functions = plain(mod), parameters.public_functions(mod)
+        except Exception as error:
+            message = f"there is no reference, since for this machine {describe_failure(error)}"
+            hint = "Its kernels must not be bound to one device."
+            raise Decided(not_run(message, hint)) from None
+        return _Model(mod, reference, functions, inputs.assign(functions, self._request.arrays), {})
+
+    def _new_ground(self, model: _Model, build: BuildConfig, recipe: Recipe) -> Ground:
+        try:
+            twin = _twin(model, build, recipe)
+            found, gaps = self._cases(model, twin)
+            remarks = [each for case in found for each in self._hear(model, twin, case)]
+        except _NoTwin as cause:
+            found, gaps = self._cases(model, None)
+            gaps += not_run(f"only its results were compared, since {cause}").findings
+            standard = Standard(model.mod, model.plain, None, None, found, self._request.tolerance)
+            return Ground(standard, gaps, [])
+        path = os.path.join(tempfile.mkdtemp(dir=self._scratch), "executable")
+        saved = path if executables.save(twin.reference.module, path) else None
+        references = model.plain, twin.reference
+        return Ground(
+            Standard(model.mod, *references, saved, found, self._request.tolerance), gaps, remarks
+        )
+
+    def _cases(self, model: _Model, twin: Twin | None) -> tuple[list[Case], list[Finding]]:
+        found: list[Case] = []
+        gaps: list[Finding] = []
+        for function in model.functions:
+            name = function.name
+            if not model.given[name] and _is_inner(function, model.plain, twin):
+                continue
+            if name not in model.cases:
+                try:
+                    given = model.given[name]
+                    model.cases[name] = cases.case_for(model.plain, function, given, self._log)
+                except NoCase as error:
+                    model.cases[name] = error
+            if isinstance(case := model.cases[name], NoCase):
+                gaps += not_run(*case.args).findings
+            else:
+                found.append(case)
+        if not found:
+            raise Decided(Result("not-run", gaps or not_run("no function is public").findings))
+        return found, gaps
+
+    def _hear(self, model: _Model, twin: Twin, case: Case) -> list[Finding]:
+        """The library's kernels are compared with the twin's, so the twin must be right itself."""
+        if case.function.is_kernel:  # The library's is held to the plain one.
+            return []
+        hearing = Hearing(model.plain, twin, case, self._request.tolerance)
+
+        def held() -> Result | str:
+            try:
+                return hearing.result()
+            except Exception as error:
+                return f"fails: {describe_failure(error)}"
+
+        try:
+            result = result_of(held, self._log, time_limit(_SECONDS_FOR_A_TWIN))
+        except Died as death:
+            result = str(death)
+        if isinstance(result, str):
+            raise _NoTwin(f"here, after the build's passes, {show(case.function.name)} {result}")
+        if result.status == "wrong":
+            raise Decided(result)
+        return list(result.findings)
+
+
+def _twin(model: _Model, build: BuildConfig, recipe: Recipe) -> Twin:
+    try:
+        return twin_of(model.mod, build, recipe)
+    except ConfigError:
+        raise
+    except Exception as error:
+        cause = describe_failure(error)
+        raise _NoTwin(f"its kernels cannot be compiled for this machine: {cause}") from None
+
+
+def _is_inner(function: Function, reference: Reference, twin: Twin | None) -> bool:
+    """Its callers show what a kernel is meant for, and a pipeline may fuse it away.
+
+    One that the pipeline has made anew must be run, even if nothing calls it any more.
+    """
+    if not function.is_kernel or not reference.kernels[function.name].is_called:
+        return False
+    facts = twin.reference.kernels.get(function.name) if twin else None
+    return not facts or facts.is_called or not facts.is_generated
+
+
+def _once(known: dict[str, T | Decided], settings: object, make: Callable[[], T]) -> T:
+    key = json.dumps(thaw(settings), sort_keys=True)
+    if key not in known:
+        try:
+            known[key] = make()
+        except Decided as decided:
+            known[key] = decided
+    found = known[key]
+    if isinstance(found, Decided):
+        raise found
+    return found

@@ -1,0 +1,109 @@
+"""A library's twin: what the build's pipeline makes of the model, compiled for this machine.
+
+It is made by building's own code, so it shows a library's kernels but proves nothing of them.
+"""
+
+from typing import Any, NamedTuple
+
+from tvmreg.base.data import thaw
+from tvmreg.base.findings import ConfigError
+from tvmreg.base.tuning_files import FORMS
+from tvmreg.bridge import compiling, databases
+from tvmreg.bridge.running import remote
+from tvmreg.catalog.catalog import Catalog
+from tvmreg.codegen.reference import local, probes
+from tvmreg.codegen.reference.local import Reference
+from tvmreg.model.build_config import BuildConfig
+from tvmreg.shipping import elf, pipelines
+from tvmreg.shipping.manifest import Manifest, Tuned
+from tvmreg.shipping.pipelines import DEFAULT, Pipeline
+from tvmreg.shipping.verifying.places import Library, NotRun
+
+
+class Recipe(NamedTuple):
+    """How a library was made. Where that is not all known, `kernels` are the names of its own."""
+
+    pipeline: Pipeline
+    tuned: Tuned | None = None
+    kernels: list[str] | None = None
+
+    def key(self) -> object:
+        """Only a declared pipeline looks at the target."""
+        pipeline = self.pipeline
+        target = pipeline.target.fingerprint if pipeline.declared else None
+        return pipeline.name, target, self.tuned, self.kernels
+
+
+class Twin(NamedTuple):
+    """`probed` has the same kernels, and a probe after each value that `layouts` lists.
+
+    Unless it `keeps_names`, a value may be another than the model's of that name.
+    """
+
+    reference: Reference
+    probed: Reference
+    layouts: probes.Layouts
+    keeps_names: bool
+
+
+def recipe_of(
+    catalog: Catalog, build: BuildConfig, library: Library, manifest: Manifest | None
+) -> Recipe:
+    """Raises NotRun if the library's pipeline is not here."""
+    if manifest is None:
+        pipeline = pipelines.pipeline_of(catalog, build)
+    elif name := manifest.get("pipeline"):
+        pipeline = Pipeline(name, catalog.pipelines.get(name), build.target)
+        _require_same(catalog, pipeline, manifest)
+    else:  # Before pipelines were declared, each was TVM's.
+        pipeline = Pipeline(build.pipeline or DEFAULT, None, build.target)
+    is_recorded = manifest is not None and ("tuned" in manifest or not build.tuning)
+    # TVM's pipeline for a GPU fuses operators, and cannot run for this machine.
+    is_fused_by_tvm = library.code.accelerators and pipeline.name != "default_build"
+    kernels = None
+    if is_fused_by_tvm or not is_recorded:
+        exports = filter(remote.is_function, elf.exports_of(library.path))
+        kernels = sorted(name.removeprefix(remote.PREFIX) for name in exports)
+    return Recipe(pipeline, manifest.get("tuned") if manifest else None, kernels)
+
+
+def _require_same(catalog: Catalog, pipeline: Pipeline, manifest: Manifest) -> None:
+    try:
+        pipelines.refuse_unknown(catalog, pipeline)
+    except ConfigError:
+        message = f"it was built with the pipeline {pipeline.name}, which is not here"
+        raise NotRun(message, "Install the plugin that has it.") from None
+    if pipeline.declared:
+        owner = pipeline.declared.plugin
+        here = next(plugin.version for plugin in catalog.plugins if plugin.name == owner)
+        if (then := manifest["versions"].get(owner, here)) != here:
+            message = f"its kernels are those of {owner} {then}, and this is {here}"
+            raise NotRun(message, "Build it again, or verify it with that version.")
+
+
+def twin_of(mod: Any, build: BuildConfig, recipe: Recipe) -> Twin:
+    """`mod` has been through `probes.named`. A tuned kernel keeps its plain loops here."""
+    pipeline, target = recipe.pipeline, local.target()
+    with compiling.pass_context(thaw(build.pass_context)):
+        optimized = _optimized(mod, recipe, target)
+        lowered = pipeline.lowered(optimized, target)
+        probed, layouts = probes.probed(optimized)
+        probed = pipeline.lowered(probed, target) if layouts else None
+    reference = local.compiled(lowered)
+    beside = local.compiled_beside(probed, lowered, reference) if layouts else reference
+    is_foreign = pipeline.is_registered or (pipeline.declared and not pipeline.is_built_in)
+    return Twin(reference, beside, layouts, not is_foreign)
+
+
+def _optimized(mod: Any, recipe: Recipe, target: Any) -> Any:
+    pipeline, tuned, kernels = recipe
+    start = mod = pipeline.before_tuning(mod, target)
+    if tuned:
+        mod = databases.as_settled(databases.in_form(mod, target, tuned["form"]), tuned["kernels"])
+    mod = pipeline.after_tuning(mod, target)
+    if kernels is None or not compiling.has_relax(mod):
+        return mod
+    # A library without a manifest may as well have been made without the build's pipeline.
+    sources = [mod] if mod is start else [mod, start]
+    forms = (databases.in_form(source, target, form) for source in sources for form in FORMS)
+    return min(forms, key=lambda form: len(set(local.kernel_variables(form)) ^ set(kernels)))
