@@ -135,7 +135,7 @@ def test_the_reference_casts_as_numpy_does(np, tvm):
     inputs = operators.inputs()
     kernels = {name: f for name, _, f in operators.kernels() if name.startswith("halve_")}
     mod = tvm.IRModule({name: f.with_attr("global_symbol", name) for name, f in kernels.items()})
-    machine = machines.on_this_cpu(plain(mod).module)
+    machine = machines.on_this_cpu(plain(mod).reference.module)
     for name in kernels:
         x = inputs[f"{name}.x"]
         results = machine.call_kernel(name, [x, *(np.zeros(x.shape, h) for h in operators.HALVES)])

@@ -86,7 +86,7 @@ def test_a_fault_in_the_lowering_of_builds_is_not_the_references_too(tvm, monkey
     assert_wrong(loud(models.verified(mod, X86, keys={"pipeline": "default"})), "abs")
 
 
-@pytest.mark.parametrize("ending", [*HIDING.values(), "R.matmul(y, w) * R.const(0.0)"])
+@pytest.mark.parametrize("ending", [*HIDING.values(), "R.maximum(R.matmul(y, w), R.const(1e6))"])
 def test_a_fault_in_a_pass_of_ours_is_named_whatever_follows(tvm, monkeypatch, ending):
     before_ours(monkeypatch, rewriting(tvm, relu=tvm.relax.op.abs))
     assert_wrong(loud(models.verified(model("y = R.nn.relu(x)", ending), X86)), "abs")

@@ -3,16 +3,28 @@
 import itertools
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.parts import part
 from tvmreg.bridge.running import tensors
 from tvmreg.bridge.running.tensors import Array
-from tvmreg.codegen.reference.local import layout_of, relax_functions
+from tvmreg.codegen.reference.local import Reference, layout_of, relax_functions
 
-# For each probed value, by its name: the order in which its tensor has the model's axes.
-Layouts = dict[str, tuple[int, ...] | None]
+
+class Probe(NamedTuple):
+    """`name` is its value's. `layout` is the order in which its tensor has the model's axes."""
+
+    name: str
+    layout: tuple[int, ...] | None
+
+
+class Probed(NamedTuple):
+    """A compiled module, and its probes by their numbers."""
+
+    reference: Reference
+    probes: list[Probe]
+
 
 _PROBE = "tvmreg.probe"
 # Passes call their own variables lv and gv, as importers do. None makes a name of this form.
@@ -44,13 +56,13 @@ def _is_tensor(variable: Any) -> bool:
     return isinstance(variable.ty, part("relax").TensorType)
 
 
-def probed(mod: Any) -> tuple[Any, Layouts]:
-    """The module with a probe after each named value that it computes."""
+def probed(mod: Any) -> tuple[Any, list[Probe]]:
+    """The module with a probe after each named value that it computes, perhaps in two layouts."""
     from tvm_ffi import structural_map
 
     relax = part("relax")
     mod, builder = mod.clone(), relax.BlockBuilder()
-    layouts: Layouts = {}
+    found: list[Probe] = []
 
     def with_probes(block: Any) -> Any:
         bindings = []
@@ -58,9 +70,9 @@ def probed(mod: Any) -> tuple[Any, Layouts]:
             variable, value = binding.var, binding.value
             is_named = _NAMED.fullmatch(str(variable.name)) and _is_tensor(variable)
             if isinstance(binding, relax.VarBinding) and is_named and _is_new(value):
-                layouts[str(variable.name)] = _layout(mod, value)
                 own = type(variable)("unprobed", variable.ty)
-                probe = relax.call_pure_packed(_PROBE, own, str(variable.name), ty_args=variable.ty)
+                probe = relax.call_pure_packed(_PROBE, own, len(found), ty_args=variable.ty)
+                found.append(Probe(str(variable.name), _layout(mod, value)))
                 bindings.append(relax.VarBinding(own, value))
                 binding = relax.VarBinding(variable, builder.normalize(probe))
             bindings.append(binding)
@@ -69,8 +81,8 @@ def probed(mod: Any) -> tuple[Any, Layouts]:
     for name, function in relax_functions(mod).items():
         if not {"Codegen", "Composite", "Primitive"} & set(dict(function.attrs or {})):
             mod[name] = structural_map(function, (relax.BindingBlock, with_probes))
-    listen(lambda name, array: None)
-    return mod, layouts
+    listen(lambda number, array: None)
+    return mod, found
 
 
 def _is_new(value: Any) -> bool:
@@ -86,11 +98,11 @@ def _layout(mod: Any, value: Any) -> tuple[int, ...] | None:
     return layout_of(mod[callee]) if isinstance(callee, load_tvm().ir.GlobalVar) else None
 
 
-def listen(visit: Callable[[str, Array], Array | None]) -> None:
-    """In runs that start from now on, this sees each value. It may give another in its place."""
+def listen(visit: Callable[[int, Array], Array | None]) -> None:
+    """In later runs, this gets each probe's number and value, and may give another value."""
 
-    def probe(tensor: Any, name: str) -> Any:
-        other = visit(str(name), tensors.view(tensor))
+    def probe(tensor: Any, number: int) -> Any:
+        other = visit(number, tensors.view(tensor))
         # TVM's planner takes the probe for the tensor's last use, and gives its memory away.
         copy = tensors.copy_to(tensor, tensor.device)
         if other is not None:

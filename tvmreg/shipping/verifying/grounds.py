@@ -59,10 +59,14 @@ class _Model(NamedTuple):
     """`given` are the user's arrays, and `cases` those found so far, each by its function."""
 
     mod: Any
-    plain: Reference
+    probed: probes.Probed
     functions: list[Function]
     given: Mapping[str, Mapping[str, Array]]
     cases: dict[str, Case | NoCase]
+
+    @property
+    def plain(self) -> Reference:
+        return self.probed.reference
 
 
 class Grounds:
@@ -135,7 +139,7 @@ class Grounds:
         """The library's kernels are compared with the twin's, so the twin must be right itself."""
         if case.function.is_kernel:  # The library's is held to the plain one.
             return []
-        hearing = Hearing(model.plain, twin, case, self._request.tolerance)
+        hearing = Hearing(model.probed, twin, case, self._request.tolerance)
 
         def held() -> Result | str:
             try:

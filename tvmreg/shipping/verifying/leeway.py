@@ -12,7 +12,7 @@ import numpy as np
 
 from tvmreg.bridge.running.machines import Results
 from tvmreg.bridge.running.tensors import Array
-from tvmreg.codegen.reference.local import Reference
+from tvmreg.codegen.reference.probes import Probed
 from tvmreg.shipping.verifying import values
 from tvmreg.shipping.verifying.cases import Case
 from tvmreg.shipping.verifying.tolerances import (
@@ -43,7 +43,7 @@ class Leeway:
     """
 
     def __init__(
-        self, plain: Reference, case: Case, exact: Mapping[Key, Array], dtypes: Collection[str]
+        self, plain: Probed, case: Case, exact: Mapping[Key, Array], dtypes: Collection[str]
     ) -> None:
         self._plain, self._case, self._exact, self._dtypes = plain, case, exact, dtypes
         self.of_values: dict[Key, Array] = {}

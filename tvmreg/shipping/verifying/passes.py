@@ -15,6 +15,7 @@ from tvmreg.bridge.running import guards, machines
 from tvmreg.bridge.running.machines import Results
 from tvmreg.bridge.running.tensors import Array
 from tvmreg.codegen.reference.local import Reference
+from tvmreg.codegen.reference.probes import Probed
 from tvmreg.shipping.verifying import values
 from tvmreg.shipping.verifying.cases import Case
 from tvmreg.shipping.verifying.leeway import Leeway, size_of
@@ -51,25 +52,26 @@ class _Suspect(NamedTuple):
 class Hearing:
     """It runs TVM's code, so it belongs in a child process."""
 
-    def __init__(self, plain: Reference, twin: Twin, case: Case, tolerance: Tolerance) -> None:
+    def __init__(self, plain: Probed, twin: Twin, case: Case, tolerance: Tolerance) -> None:
         self._plain, self._twin, self._case, self._given = plain, twin, case, tolerance
         self._name = case.function.name
+        self._wanted = {probe.name for probe in twin.probed.probes}
         self._exact: dict[Key, Array] = {}
         # A plugin may compute in a shorter type on purpose.
-        added = _floats_in(twin.reference) - _floats_in(plain)
+        added = _floats_in(twin.reference) - _floats_in(plain.reference)
         self._added = frozenset() if twin.keeps_names else added
 
     def result(self) -> Result:
         guards.watch(stopping=False)
         own = machines.on_this_cpu(self._twin.reference.module)
         results = own.call(self._name, self._case.arguments)
-        if self._twin.layouts:
+        if self._wanted:
             values.run(self._plain, self._case, self._record)
         verdict = self._of_ours(results) if self._twin.keeps_names else self._of_a_plugin(results)
         return verdict or Result("right", self._remarks(results))
 
     def _record(self, value: Value) -> None:
-        if value.key[0] in self._twin.layouts:
+        if value.key[0] in self._wanted:
             self._exact[value.key] = value.array.copy()
 
     def _of_ours(self, results: Results) -> Result | None:
@@ -120,7 +122,7 @@ class Hearing:
         def visit(value: Value) -> Array | None:
             if value.key not in feeding:
                 return None
-            exact, layout = self._exact[value.key], self._twin.layouts[value.key[0]]
+            exact, layout = self._exact[value.key], value.layout
             if layout is None or sorted(layout) != list(range(exact.ndim)):
                 layout = tuple(range(exact.ndim))
             if form_of(exact.transpose(layout)) != form_of(value.array):

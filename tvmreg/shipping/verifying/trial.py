@@ -121,7 +121,7 @@ class Trial:
             self.drifts.append(Fault(self._first_to_differ or name, f"{show(name)} gives {drift}"))
 
     def _leeway(self, case: Case) -> Results:
-        """A last softmax or exp turns a small error into one that is in proportion to its result."""
+        """A last softmax or exp turns a small error into one in proportion to its result."""
         if self._tolerance.rtol is not None or self._tolerance.atol is not None:
             return {}
         floats = {name: array for name, array in case.expected.items() if is_float(array.dtype)}

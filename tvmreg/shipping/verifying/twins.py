@@ -35,14 +35,13 @@ class Recipe(NamedTuple):
 
 
 class Twin(NamedTuple):
-    """`probed` has the same kernels, and a probe after each value that `layouts` lists.
+    """`probed` has the same kernels, and a probe after each of the model's values that it has.
 
     Unless it `keeps_names`, a value may be another than the model's of that name.
     """
 
     reference: Reference
-    probed: Reference
-    layouts: probes.Layouts
+    probed: probes.Probed
     keeps_names: bool
 
 
@@ -87,12 +86,12 @@ def twin_of(mod: Any, build: BuildConfig, recipe: Recipe) -> Twin:
     with compiling.pass_context(thaw(build.pass_context)):
         optimized = _optimized(mod, recipe, target)
         lowered = pipeline.lowered(optimized, target)
-        probed, layouts = probes.probed(optimized)
-        probed = pipeline.lowered(probed, target) if layouts else None
+        probed, found = probes.probed(optimized)
+        probed = pipeline.lowered(probed, target) if found else None
     reference = local.compiled(lowered)
-    beside = local.compiled_beside(probed, lowered, reference) if layouts else reference
+    beside = local.compiled_beside(probed, lowered, reference) if found else reference
     is_foreign = pipeline.is_registered or (pipeline.declared and not pipeline.is_built_in)
-    return Twin(reference, beside, layouts, not is_foreign)
+    return Twin(reference, probes.Probed(beside, found), not is_foreign)
 
 
 def _optimized(mod: Any, recipe: Recipe, target: Any) -> Any:

@@ -8,7 +8,8 @@ from tvmreg.bridge.running import machines, tensors
 from tvmreg.bridge.running.machines import Results
 from tvmreg.bridge.running.tensors import Array
 from tvmreg.codegen.reference import probes
-from tvmreg.codegen.reference.local import KernelFacts, Reference
+from tvmreg.codegen.reference.local import KernelFacts
+from tvmreg.codegen.reference.probes import Probed
 from tvmreg.shipping.verifying.cases import Case
 
 # A variable's name, and how often the run has computed it before.
@@ -27,6 +28,7 @@ class Value(NamedTuple):
     """`calls` are those since the last value. `array` is valid only while it is being shown."""
 
     key: Key
+    layout: tuple[int, ...] | None
     array: Array
     calls: list[Call]
 
@@ -35,17 +37,19 @@ class Value(NamedTuple):
 Visitor = Callable[[Value], Array | None]
 
 
-def run(reference: Reference, case: Case, visit: Visitor) -> Results:
-    watcher = _Watcher(reference, visit)
+def run(probed: Probed, case: Case, visit: Visitor) -> Results:
+    watcher = _Watcher(probed, visit)
     probes.listen(watcher.probe)
-    return machines.on_this_cpu(reference.module).call(case.function.name, case.arguments, watcher)
+    return machines.on_this_cpu(probed.reference.module).call(
+        case.function.name, case.arguments, watcher
+    )
 
 
 class _Watcher:
-    def __init__(self, reference: Reference, visit: Visitor) -> None:
-        self._kernels, self._visit = reference.kernels, visit
+    def __init__(self, probed: Probed, visit: Visitor) -> None:
+        self._kernels, self._probes, self._visit = probed.reference.kernels, probed.probes, visit
         self._calls: list[Call] = []
-        self._counts: Counter[str] = Counter()
+        self._counts: Counter[int] = Counter()
 
     def before(self, name: str, args: Sequence[Any]) -> None:
         facts = self._kernels.get(name)
@@ -56,8 +60,9 @@ class _Watcher:
     def after(self, name: str, args: Sequence[Any], result: Any) -> None:
         pass
 
-    def probe(self, name: str, array: Array) -> Array | None:
-        value = Value((name, self._counts[name]), array, self._calls)
-        self._counts[name] += 1
+    def probe(self, number: int, array: Array) -> Array | None:
+        name, layout = self._probes[number]
+        value = Value((name, self._counts[number]), layout, array, self._calls)
+        self._counts[number] += 1
         self._calls = []
         return self._visit(value)
