@@ -32,7 +32,9 @@ class Graph:
         return name
 
     def constant(self, value, dtype=None):
-        self.weights.append(numpy_helper.from_array(np.array(value, dtype), f"w{len(self.weights)}"))
+        self.weights.append(
+            numpy_helper.from_array(np.array(value, dtype), f"w{len(self.weights)}")
+        )
         return self.weights[-1].name
 
     def weight(self, *shape):
@@ -137,7 +139,9 @@ def convolution(g):
     dilations = [g.choice(1, 1, 2) for _ in range(rank)]
     w = g.either(groups * width, depth, *attributes["kernel_shape"])
     x = image(g, groups * depth, rank)
-    y = g.op("Conv", x, w, g.weight(groups * width), group=groups, dilations=dilations, **attributes)
+    y = g.op(
+        "Conv", x, w, g.weight(groups * width), group=groups, dilations=dilations, **attributes
+    )
     return activation(g, y)
 
 

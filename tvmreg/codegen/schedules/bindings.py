@@ -20,6 +20,7 @@ from tvmreg.codegen.schedules.graph.rows import Group
 from tvmreg.codegen.schedules.kernels import functions
 from tvmreg.codegen.schedules.kernels.expressions import size_as_tir
 from tvmreg.codegen.schedules.kernels.writer import Writer
+from tvmreg.codegen.schedules.uses import Uses
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 tvm = load_tvm()
@@ -44,9 +45,10 @@ class Run:
     """
 
     def __init__(
-        self, kernels: dict[Any, Any], add: Callable[[Any, str], Any], unit: VectorUnit
+        self, kernels: dict[Any, Any], add: Callable[[Any, str], Any], unit: VectorUnit, uses: Uses
     ) -> None:
-        self._kernels, self._add, self._unit, self._reader = kernels, add, unit, Reader()
+        self._kernels, self._add, self._unit = kernels, add, unit
+        self._users, self._reader = uses.users, Reader(uses.extents)
         # The variables that the rules compute, and each one's tensor.
         self._values: dict[Any, Value] = {}
         # The tensors with a formula, by the binding that they come from.
@@ -59,8 +61,7 @@ class Run:
         self._variable = relax.Var
         self.operations = 0
 
-    def rewritten(self, bindings: Sequence[Any], users: dict[Any, list[Any]]) -> list[Any]:
-        """`users` has the variables whose bindings read each one, and None for any other use."""
+    def rewritten(self, bindings: Sequence[Any]) -> list[Any]:
         for binding in bindings:
             try:
                 self._read(binding)
@@ -68,7 +69,9 @@ class Run:
                 continue
         if any(isinstance(binding.var, relax.DataflowVar) for binding in bindings):
             self._variable = relax.DataflowVar
-        wanted = {v for v in self._values if any(u not in self._values for u in users.get(v, ()))}
+        wanted = {
+            v for v in self._values if any(u not in self._values for u in self._users.get(v, ()))
+        }
         needed = self._needed([v for v in self._values if v in wanted])
         tensors = [tensor for group in self._computed.values() for tensor in group]
         plan = functions.Plan(
@@ -149,7 +152,7 @@ class Run:
 
     def _call(self, plan: functions.Plan, group: Group, name: str) -> None:
         output = group.output
-        if source := self._reshaped_by(output):
+        if (source := self._reshaped_by(output)) is not None:
             self._stored[output] = self._bind(relax.op.reshape(source, self._shape(output)), name)
             return
         writer = Writer(self._unit)

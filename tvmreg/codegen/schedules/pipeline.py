@@ -14,6 +14,7 @@ from tvmreg.codegen.schedules.bindings import Run, op_of
 from tvmreg.codegen.schedules.coverage import UNCOVERED, costly_plain_kernels
 from tvmreg.codegen.schedules.graph.reading import NotCovered, sort_of
 from tvmreg.codegen.schedules.kernels.functions import LAYOUT
+from tvmreg.codegen.schedules.uses import Uses, uses_in
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 tvm = load_tvm()
@@ -57,7 +58,7 @@ class _Module:
     def optimized(self) -> Any:
         for name, function in self._functions:
             if isinstance(function, relax.Function) and "Codegen" not in (function.attrs or {}):
-                body = self._sequence(function.body, _users_in(function))
+                body = self._sequence(function.body, uses_in(function))
                 parts = function.params, body, function.ret_ty, function.is_pure, function.attrs
                 self._mod[name] = relax.Function(*parts)
             elif is_kernel(function) and name not in self._private:
@@ -70,33 +71,38 @@ class _Module:
         costly = costly_plain_kernels(mod, _calls_in(mod), self._operations // self._unit.lanes)
         return mod.with_attr(UNCOVERED, costly) if costly else mod
 
-    def _sequence(self, sequence: Any, users: dict[Any, list[Any]]) -> Any:
+    def _sequence(self, sequence: Any, uses: Uses) -> Any:
         blocks = []
         for block in sequence.blocks:
             bindings: list[Any] = []
             run: list[Any] = []
             for binding in block.bindings:
                 if _may_change_tensors(binding.value):
-                    bindings += [*self._run(run, users), self._with_branches(binding, users)]
+                    bindings += [*self._run(run, uses), self._with_branches(binding, uses)]
                     run = []
                 else:
                     run.append(binding)
-            blocks.append(type(block)(bindings + self._run(run, users)))
+            blocks.append(type(block)(bindings + self._run(run, uses)))
         return relax.SeqExpr(blocks, sequence.body)
 
-    def _with_branches(self, binding: Any, users: dict[Any, list[Any]]) -> Any:
+    def _with_branches(self, binding: Any, uses: Uses) -> Any:
         value = binding.value
         if not isinstance(value, relax.If) or not isinstance(binding, relax.VarBinding):
             return binding
-        sides = (self._sequence(side, users) for side in (value.true_branch, value.false_branch))
+        sides = (self._sequence(side, uses) for side in (value.true_branch, value.false_branch))
         return relax.VarBinding(binding.var, relax.If(value.cond, *sides))
 
-    def _run(self, bindings: Sequence[Any], users: dict[Any, list[Any]]) -> list[Any]:
+    def _run(self, bindings: Sequence[Any], uses: Uses) -> list[Any]:
         with _unless_it_fails():
-            run = Run(self._private, self._add, self._unit)
-            bindings = run.rewritten(bindings, users)
+            run = Run(self._private, self._add, self._unit, uses)
+            rewritten = run.rewritten(bindings)
             self._operations += run.operations
-        return list(bindings)
+            return rewritten
+        if len(bindings) < 2:
+            return list(bindings)
+        # Halving leaves only the binding at fault as it is.
+        middle = len(bindings) // 2
+        return self._run(bindings[:middle], uses) + self._run(bindings[middle:], uses)
 
     def _add(self, function: Any, wish: str) -> Any:
         """Layers of one shape share a kernel."""
@@ -149,24 +155,3 @@ def _may_change_tensors(value: Any) -> bool:
     if sort_of(value) == "Call":
         return op_of(value).removeprefix("relax.") not in _HARMLESS
     return isinstance(value, relax.If | relax.Function)
-
-
-def _users_in(function: Any) -> dict[Any, list[Any]]:
-    """For each variable, those whose bindings read it, and None if a sequence ends in it."""
-    users: dict[Any, list[Any]] = defaultdict(list)
-
-    def note(expression: Any, user: Any) -> None:
-        for variable in relax.analysis.free_vars(expression):
-            users[variable].append(user)
-
-    def visit(sequence: Any) -> None:
-        for block in sequence.blocks:
-            for binding in block.bindings:
-                note(binding.value, binding.var)
-                if isinstance(binding.value, relax.If):
-                    visit(binding.value.true_branch)
-                    visit(binding.value.false_branch)
-        note(sequence.body, None)
-
-    visit(function.body)
-    return users

@@ -10,6 +10,7 @@ from tvmreg.codegen.schedules.graph.reading import (
     NotCovered,
     Reader,
     dtype_of,
+    extents_in,
     is_dense,
     written_by,
 )
@@ -23,7 +24,7 @@ def rewritten(function: Any, unit: VectorUnit) -> Any:
     """Raises NotCovered. A caller may pass one tensor twice, unless the kernel forbids that."""
     if not dict(function.attrs).get("tirx.noalias"):
         raise NotCovered
-    reader, written = Reader(), written_by(function)
+    reader, written = Reader(extents_in(function.params)), written_by(function)
     inputs: list[Tensor | Index] = []
     outputs: list[Tensor] = []
     parameters: dict[Tensor, Any] = {}

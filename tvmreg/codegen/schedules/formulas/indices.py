@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 from tvmreg.codegen.schedules.formulas.nodes import Node, replaced
@@ -26,12 +26,19 @@ class Index(Node):
     def of(value: "Node | int") -> "Index":
         if isinstance(value, Index):
             return value
-        return _sum([((), value) if isinstance(value, int) else ((value,), 1)])
+        if isinstance(value, int):
+            return _constant(value)
+        return Index.make("Index", INT, (value,), (((value,), 1),))
 
     def with_args(self, args: Sequence[Node]) -> "Index":
-        new = dict(zip(self.args, map(Index.of, args), strict=True))
-        terms = (product(new[f] for f in factors) * times for factors, times in self.data)
-        return _sum(term for each in terms for term in each.data)
+        new, terms = dict(zip(self.args, args, strict=True)), []
+        for factors, times in self.data:
+            if all(new[factor] is factor for factor in factors):
+                terms.append((factors, times))
+            else:
+                value = reduce(Index.__mul__, (Index.of(new[factor]) for factor in factors))
+                terms += [(own, count * times) for own, count in value.data]
+        return _sum(terms)
 
     @cached_property
     def rank(self) -> str:
@@ -41,9 +48,12 @@ class Index(Node):
         return _sum(self.data + Index.of(other).data)
 
     def __sub__(self, other: "Index | int") -> "Index":
-        return self + Index.of(other) * -1
+        return _sum([*self.data, *((factors, -n) for factors, n in Index.of(other).data)])
 
     def __mul__(self, other: "Index | int") -> "Index":
+        if (count := Index.of(other).number) is not None:
+            terms = tuple((factors, times * count) for factors, times in self.data)
+            return Index.make("Index", INT, self.args, terms) if count else ZERO
         pairs = itertools.product(self.data, Index.of(other).data)
         return _sum((tuple(sorted(a + b, key=lambda f: f.rank)), i * j) for (a, i), (b, j) in pairs)
 
@@ -86,7 +96,9 @@ class Index(Node):
     @cached_property
     def bounds(self) -> "tuple[Index, Index] | None":
         """Its least and its greatest value over all axes, or values beyond those."""
-        least = most = ZERO
+        if not self.axes:
+            return self, self
+        lows, highs = [], []
         for factors, times in self.data:
             low = high = product(Index.of(f) for f in factors if not f.axes)
             if varying := [_bounds(f) for f in factors if f.axes]:
@@ -96,9 +108,9 @@ class Index(Node):
                     if ends is None or (len(varying) > 1 and not ends[0].is_natural):
                         return None
                     low, high = low * ends[0], high * ends[1]
-            least += (low if times > 0 else high) * times
-            most += (high if times > 0 else low) * times
-        return least, most
+            lows += ((low if times > 0 else high) * times).data
+            highs += ((high if times > 0 else low) * times).data
+        return _sum(lows), _sum(highs)
 
     @cached_property
     def is_natural(self) -> bool:
@@ -136,7 +148,7 @@ class Axis(Node):
         self.extent, self.axes = Index.of(extent), frozenset([self])
         self.rank = f"axis{self.data:012}"
 
-    @property
+    @cached_property
     def index(self) -> Index:
         return ZERO if self.extent is ONE else Index.of(self)
 
@@ -144,9 +156,9 @@ class Axis(Node):
 class Size(Node):
     """One of TVM's variables. Unless it `is_extent` of some tensor, it may be negative."""
 
-    def __init__(self, variable: Any) -> None:
+    def __init__(self, variable: Any, is_extent: bool) -> None:
         super().__init__("Size", INT, (), variable)
-        self.is_extent = False
+        self.is_extent = is_extent
         self.rank = f"size{next(_serials):012}"
 
 
@@ -220,6 +232,11 @@ def _sum(terms: Iterable[tuple[Factors, int]]) -> Index:
     return Index.make("Index", INT, tuple(distinct), kept)
 
 
+@lru_cache(4096)
+def _constant(value: int) -> Index:
+    return _sum([((), value)])
+
+
 ZERO, ONE = Index.of(0), Index.of(1)
 
 
@@ -254,13 +271,16 @@ def _bounds(factor: Node) -> tuple[Index, Index] | None:
 def _split(dividend: Index, divisor: Index) -> tuple[Index, Index]:
     """`whole` and `rest`, so that the dividend is `whole * divisor + rest`."""
     lead, step = divisor.data[0]
+    if not lead:
+        whole = _sum((f, n // step) for f, n in dividend.data if n % step == 0 or not f)
+        return whole, dividend - whole * step
     whole = ZERO
     for factors, _ in dividend.data:
         times, left = dict((dividend - whole * divisor).data).get(factors, 0), list(factors)
         if all(left.count(factor) >= lead.count(factor) for factor in lead):
             for factor in lead:
                 left.remove(factor)
-            if times % step == 0 or not factors:
+            if times % step == 0:
                 whole += _sum([(tuple(left), times // step)])
     return whole, dividend - whole * divisor
 

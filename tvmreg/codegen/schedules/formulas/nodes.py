@@ -18,7 +18,7 @@ class Node:
 
     def __init__(self, op: str, dtype: str, args: tuple["Node", ...], data: Any = None) -> None:
         self.op, self.dtype, self.args, self.data = op, dtype, args, data
-        self.axes: frozenset[Any] = frozenset().union(*(each.axes for each in args))
+        self.axes: frozenset[Any] = frozenset().union(*[each.axes for each in args])
 
     @classmethod
     def make(cls: type[N], op: str, dtype: str, args: Sequence["Node"], data: Any = None) -> N:
@@ -70,10 +70,13 @@ def replaced(root: Node, others: Mapping[Any, Node]) -> Node:
 
 def at_point(root: N, point: Mapping[Any, Node]) -> N:
     """With an index in place of each of these axes. An index or a load stays one."""
-    if root.axes.isdisjoint(point):
-        return root
     done: dict[Node, Node] = dict(point.items())
-    for node in walk(root, into=lambda node: not node.axes.isdisjoint(point)):
-        if node not in done and not node.axes.isdisjoint(point):
-            done[node] = node.with_args([done.get(each, each) for each in node.args])
-    return cast(N, done[root])
+
+    def visit(node: Node) -> Node:
+        if node not in done:
+            if node.axes.isdisjoint(point):
+                return node
+            done[node] = node.with_args([visit(each) for each in node.args])
+        return done[node]
+
+    return cast(N, visit(root))

@@ -1,9 +1,10 @@
 """The values that formulas are made of: numbers, arithmetic, conditions and reductions."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
-from tvmreg.codegen.schedules.formulas.indices import Axis, Index
-from tvmreg.codegen.schedules.formulas.nodes import Node, walk
+from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Index
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, walk
 
 FLOAT = "float32"
 # A function costs about as much as this many additions.
@@ -58,6 +59,24 @@ def holds(index: Index) -> Node:
     if index.is_natural:
         return TRUE
     return FALSE if (index * -1 - 1).is_natural else Holds.make("Holds", "bool", (index,))
+
+
+def hold_throughout(conditions: Sequence[Node], axes: Sequence[Axis]) -> Node:
+    """A condition under which these hold at each point of the axes. FALSE if none is known."""
+    tests = []
+    for condition in conditions:
+        for axis in axes:
+            if isinstance(condition, Holds):
+                stride = condition.index.stride(axis)
+                if stride is None or stride.number is None:
+                    return FALSE
+                worst = ZERO if stride.number >= 0 else axis.extent - 1
+                condition = at_point(condition, {axis: worst})
+        if condition is FALSE:
+            return FALSE
+        if condition is not TRUE:
+            tests.append(condition)
+    return reduce(partial(binary, "And"), tests) if tests else TRUE
 
 
 class Branch(Node):

@@ -29,6 +29,7 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "Max": lambda a, b: np.where(a > b, a, b),
     "Min": lambda a, b: np.where(a < b, a, b),
     "EQ": np.equal,
+    "NE": lambda a, b: (a < b) | (a > b),
     "LT": np.less,
     "LE": np.less_equal,
     "GT": np.greater,
@@ -40,6 +41,7 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "Select": np.where,
     "Branch": np.where,
 }
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"sqrt": np.sqrt, "fabs": np.abs, "isnan": np.isnan}
 # A folded tensor may have this many elements, or as many as the constants that it is made from.
 _SMALL = 4096
 
@@ -63,7 +65,7 @@ def _is_exact(node: Node) -> bool:
         return node.data.array is not None
     if node.op == "Cast":  # CPUs differ on a float that an integer cannot hold.
         return node.args[0].dtype != FLOAT
-    is_arithmetic = node.op in _EXACT or is_call(node, "sqrt", "fabs")
+    is_arithmetic = node.op in _EXACT or is_call(node, *_FUNCTIONS)
     is_index = isinstance(node, Index | Axis | Division | Number)
     return is_arithmetic or is_index or (node.op == "Div" and node.dtype == FLOAT)
 
@@ -101,7 +103,7 @@ def _computed(node: Node, args: list[Any]) -> Any:
     if node.op == "Cast":
         return np.asarray(args[0]).astype(node.dtype)
     if node.op == "Call":
-        return (np.sqrt if node.data == "sqrt" else np.abs)(*args)
+        return _FUNCTIONS[node.data](*args)
     return _EXACT.get(node.op, np.divide)(*args)
 
 

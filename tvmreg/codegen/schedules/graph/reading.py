@@ -1,7 +1,7 @@
 """Reading one of TVM's plain kernels as formulas."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from tvmreg.codegen.schedules.formulas import values
@@ -63,20 +63,28 @@ def dtype_of(node: Any) -> str:
     return dtype
 
 
-class Reader:
-    """Reads expressions. A variable that it has not met is an open size."""
+def extents_in(variables: Iterable[Any]) -> set[Any]:
+    """The open sizes that are a whole dimension of one of these tensors or buffers."""
+    shapes = (getattr(variable.ty, "shape", None) for variable in variables)
+    sizes = (getattr(shape, "values", shape) for shape in shapes if sort_of(shape) != "Var")
+    return {size for each in sizes for size in each or () if sort_of(size) == "Var"}
 
-    def __init__(self) -> None:
+
+class Reader:
+    """Reads expressions. A variable that it has not met is an open size.
+
+    Those in `extents` are known to be the size of some tensor.
+    """
+
+    def __init__(self, extents: Collection[Any] = ()) -> None:
+        self._extents = extents
         self.variables: dict[Any, Node] = {}
         self.tensors: dict[Any, Tensor] = {}
 
     def shape(self, sizes: Sequence[Any]) -> list[Index]:
         shape = [self.index(size) for size in sizes]
-        for size in shape:
-            if size.number is not None and size.number < 1:
-                raise NotCovered
-            if isinstance(size.only, Size):
-                size.only.is_extent = True
+        if any(size.number is not None and size.number < 1 for size in shape):
+            raise NotCovered
         return shape
 
     def index(self, expression: Any) -> Index:
@@ -115,7 +123,7 @@ class Reader:
         if variable not in self.variables:
             if dtype_of(variable) != INT:
                 raise NotCovered
-            self.variables[variable] = Index.of(Size(variable))
+            self.variables[variable] = Index.of(Size(variable, variable in self._extents))
         return self.variables[variable]
 
 

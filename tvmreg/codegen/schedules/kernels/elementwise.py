@@ -6,7 +6,7 @@ from itertools import pairwise
 from tvmreg.codegen.schedules.formulas.indices import ONE, ZERO, Axis, Index, least, volume
 from tvmreg.codegen.schedules.formulas.nodes import at_point
 from tvmreg.codegen.schedules.formulas.tensors import cells_in
-from tvmreg.codegen.schedules.formulas.values import conditions_in
+from tvmreg.codegen.schedules.formulas.values import conditions_in, cost_of
 from tvmreg.codegen.schedules.kernels import loops, nests
 from tvmreg.codegen.schedules.kernels.loops import Point
 from tvmreg.codegen.schedules.kernels.nests import Nest
@@ -34,7 +34,9 @@ def write(writer: Writer, nest: Nest) -> None:
         pieces = Axis(last.extent.in_steps_of(_PIECE))
         for point in loops.shared_points(writer, [*outer, pieces], nest.operations):
             start = point[pieces] * _PIECE
-            for place in loops.vectors(writer, least(last.extent - start, _PIECE), start):
+            for place in loops.vectors(
+                writer, least(last.extent - start, _PIECE), start, cost_of(nest.value)
+            ):
                 _store(writer, nest, {**point, last: place})
         return
     for point in loops.shared_points(writer, outer, nest.operations):
@@ -60,7 +62,7 @@ def _write_row(writer: Writer, nest: Nest, axis: Axis, depth: int = 0) -> None:
             for point in loops.points(writer, [part]):
                 _store(writer, stretch, point)
         else:
-            for place in loops.vectors(writer, extent):
+            for place in loops.vectors(writer, extent, cost=cost_of(stretch.value)):
                 _store(writer, stretch, {part: place})
 
 

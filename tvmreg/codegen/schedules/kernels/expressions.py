@@ -81,6 +81,7 @@ class Expressions:
         self.buffers: dict[Tensor, Any] = {}
         self.sizes: dict[Size, Any] = {}
         self.own: set[Tensor] = set()
+        self._is_lazy = False
         self._scratch_read: dict[Node, frozenset[Tensor]] = {}
 
     @contextmanager
@@ -113,8 +114,12 @@ class Expressions:
         if node not in known:
             value = self._new(node)
             # TVM's analyzer fails on a variable that holds a vector of any other type.
-            is_scalar_load = isinstance(node, Cell) and width_of(node) == 1
-            if is_scalar_load or (node.dtype == FLOAT and not isinstance(node, Number)):
+            is_bound = node.dtype == FLOAT or width_of(node) == 1
+            if (
+                is_bound
+                and isinstance(node, Cell) != self._is_lazy
+                and not isinstance(node, Index | Number | Holds | Branch)
+            ):
                 variable = tirx.Var("v", value.ty)
                 self.statements.append(tirx.Bind(variable, value))
                 value = variable
@@ -163,12 +168,14 @@ class Expressions:
         if lane := _lane_of(node.args[0]):
             return self._by_lane(node, lane)
         condition, sides = self.value(node.args[0]), []
+        was_lazy, self._is_lazy = self._is_lazy, True
         for side in node.args[1:]:
             with self.scope() as bindings:
                 value = self.wide(side, width_of(node))
             for binding in reversed(bindings):
                 value = tirx.Let(binding.var, binding.value, value)
             sides.append(value)
+        self._is_lazy = was_lazy
         return tirx.if_then_else(condition, *sides)
 
 

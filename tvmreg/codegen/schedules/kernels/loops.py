@@ -25,6 +25,7 @@ Point = dict[Axis, Index]
 _WORTH_THREADS = 40_000
 # TVM gives each thread an equal run of tasks, and many numbers of threads divide this one.
 _TASKS = 192
+_LONG_CHAIN = 16
 
 
 def points(writer: Writer, axes: Sequence[Axis]) -> Iterator[Point]:
@@ -79,9 +80,16 @@ def steps(writer: Writer, extent: Index, step: int) -> Iterator[tuple[Index, int
         yield whole * step, rest.number
 
 
-def vectors(writer: Writer, extent: Index, start: Index = ZERO) -> Iterator[Index]:
-    for first, width in steps(writer, extent, writer.unit.lanes):
-        yield start + first + lanes(width)
+def vectors(writer: Writer, extent: Index, start: Index = ZERO, cost: int = 0) -> Iterator[Index]:
+    """Work of a high `cost` is done on two registers at once, so that neither waits for itself."""
+    width = writer.unit.lanes
+    if cost >= _LONG_CHAIN and width > 1:
+        if (whole := extent // (2 * width)) is not ZERO:
+            with writer.loop(whole) as count:
+                yield start + count * (2 * width) + lanes(2 * width)
+        start, extent = start + whole * (2 * width), extent % (2 * width)
+    for first, count_of_lanes in steps(writer, extent, width):
+        yield start + first + lanes(count_of_lanes)
 
 
 def in_vectors(start: Index, count: int, width: int) -> list[Index]:

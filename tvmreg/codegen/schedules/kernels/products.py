@@ -20,7 +20,7 @@ from tvmreg.codegen.schedules.formulas.indices import (
 )
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor, constant
-from tvmreg.codegen.schedules.formulas.values import binary, cost_of, holds, number
+from tvmreg.codegen.schedules.formulas.values import FALSE, binary, cost_of, holds, number
 from tvmreg.codegen.schedules.graph.folding import window
 from tvmreg.codegen.schedules.kernels import loops, nests, tiles
 from tvmreg.codegen.schedules.kernels.elementwise import LINE
@@ -180,16 +180,16 @@ def _finish(
 ) -> None:
     """Apply what is fused with the product, and store the tile."""
     nest, column, width = shape.nest, shape.column, writer.unit.lanes
-    left = column.extent - first
-    is_even = column.extent.divided_by(Index.of(tile.columns)) is not None
 
     def store(row: Index, place: Index, total: Node) -> None:
         where = {**point, **unflattened(row, shape.rows), column: first + place}
         target, value = nest.result(where, total)
-        writer.store(*(nests.recombined(target), nests.recombined(value)))
+        writer.store(nests.recombined(target), nests.recombined(value))
 
-    for is_whole in writer.cases(holds(ZERO if is_even else left - tile.columns)):
-        if is_whole and cost_of(nest.value) <= _SHORT:
+    is_even = column.extent % tile.columns is ZERO
+    is_whole = holds(ZERO if is_even else column.extent - first - tile.columns)
+    for is_written_out in writer.cases(is_whole if cost_of(nest.value) <= _SHORT else FALSE):
+        if is_written_out:
             for count, row in enumerate(rows.places):
                 for place in loops.in_vectors(ZERO, tile.columns, width):
                     store(row, place, sums[place + count * tile.columns])
@@ -198,10 +198,6 @@ def _finish(
         spilled = writer.scratch(sums.size)
         for place in loops.in_vectors(ZERO, sums.size.usual, width):
             writer.store(spilled[place], sums[place])
-        extent = Index.of(tile.columns) if is_whole else left
-        if not is_whole and column.extent.number:
-            extent = column.extent % tile.columns
-        with writer.loop(rows.height) as count_of_rows:
-            for place in loops.vectors(writer, extent):
-                total = spilled[count_of_rows * tile.columns + place]
-                store(rows.places[0] + count_of_rows, place, total)
+        with writer.loop(rows.height) as row:
+            for place in tiles.columns_of_panel(writer, column.extent, first, tile.columns):
+                store(rows.places[0] + row, place, spilled[row * tile.columns + place])

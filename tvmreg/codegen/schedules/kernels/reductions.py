@@ -1,6 +1,7 @@
 """Reductions that are no matrix product: sums, maxima, pooling and depthwise convolutions."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from tvmreg.codegen.schedules.formulas.values import (
     Number,
     binary,
     conditions_in,
+    hold_throughout,
     holds,
 )
 from tvmreg.codegen.schedules.kernels import loops, nests
@@ -130,7 +132,8 @@ def _write_across(writer: Writer, nest: Nest) -> None:
         extent = last.extent if pieces.extent is ONE else least(last.extent - start, span)
         for tile in _tiles_of_rows(writer, nest, rows, height):
             for places in _places(writer, start, extent, span, width):
-                points = [{**point, rows: y, last: x} for y in tile.rows for x in places]
+                ys = (tile.start + y for y in range(tile.height))
+                points = [{**point, rows: y, last: x} for y in ys for x in places]
                 _write_tile(writer, tile.nest, points)
 
 
@@ -150,9 +153,10 @@ def _places(
         yield loops.in_vectors(start + first, count, width)
 
 
-class _Tile:
-    def __init__(self, nest: Nest, start: Index, count: int) -> None:
-        self.nest, self.rows = nest, [start + row for row in range(count)]
+class _Tile(NamedTuple):
+    nest: Nest
+    start: Index
+    height: int
 
 
 def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Iterator[_Tile]:
@@ -160,21 +164,15 @@ def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Itera
     edges = [each for each in conditions_in(nest.term) if rows in each.axes]
     inside = nest.assuming(edges, True)
 
-    def tests(start: Index, count: int) -> list[Node]:
-        row = Axis(count)
-        found = []
-        for edge in edges:
-            ends = at_point(edge.index, {rows: start + row.index})
-            found.append(holds(_least_over(ends, [row, *nest.over])))
-        return found
+    def is_inside(start: Index) -> Node:
+        row = Axis(height)
+        tests = [at_point(edge, {rows: start + row.index}) for edge in edges]
+        return hold_throughout([holds(rows.extent - start - height), *tests], [row, *nest.over])
 
     if (extent := rows.extent.number) is None:
         with writer.loop(rows.extent.in_steps_of(height)) as step:
             start = step * height
-            is_inside = holds(rows.extent - start - height)
-            for test in tests(start, height):
-                is_inside = binary("And", is_inside, test)
-            for truth in writer.cases(is_inside):
+            for truth in writer.cases(is_inside(start)):
                 if truth:
                     yield _Tile(inside, start, height)
                 else:
@@ -183,7 +181,7 @@ def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Itera
         return
     height = -(-extent // -(-extent // height))
     whole = extent // height
-    plain = [i for i in range(whole) if set(tests(Index.of(i * height), height)) <= {TRUE}]
+    plain = [i for i in range(whole) if is_inside(Index.of(i * height)) is TRUE]
     first, end = (plain[0], plain[-1] + 1) if plain else (whole, whole)
     if len(plain) != end - first:
         first = end = whole
@@ -193,16 +191,6 @@ def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Itera
                 yield _Tile(own, (step + begin) * height, height)
     if extent % height:
         yield _Tile(nest, Index.of(whole * height), extent % height)
-
-
-def _least_over(index: Index, axes: Sequence[Axis]) -> Index:
-    """Below 0 if it cannot be told."""
-    for axis in axes:
-        stride = index.stride(axis)
-        if stride is None or stride.number is None:
-            return Index.of(-1)
-        index = at_point(index, {axis: ZERO if stride.number >= 0 else axis.extent - 1})
-    return index
 
 
 def _write_tile(writer: Writer, nest: Nest, points: list[Point]) -> None:

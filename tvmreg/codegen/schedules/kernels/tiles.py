@@ -11,11 +11,13 @@ from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
 from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Tensor
 from tvmreg.codegen.schedules.formulas.values import holds, number
 from tvmreg.codegen.schedules.kernels import loops
+from tvmreg.codegen.schedules.kernels.expressions import lanes
 from tvmreg.codegen.schedules.kernels.writer import Writer
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 # Each row takes a register for its address.
 _MOST_ROWS = 8
+_MOST_AT_ONCE = 3
 # A multiply-add waits about this many cycles for the last, and two start in each.
 _LATENCY, _PER_CYCLE = 4, 2
 
@@ -82,6 +84,21 @@ def rows_of_tiles(writer: Writer, start: Index, extent: Index, height: int) -> I
             sure = lower if is_high else 0
             places = [Index.of(row) if row <= sure else least(wanted - 1, row) for row in rows]
             yield Rows([start + step * height + place for place in places], wanted)
+
+
+def columns_of_panel(writer: Writer, extent: Index, first: Index, columns: int) -> Iterator[Index]:
+    """Those that are within the extent, from the panel's `first`, as vectors.
+
+    One vector of several registers keeps a long chain of arithmetic from waiting for itself.
+    """
+    width, rest = writer.unit.lanes, extent % columns
+    at_once = max(n for n in range(1, _MOST_AT_ONCE + 1) if columns % (n * width) == 0) * width
+    for is_whole in writer.cases(holds(ZERO if rest is ZERO else extent - first - columns)):
+        if is_whole:
+            with writer.loop(columns // at_once) as step:
+                yield step * at_once + lanes(at_once)
+        else:
+            yield from loops.vectors(writer, rest)
 
 
 def multiply(

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
 
 from tvmreg.codegen.schedules.formulas.indices import (
-    ONE,
     ZERO,
     Axis,
     Index,
@@ -21,12 +20,15 @@ from tvmreg.codegen.schedules.formulas.indices import (
     volume,
 )
 from tvmreg.codegen.schedules.formulas.maths import fma
-from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
-from tvmreg.codegen.schedules.formulas.tensors import Array, Load, Tensor, constant
+from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, replaced
+from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Load, Tensor, constant
 from tvmreg.codegen.schedules.formulas.values import (
     FLOAT,
+    TRUE,
     binary,
     branch,
+    conditions_in,
+    hold_throughout,
     holds,
     number,
     reduction_in,
@@ -157,30 +159,29 @@ class _Kernel:
 
     def _transform_input(self, inputs: Tensor, square: Index, row: Index) -> None:
         writer, of, span = self.writer, self.of, self.of.span
-        corner, matrix = self._corner(square), _input_matrix(of.side)
-
-        def element(down: Index, along: Index, channel: Index) -> Node:
-            y, x = corner[of.y] + down, corner[of.x] + along
-            point = {**corner, of.y: y, of.x: x, of.dy: ZERO, of.dx: ZERO, of.channel: channel}
-            value = at_point(self.image, point)
-            # The last squares may reach past the input.
-            for axis, index in ((of.y, y), (of.x, x)):
-                if not axis.extent.divided_by(Index.of(of.side)):
-                    value = branch(holds(axis.extent + _TAPS - 2 - index), value, number(0))
-            return value
-
-        for channel in loops.vectors(writer, of.channel.extent):
-            width = width_of(channel)
-            half = writer.scratch(span * span * width)
-            with writer.loop(span) as along:
-                column = [element(Index.of(down), along, channel) for down in range(span)]
-                for down, value in enumerate(_times(matrix, column)):
-                    writer.store(half[(along + down * span) * width + lanes(width)], value)
-            with writer.loop(span) as line:
-                values = [half[(line * span + i) * width + lanes(width)] for i in range(span)]
-                start = row * of.channel.extent + channel
-                for i, value in enumerate(_times(matrix, values)):
-                    writer.store(inputs[(line * span + i) * self.pitch + start], value)
+        corner, down, along = self._corner(square), Axis(span), Axis(span)
+        y, x = corner[of.y] + down.index, corner[of.x] + along.index
+        element = at_point(self.image, {**corner, of.y: y, of.x: x, of.dy: ZERO, of.dx: ZERO})
+        # The last squares may reach past the input.
+        for axis, index in ((of.y, y), (of.x, x)):
+            if not axis.extent.divided_by(Index.of(of.side)):
+                element = branch(holds(axis.extent + _TAPS - 2 - index), element, number(0))
+        edges = [each for each in conditions_in(element) if of.channel not in each.axes]
+        for is_inside in writer.cases(hold_throughout(edges, [down, along])):
+            for channel in loops.vectors(writer, of.channel.extent):
+                value = at_point(element, {of.channel: channel})
+                if is_inside:
+                    value = replaced(value, dict.fromkeys(edges, TRUE))
+                else:
+                    width = width_of(channel)
+                    place = (down.index * span + along.index) * width + lanes(width)
+                    copy = writer.scratch(span * span * width)[place]
+                    for point in loops.points(writer, [down, along]):
+                        writer.store(at_point(copy, point), at_point(value, point))
+                    value = copy
+                place = (down.index * span + along.index) * self.pitch + channel
+                target = inputs[place + row * of.channel.extent]
+                _transform(writer, _input_matrix(of.side), value, target, down, along)
 
     def _write_panel(self, inputs: Tensor, top: Index, count: Index, panel: Index) -> None:
         writer, of, columns = self.writer, self.of, self.tile.columns
@@ -205,29 +206,40 @@ class _Kernel:
                     for index in loops.in_vectors(ZERO, columns, writer.unit.lanes):
                         target = products[row * pitch + place * columns + index]
                         writer.store(target, sums[index + i * columns])
-        first, rest = panel * columns, of.column.extent % columns
-        for is_whole in writer.cases(holds(of.column.extent - first - columns)):
-            with writer.loop(count) as row:
-                corner = self._corner(top + row)
-                for index in loops.vectors(writer, ONE * columns if is_whole else rest):
-                    point = {**corner, of.column: first + index}
-                    self._transform_output(products, row * pitch + index, point)
+        with writer.loop(count) as row:
+            self._transform_output(products, row * pitch, self._corner(top + row), panel * columns)
 
-    def _transform_output(self, products: Tensor, start: Index, corner: loops.Point) -> None:
-        writer, of, span, columns = self.writer, self.of, self.of.span, self.tile.columns
-        width, matrix = width_of(start), _output_matrix(of.side)
-        half = writer.scratch(of.side * span * width)
-        with writer.loop(span) as along:
-            column = [products[start + (along + down * span) * columns] for down in range(span)]
-            for down, value in enumerate(_times(matrix, column)):
-                writer.store(half[(along + down * span) * width + lanes(width)], value)
-        with writer.loop(least(of.y.extent - corner[of.y], of.side)) as line:
-            values = [half[(line * span + i) * width + lanes(width)] for i in range(span)]
-            for i, value in enumerate(_times(matrix, values)):
-                point = {**corner, of.y: corner[of.y] + line, of.x: corner[of.x] + i}
-                for is_inside in writer.cases(holds(of.x.extent - 1 - point[of.x])):
-                    if is_inside:
-                        writer.store(*self.nest.result(point, value))
+    def _transform_output(
+        self, products: Tensor, start: Index, corner: loops.Point, first: Index
+    ) -> None:
+        writer, of, columns = self.writer, self.of, self.tile.columns
+        down, along, sums = Axis(of.span), Axis(of.span), writer.scratch(of.side**2 * columns)
+        for index in loops.vectors(writer, Index.of(columns)):
+            value = products[start + (down.index * of.span + along.index) * columns + index]
+            target = sums[(down.index * of.side + along.index) * columns + index]
+            _transform(writer, _output_matrix(of.side), value, target, down, along)
+        sides = (least(axis.extent - corner[axis], of.side) for axis in (of.y, of.x))
+        with writer.loop(next(sides)) as y, writer.loop(next(sides)) as x:
+            point = {**corner, of.y: corner[of.y] + y, of.x: corner[of.x] + x}
+            for index in tiles.columns_of_panel(writer, of.column.extent, first, columns):
+                total = sums[(y * of.side + x) * columns + index]
+                writer.store(*self.nest.result({**point, of.column: first + index}, total))
+
+
+def _transform(
+    writer: Writer, matrix: list[list[float]], value: Node, target: Cell, down: Axis, along: Axis
+) -> None:
+    """The matrix times each column of a square of values, and then times each row of that."""
+    span, width = len(matrix[0]), width_of(target)
+    half = writer.scratch(len(matrix) * span * width)
+    with writer.loop(span) as x:
+        column = [at_point(value, {down: Index.of(y), along: x}) for y in range(span)]
+        for y, result in enumerate(_times(matrix, column)):
+            writer.store(half[(x + y * span) * width + lanes(width)], result)
+    with writer.loop(len(matrix)) as line:
+        row = [half[(line * span + i) * width + lanes(width)] for i in range(span)]
+        for i, result in enumerate(_times(matrix, row)):
+            writer.store(at_point(target, {down: line, along: Index.of(i)}), result)
 
 
 def _input_matrix(side: int) -> list[list[float]]:

@@ -1,6 +1,6 @@
 """Writing statements of TIR: loops, conditions, scratch memory and stores."""
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,10 +9,10 @@ import numpy as np
 
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index
-from tvmreg.codegen.schedules.formulas.nodes import Node
+from tvmreg.codegen.schedules.formulas.nodes import Node, walk
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
-from tvmreg.codegen.schedules.formulas.values import FLOAT
-from tvmreg.codegen.schedules.kernels.expressions import Expressions, width_of
+from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds
+from tvmreg.codegen.schedules.kernels.expressions import Expressions, lanes, width_of
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 tirx = load_tvm().tirx
@@ -98,6 +98,29 @@ class Writer(Expressions):
         self._setup += [tirx.Bind(pointer, memory), tirx.DeclBuffer(buffer, data=pointer)]
 
     def store(self, cell: Cell, value: Node) -> None:
+        self._store(cell, self._with_shared_values_stored(value))
+
+    def _with_shared_values_stored(self, value: Node) -> Node:
+        """TVM writes out a variable's formula at each use, so that a long one grows without end.
+
+        It leaves alone what goes through memory, and LLVM keeps that in a register.
+        """
+        nodes = list(walk(value, into=_is_arithmetic))
+        uses = Counter(each for node in nodes if _is_arithmetic(node) for each in node.args)
+
+        def stored(node: Node) -> Node:
+            cell = self.scratch(width_of(node), node.dtype)[lanes(width_of(node))]
+            self._store(cell, node)
+            return cell
+
+        done: dict[Node, Node] = {}
+        for node in filter(_is_arithmetic, nodes):
+            done[node] = node.with_args([done.get(each, each) for each in node.args])
+            if uses[node] > 1:
+                done[node] = stored(done[node])
+        return done.get(value, value)
+
+    def _store(self, cell: Cell, value: Node) -> None:
         width = width_of(cell)
         stored = self.wide(value, width)
         self.statements.append(
@@ -122,6 +145,10 @@ class Writer(Expressions):
         self.statements.append(
             tirx.Evaluate(tirx.call_llvm_intrin("void", "llvm.prefetch", *arguments))
         )
+
+
+def _is_arithmetic(node: Node) -> bool:
+    return bool(node.args) and not isinstance(node, Index | Cell | Branch | Holds)
 
 
 def _sequence(statements: list[Any]) -> Any:
