@@ -40,10 +40,13 @@ def test_the_pipeline_takes_effect(tvm, folder):
     (folder / "m.py").write_text(
         models.script().replace("        return R.add(R.nn.relu(x), x)", DATAFLOW)
     )
-    models.write_builds(folder, plain=X86, fused={"target": X86, "pipeline": "zero"})
+    named = {"plain": "default", "fused": "zero"}
+    builds = {name: {"target": X86, "pipeline": pipeline} for name, pipeline in named.items()}
+    models.write_builds(folder, unset=X86, **builds)
     models.build("m.py")
     assert {"relu", "add"} <= functions_in("dist/plain.so")
     assert "fused_relu_add" in functions_in("dist/fused.so")
+    assert not {"relu", "add"} & functions_in("dist/unset.so")
 
 
 DATAFLOW = """\
@@ -298,7 +301,7 @@ def test_a_library_that_the_flags_name_is_read_each_time(tvm, tool, folder):
     build = config(link={"linker": "gcc", "flags": ["-L.", "-Wl,--no-as-needed", "-l", "vendor"]})
     command = [tool("gcc"), "-shared", "-xc", "-", "-o", "libvendor.so"]
     succeeded(process(*command, input="float vendor_exp(float x) { return x; }"))
-    assert build.compile(mod, "a.so").findings == ()
+    assert models.loud(build.compile(mod, "a.so").findings) == []
     succeeded(process(*command, input="int other;"))
     assert [error.code for error in refused(build.compile, mod, "a.so")] == ["undefined-symbol"]
 

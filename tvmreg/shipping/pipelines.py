@@ -101,13 +101,22 @@ def pipeline_keyword(build: BuildConfig, real_target: Any) -> dict[str, object]:
     pipeline = pipeline_of(catalog_of(build), build)
     if pipeline.declared is None and build.pipeline is None:
         return {}
-
-    def whole(mod: Any) -> Any:
-        mod = pipeline.after_tuning(pipeline.before_tuning(mod, real_target), real_target)
-        return pipeline.lowered(mod, real_target)
-
     is_whole = compiling.is_whole_pipeline(pipeline.name)
-    return {compiling.pipeline_keyword(): pipeline.name if is_whole else whole}
+    whole = pipeline.name if is_whole else _Whole(pipeline, real_target)
+    return {compiling.pipeline_keyword(): whole}
+
+
+class _Whole(NamedTuple):
+    pipeline: Pipeline
+    real_target: Any
+
+    def __call__(self, mod: Any) -> Any:
+        pipeline, target = self
+        mod = pipeline.after_tuning(pipeline.before_tuning(mod, target), target)
+        return pipeline.lowered(mod, target)
+
+    def __repr__(self) -> str:
+        return f"<the pipeline {self.pipeline.name}, and TVM's lowering>"
 
 
 def _run(declared: Declared[PipelineDef], mod: Any, target: Target) -> Any:

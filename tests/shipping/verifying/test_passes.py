@@ -153,7 +153,7 @@ def test_rounding_that_flips_a_threshold_is_no_fault(tvm, np, monkeypatch, is_ou
     def own_pass(mod):
         return fuse(rounding_otherwise(tvm, np)(mod))
 
-    mod = model("R.floor(R.matmul(x, w) * R.const(100.0))")
+    mod = model("y = R.matmul(x, w) * R.const(100.0)", "y - R.floor(y)")
     if is_ours:
         before_ours(monkeypatch, own_pass)
     found = loud(models.verified(mod, X86)) if is_ours else under_a_plugin(mod, own_pass)
@@ -193,3 +193,87 @@ def test_a_library_of_another_version_of_our_pipeline_is_not_run(tvm, folder):
     library.write_bytes(library.read_bytes().replace(old, old.replace(b':"0', b':"9')))
     ((code, message),) = loud(build.verify(mod, "a.so"))
     assert (code, "tvmreg 9" in message) == ("not-run", True)
+
+
+def network(tvm, np):
+    """Its images have as many channels as rows and columns, so no shape gives a layout away."""
+    relax, op, random = tvm.relax, tvm.relax.op, np.random.default_rng(0)
+
+    def weight(*shape):
+        return relax.const(
+            (random.normal(size=shape) / np.prod(shape[1:]) ** 0.5).astype("float32")
+        )
+
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((1, 32, 32, 32), "float32"))
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            y = op.nn.conv2d(x, weight(32, 32, 3, 3), padding=1)
+            norm = [weight(32), weight(32), weight(32), op.exp(weight(32))]
+            y = builder.emit(op.nn.relu(op.nn.batch_norm(y, *norm, axis=1, training=False)[0]))
+            y = op.sigmoid(op.nn.conv2d(y, weight(32, 1, 3, 3), padding=1, groups=32)) + y
+            y = op.nn.max_pool2d(op.nn.conv2d(y, weight(32, 32, 1, 1)), (2, 2), (2, 2))
+            y = op.nn.softmax(op.matmul(op.mean(y, axis=[2, 3]), weight(32, 10)))
+            result = builder.emit_output(op.argmax(y, axis=1))
+        builder.emit_func_output(result)
+    return builder.get()
+
+
+def after_ours(monkeypatch, own_pass):
+    from tvmreg.builtin.cpu import pipeline
+
+    optimized = pipeline._optimized
+    monkeypatch.setattr(pipeline, "_optimized", lambda mod, cpu: own_pass(optimized(mod, cpu)))
+
+
+def generated_kernels(mod):
+    kernels = (name for name, each in mod.functions_items() if "tvmreg.layout" in each.attrs)
+    return sorted(name.name_hint for name in kernels)
+
+
+@pytest.mark.parametrize("target", ["llvm -mcpu=x86-64-v3", "raspberry-pi/4b-aarch64"])
+def test_the_generated_kernels_of_a_network_are_right(tvm, np, tool, target):
+    for name in ("qemu-aarch64", "qemu-x86_64"):
+        tool(name)
+    assert loud(models.verified(network(tvm, np), target)) == []
+
+
+def test_a_fault_in_any_generated_kernel_is_named_though_an_argmax_hides_it(tvm, np, monkeypatch):
+    from tvm_ffi import structural_map
+
+    mod, tirx = network(tvm, np), tvm.tirx
+    names = generated_kernels(tvmreg.pipeline("cpu").run(mod, tvmreg.target(X86)))
+    assert len(names) > 4
+    faulty = []
+
+    def scaled(store):
+        is_float = "float32" in str(store.value.ty.dtype)
+        value = store.value * tirx.const(1.002, "float32") if is_float else store.value
+        return tirx.BufferStore(store.buffer, value, store.indices)
+
+    def with_fault(mod):
+        kernel = mod[faulty[-1]]
+        mod[faulty[-1]] = kernel.with_body(structural_map(kernel.body, (tirx.BufferStore, scaled)))
+        return mod
+
+    after_ours(monkeypatch, with_fault)
+    for name in (name for name in names if "argmax" not in name):
+        faulty.append(name)
+        build = tvmreg.build_config(X86)
+        assert_wrong(loud(build.verify(mod, build.compile(mod, "a.so", force=True))), f'"{name}"')
+
+
+def test_a_fault_in_packing_weights_is_named_by_the_kernel_that_reads_them(tvm, np, monkeypatch):
+    from tvm_ffi import structural_map
+
+    def with_one_lost(constant):
+        array = constant.value.numpy()
+        if array.size == 32 * 32:  # Those of the pointwise convolution.
+            array.reshape(-1)[np.argmax(array)] = 0
+        return tvm.relax.const(array)
+
+    def with_fault(mod):
+        mod["main"] = structural_map(mod["main"], (tvm.ir.GenericConst, with_one_lost))
+        return mod
+
+    after_ours(monkeypatch, with_fault)
+    assert_wrong(loud(models.verified(network(tvm, np), X86)), "conv2d")

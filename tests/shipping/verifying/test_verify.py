@@ -95,9 +95,9 @@ def test_it_finds_the_pis_wrong_cast_when_the_repair_is_ignored(folder):
 @pytest.mark.parametrize(
     ("patch", "code", "said"),
     [
-        ("idle", "wrong-result", 'the kernel "add" is wrong'),
-        ("illegal", "run-failed", '"add" has an illegal instruction'),
-        ("endless", "run-failed", '"add" did not end within its time limit'),
+        ("idle", "wrong-result", 'the kernel "fused_relu_add" is wrong'),
+        ("illegal", "run-failed", '"fused_relu_add" has an illegal instruction'),
+        ("endless", "run-failed", '"fused_relu_add" did not end within its time limit'),
     ],
 )
 def test_a_corrupted_kernel_is_named(tvm, monkeypatch, place, executor, patch, code, said):
@@ -107,7 +107,7 @@ def test_a_corrupted_kernel_is_named(tvm, monkeypatch, place, executor, patch, c
     )
     artifact = build.compile(mod, "a.so")
     assert build.verify(mod, artifact) == []
-    models.patch("a.so", "__tvm_ffi_add", bytes.fromhex(PATCHES[place][patch]))
+    models.patch("a.so", "__tvm_ffi_fused_relu_add", bytes.fromhex(PATCHES[place][patch]))
     if patch == "endless":
         monkeypatch.setenv("TVMREG_TIME_LIMIT", "3")
     ((found, message),) = loud(build.verify(mod, artifact))
@@ -140,9 +140,10 @@ def test_corrupted_weights_are_found(folder, place):
     assert (row["status"], row["kernel"], "weights" in str(row)) == ("wrong", "main", True)
 
 
-def test_a_fault_that_the_result_hides_is_found():
-    mod = relax_model("return R.multiply(R.exp(x), R.const(0, 'float32'))")
-    build = tvmreg.build_config(X86)
+@pytest.mark.parametrize("pipeline", ["cpu", "default"])
+def test_a_fault_that_the_result_hides_is_found(pipeline):
+    mod = relax_model("return R.multiply(R.sort(R.exp(x)), R.const(0, 'float32'))")
+    build = tvmreg.build_config({"target": X86, "pipeline": pipeline})
     build.compile(mod, "a.so")
     models.patch("a.so", "__tvm_ffi_tir_exp", bytes.fromhex(PATCHES["native"]["idle"]))
     assert "tir_exp" in loud(build.verify(mod, "a.so"))[0][1]
@@ -245,7 +246,8 @@ def test_an_emulator_with_more_than_the_device_gives_no_yes(tvm):
 def test_an_instruction_beyond_qemu_is_not_blamed_on_the_build(tvm):
     build, mod = tvmreg.build_config({**X86, "mcpu": "bdver2"}), models.small(tvm)
     build.compile(mod, "a.so")
-    models.patch("a.so", "__tvm_ffi_add", bytes.fromhex("c4e3f96ac000"))  # FMA4's vfmaddss.
+    vfmaddss = bytes.fromhex("c4e3f96ac000")  # It is FMA4's.
+    models.patch("a.so", "__tvm_ffi_fused_relu_add", vfmaddss)
     ((code, message),) = loud(build.verify(mod, "a.so"))
     assert (code, "fma4" in message) == ("not-run", True)
 

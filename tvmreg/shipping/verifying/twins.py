@@ -17,21 +17,26 @@ from tvmreg.model.build_config import BuildConfig
 from tvmreg.shipping import elf, pipelines
 from tvmreg.shipping.manifest import Manifest, Tuned
 from tvmreg.shipping.pipelines import DEFAULT, Pipeline
+from tvmreg.shipping.verifying import weights
 from tvmreg.shipping.verifying.places import Library, NotRun
 
 
 class Recipe(NamedTuple):
-    """How a library was made. Where that is not all known, `kernels` are the names of its own."""
+    """How a library was made. Where that is not all known, `kernels` are the names of its own.
+
+    `foreign` is its path if it has no manifest.
+    """
 
     pipeline: Pipeline
     tuned: Tuned | None = None
     kernels: list[str] | None = None
+    foreign: str | None = None
 
     def key(self) -> object:
         """Only a declared pipeline looks at the target."""
         pipeline = self.pipeline
         target = pipeline.target.fingerprint if pipeline.declared else None
-        return pipeline.name, target, self.tuned, self.kernels
+        return pipeline.name, target, self.tuned, self.kernels, self.foreign
 
 
 class Twin(NamedTuple):
@@ -63,7 +68,9 @@ def recipe_of(
     if is_fused_by_tvm or not is_recorded:
         exports = filter(remote.is_function, elf.exports_of(library.path))
         kernels = sorted(name.removeprefix(remote.PREFIX) for name in exports)
-    return Recipe(pipeline, manifest.get("tuned") if manifest else None, kernels)
+    if manifest is None:
+        return Recipe(pipeline, None, kernels, library.path)
+    return Recipe(pipeline, manifest.get("tuned"), kernels)
 
 
 def _require_same(catalog: Catalog, pipeline: Pipeline, manifest: Manifest) -> None:
@@ -95,14 +102,26 @@ def twin_of(mod: Any, build: BuildConfig, recipe: Recipe) -> Twin:
 
 
 def _optimized(mod: Any, recipe: Recipe, target: Any) -> Any:
-    pipeline, tuned, kernels = recipe
+    pipeline, tuned, kernels, foreign = recipe
     start = mod = pipeline.before_tuning(mod, target)
     if tuned:
         mod = databases.as_settled(databases.in_form(mod, target, tuned["form"]), tuned["kernels"])
     mod = pipeline.after_tuning(mod, target)
     if kernels is None or not compiling.has_relax(mod):
         return mod
-    # A library without a manifest may as well have been made without the build's pipeline.
-    sources = [mod] if mod is start else [mod, start]
-    forms = (databases.in_form(source, target, form) for source in sources for form in FORMS)
-    return min(forms, key=lambda form: len(set(local.kernel_variables(form)) ^ set(kernels)))
+
+    def distance(form: Any) -> int:
+        return len(set(local.kernel_variables(form)) ^ set(kernels))
+
+    def nearest_form(mod: Any) -> Any:
+        return min((databases.in_form(mod, target, form) for form in FORMS), key=distance)
+
+    made = mod if pipeline.is_built_in else nearest_form(mod)
+    if mod is start:
+        return made
+    # Where no manifest says so, the build's pipeline may not have run first, or not at all.
+    other = nearest_form(start)
+    if foreign and distance(other) == distance(made):
+        module = local.compiled(pipeline.lowered(other, target)).module
+        return other if weights.has_executable_of(foreign, module) else made
+    return min(made, other, key=distance)

@@ -2,6 +2,8 @@
 
 import hashlib
 import mmap
+import os
+import tempfile
 from typing import Any, NamedTuple
 
 from tvmreg.bridge.running import executables, remote
@@ -50,6 +52,13 @@ def likeness(library: str, saved: str | None, mod: Any, tolerance: Tolerance) ->
         if mismatch := _nearest(expected[key], others, allowed):
             return Likeness(False, False, mismatch)
     return Likeness(False, not missing)
+
+
+def has_executable_of(library: str, module: Any) -> bool:
+    """Whether it holds the very bytecode and weights of a runtime module."""
+    with tempfile.TemporaryDirectory(prefix="tvmreg-") as folder:
+        saved = os.path.join(folder, "executable")
+        return executables.save(module, saved) and _holds(_mapped(library), 0, _mapped(saved))
 
 
 def _mapped(path: str) -> mmap.mmap:
