@@ -9,10 +9,11 @@ _FLOAT_BITS = 32
 _WIDEST = 1024
 # By family, the best first: a feature, and the bits and the number of its registers. They are
 # those of LLVM's register classes. WebAssembly has no registers, and x86 has 8 in 32-bit mode.
+# On 32-bit Arm, LLVM spills a tile that leaves it fewer than 2 of the 16.
 _UNITS = {
     "x86": [("avx512f", 512, 32), ("avx", 256, 16), ("sse2", 128, 16)],
     "aarch64": [("neon", 128, 32)],
-    "arm": [("neon", 128, 16), ("mve.fp", 128, 8)],
+    "arm": [("neon", 128, 14), ("mve.fp", 128, 8)],
     "riscv": [("zve32f", 32, 32)],
     "wasm": [("simd128", 128, 16)],
     "powerpc": [("vsx", 128, 32)],
