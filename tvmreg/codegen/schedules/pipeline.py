@@ -63,7 +63,7 @@ class _Module:
                 self._mod[name] = relax.Function(*parts)
             elif is_kernel(function) and name not in self._private:
                 with _unless_it_fails():
-                    self._mod[name] = public_kernels.rewritten(function, self._unit)
+                    self._mod[name] = _tried(public_kernels.rewritten(function, self._unit))
         calls = _calls_in(self._mod)
         for name in self._private.keys() - calls.keys():
             del self._mod[name]
@@ -112,7 +112,7 @@ class _Module:
         for name, other in alike:
             if structural_equal(function, other, map_free_vars=True):
                 return name
-        name = _global_name(wish, function)
+        name = _global_name(wish, _tried(function))
         self._new[name] = function
         alike.append((name, function))
         return name
@@ -132,6 +132,15 @@ class _Module:
             if isinstance(function, relax.Function):
                 mod[name] = structural_map(function, (tvm.ir.GlobalVar, lambda v: names.get(v, v)))
         return mod
+
+
+def _tried(function: Any) -> Any:
+    """Raises here what TVM's passes would raise for it later, when the build could not go on."""
+    target = tvm.target.Target("llvm", host="llvm")
+    passes, host_passes, _ = tvm.tirx.get_tir_pipeline("s_tir")
+    mod = tvm.IRModule({"tried": function.with_attr({"global_symbol": "tried", "target": target})})
+    host_passes()(passes(mod))
+    return function
 
 
 def _global_name(name: str, function: Any) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from tvmreg.codegen.schedules.formulas.nodes import Node, rewritten
 from tvmreg.codegen.schedules.formulas.values import (
     FLOAT,
+    Branch,
     Number,
     binary,
     call,
@@ -42,7 +43,8 @@ _BITS, _MANTISSA, _BIAS, _SIGN = "uint32", 23, 127, 2**31
 
 
 def as_arithmetic(value: Node) -> Node:
-    return rewritten(value, _expanded)
+    """A branch stays as it is: TVM would write out each value there as often as it is used."""
+    return rewritten(value, _expanded, lambda node: not isinstance(node, Branch))
 
 
 def fma(a: Node, b: Node, c: Node) -> Node:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from tvmreg.codegen.schedules.formulas.indices import ONE, volume
 from tvmreg.codegen.schedules.formulas.nodes import replaced, walk
 from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, loads_in
-from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, cost_of, reduction_in
+from tvmreg.codegen.schedules.formulas.values import Branch, cost_of, reduction_in
 
 # Past this cost, a formula would run out of registers.
 _MOST_FOR_A_FORMULA = 100
@@ -48,9 +48,6 @@ def _gains(reader: Tensor, load: Load) -> bool:
     if any(load in walk(node) for node in walk(value) if isinstance(node, Branch)):
         return False
     if any(load in walk(*other.args) for other in loads_in(value)):
-        return False
-    # Only floats get variables. Other values are written out at each use, and that multiplies.
-    if load.dtype != FLOAT and sum(node.args.count(load) for node in walk(value)) > 1:
         return False
     axes, total = [axis for axis in reader.axes if axis.extent is not ONE], reduction_in(value)
     if total and load in walk(total):

@@ -70,7 +70,7 @@ def _applied_to(node: Node) -> Callable[..., Any]:
 
 
 class Expressions:
-    """Each value gets a variable in `statements`, and is `known` until its scope ends.
+    """A load gets a variable in `statements`, and each value is `known` until its scope ends.
 
     `buffers` are flat. Those of the tensors in `own` are scratch, and may be written again.
     """
@@ -81,6 +81,7 @@ class Expressions:
         self.buffers: dict[Tensor, Any] = {}
         self.sizes: dict[Size, Any] = {}
         self.own: set[Tensor] = set()
+        # Within a branch, nothing may be loaded ahead.
         self._is_lazy = False
         self._scratch_read: dict[Node, frozenset[Tensor]] = {}
 
@@ -114,12 +115,8 @@ class Expressions:
         if node not in known:
             value = self._new(node)
             # TVM's analyzer fails on a variable that holds a vector of any other type.
-            is_bound = node.dtype == FLOAT or width_of(node) == 1
-            if (
-                is_bound
-                and isinstance(node, Cell) != self._is_lazy
-                and not isinstance(node, Index | Number | Holds | Branch)
-            ):
+            can_bind = not self._is_lazy and (node.dtype == FLOAT or width_of(node) == 1)
+            if isinstance(node, Cell) and can_bind:
                 variable = tirx.Var("v", value.ty)
                 self.statements.append(tirx.Bind(variable, value))
                 value = variable
@@ -167,14 +164,10 @@ class Expressions:
     def _branch(self, node: Branch) -> Any:
         if lane := _lane_of(node.args[0]):
             return self._by_lane(node, lane)
-        condition, sides = self.value(node.args[0]), []
+        condition = self.value(node.args[0])
         was_lazy, self._is_lazy = self._is_lazy, True
-        for side in node.args[1:]:
-            with self.scope() as bindings:
-                value = self.wide(side, width_of(node))
-            for binding in reversed(bindings):
-                value = tirx.Let(binding.var, binding.value, value)
-            sides.append(value)
+        with self.scope():
+            sides = [self.wide(side, width_of(node)) for side in node.args[1:]]
         self._is_lazy = was_lazy
         return tirx.if_then_else(condition, *sides)
 
@@ -183,6 +176,13 @@ def _literal(number: Number) -> tuple[object, object]:
     if number.dtype == FLOAT:
         return FLOAT, number.value
     return bool(number.value) if number.dtype == "bool" else number.value, number.dtype
+
+
+@cache
+def _operators() -> dict[str, str]:
+    """The full name of each intrinsic."""
+    names = (name.partition(".") for name in load_tvm().ir.Op.list_op_names())
+    return {name: f"{space}.{name}" for space, _, name in names if space in ("tirx", "prim")}
 
 
 def _vector(values: list[Any]) -> Any:
@@ -201,7 +201,7 @@ def _applied(node: Node, args: list[Any], dtype: str) -> Any:
     if node.op == "Call":
         if node.data == "reinterpret":
             return tirx.reinterpret(dtype, *args)
-        return tirx.call_intrin(dtype, f"tirx.{node.data}", *args)
+        return tirx.call_intrin(dtype, _operators()[node.data], *args)
     if isinstance(node, Division) and node.dividend.is_natural:  # This needs no test of the sign.
         return (tirx.Div if node.op == "FloorDiv" else tirx.Mod)(*args)
     return getattr(tirx, node.op)(*args)

@@ -114,10 +114,11 @@ class Writer(Expressions):
             return cell
 
         done: dict[Node, Node] = {}
-        for node in filter(_is_arithmetic, nodes):
-            done[node] = node.with_args([done.get(each, each) for each in node.args])
-            if uses[node] > 1:
-                done[node] = stored(done[node])
+        for node in nodes:
+            if _is_arithmetic(node):
+                done[node] = node.with_args([done.get(each, each) for each in node.args])
+            if uses[node] > 1 and (node in done or isinstance(node, Branch)):
+                done[node] = stored(done.get(node, node))
         return done.get(value, value)
 
     def _store(self, cell: Cell, value: Node) -> None:

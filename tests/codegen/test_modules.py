@@ -1,0 +1,165 @@
+"""What the pipeline cpu keeps of a module, what it fuses, and what it leaves alone."""
+
+import pytest
+
+import tvmreg
+
+import models
+import rules
+from models import relax_model
+
+
+def te_matmul(tvm, rows=37):
+    te = tvm.te
+    a, b, k = te.placeholder((rows, 21)), te.placeholder((21, 45)), te.reduce_axis((0, 21))
+    c = te.compute((rows, 45), lambda i, j: te.sum(a[i, k] * b[k, j], k))
+    d = te.compute((45, rows), lambda j, i: te.max(c[i, j], 0.0))
+    return tvm.IRModule(
+        {"product": te.create_prim_func([a, b, d]).with_attr("global_symbol", "product")}
+    )
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_public_kernel_keeps_its_name_and_parameters(tvm, np, is_open):
+    mod = te_matmul(tvm, tvm.te.var("n", "int64") if is_open else 37)
+    fast = rules.optimized(mod)
+    assert rules.kernels(fast) == {"product": True}
+    assert all(
+        a.same_as(b) for a, b in zip(fast["product"].params, mod["product"].params, strict=True)
+    )
+    random = np.random.default_rng(0)
+    a, b, out = (random.normal(size=s).astype("f") for s in ((37, 21), (21, 45), (45, 37)))
+    tensors = list(map(tvm.runtime.tensor, (a, b, out)))
+    tvm.tirx.build(fast, "llvm")["product"](*tensors)
+    np.testing.assert_allclose(tensors[2].numpy(), np.maximum(a @ b, 0).T, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda sch, loops: sch.parallel(loops[0]),
+        lambda sch, loops: sch.split(loops[1], [None, 5]),
+        lambda sch, loops: sch.reorder(loops[2], loops[1]),
+    ],
+)
+def test_a_kernel_that_somebody_scheduled_stays(tvm, step):
+    sch = tvm.s_tir.Schedule(te_matmul(tvm))
+    first = sch.get_child_blocks(sch.get_sblock("root", "product"))[0]
+    step(sch, sch.get_loops(first))
+    tvm.ir.assert_structural_equal(rules.optimized(sch.mod), sch.mod)
+
+
+def test_a_kernel_whose_arguments_may_overlap_stays(tvm):
+    mod = te_matmul(tvm)
+    mod["product"] = mod["product"].without_attr("tirx.noalias")
+    assert rules.kernels(rules.optimized(mod)) == {"product": False}
+
+
+def test_a_convolution_takes_its_norm_activation_and_shortcut_along(networks):
+    g = networks.Graph(0)
+    x = g.op("Conv", g.input(1, 3, 9, 9), g.weight(8, 3, 1, 1))
+    norm = [g.constant(g.random.uniform(0.5, 2, 8), "f") for _ in range(4)]
+    y = g.op("BatchNormalization", g.op("Conv", x, g.weight(8, 8, 1, 1)), *norm)
+    g.output(g.op("Relu", g.op("Add", y, x)))
+    mod = rules.optimized(rules.imported(g))
+    # The third puts the result's channels first again.
+    assert len(rules.kernels(mod)) == 3
+    assert "sqrt" not in mod.script()
+    g.assert_gives(rules.results(mod, *g.feed.values()))
+
+
+@pytest.mark.parametrize("pipeline", ["LegalizeOps", "zero"])
+def test_kernels_that_tvm_has_made_or_fused_get_the_rules(tvm, networks, pipeline):
+    graph = networks.generated([networks.attention, networks.convolution], 1)
+    first = getattr(tvm.relax.transform, pipeline, lambda: tvm.relax.get_pipeline(pipeline))()
+    with tvm.target.Target("llvm"):
+        mod = rules.optimized(first(rules.imported(graph)))
+    assert all(rules.kernels(mod).values())
+    graph.assert_gives(rules.results(mod, *graph.feed.values()))
+
+
+def test_another_data_type_stays_as_tvm_has_it_between_fast_kernels(tvm, np):
+    op = tvm.relax.op
+    mod = rules.function_of(
+        lambda x: op.exp(op.sqrt(op.abs(x).astype("float64")).astype("float32")), (9,)
+    )
+    fast, x = rules.optimized(mod), np.linspace(-4, 4, 9, dtype="float32")
+    assert sorted(rules.kernels(fast).values()) == [False] * 3 + [True] * 2
+    np.testing.assert_allclose(rules.results(fast, x)[0], np.exp(np.sqrt(abs(x))), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "named"),
+    [("float64", 200, ["matmul"]), ("float64", 20, []), ("float32", 200, [])],
+)
+def test_costly_plain_kernels_are_named(tvm, dtype, size, named):
+    mod = rules.function_of(lambda x: tvm.relax.op.matmul(x, x) + x, (size, size), dtype=dtype)
+    assert list(rules.optimized(mod).attrs.get("tvmreg.uncovered", [])) == named
+
+
+def test_a_rule_that_fails_costs_only_its_kernel(tvm, np, monkeypatch, failures):
+    from tvmreg.codegen.schedules.kernels import reductions
+
+    def fail(*_):
+        raise failures[0]
+
+    failures.append(KeyError("a fault"))
+    monkeypatch.setattr(reductions, "write", fail)
+    mod = rules.optimized(relax_model("return R.exp(R.sum(R.abs(x)))"))
+    assert rules.kernels(mod) == {"tir_abs": True, "sum": False, "tir_exp": True}
+    assert rules.results(mod, np.full(40, -0.025, "f"))[0] == pytest.approx(np.e)
+
+
+def test_a_tensor_is_read_before_it_is_changed_in_place(tvm, np):
+    tvm.register_global_func(
+        "clear", lambda x: x.copyfrom(np.zeros(40, "f")) and None, override=True
+    )
+    mod = models.parse(
+        "@I.ir_module\nclass M:\n    @R.function(pure=False)\n"
+        '    def main(x: R.Tensor((40,), "float32")):\n'
+        '        y = R.negative(x)\n        z = R.call_packed("clear", x)\n        return R.add(y, x)\n'
+    )
+    assert (rules.results(rules.optimized(mod), np.ones(40, "f"))[0] == -1).all()
+
+
+@pytest.mark.parametrize("flag", [True, False])
+def test_both_branches_get_the_rules(np, flag):
+    lines = [
+        "y = R.abs(x)",
+        "if c:",
+        "    z = R.exp(y)",
+        "else:",
+        "    z = R.negative(y)",
+        "return z",
+    ]
+    parameters = 'x: R.Tensor((40,), "float32"), c: R.Tensor((), "bool")'
+    mod, x = rules.optimized(relax_model(*lines, parameters=parameters)), np.full(40, -2, "f")
+    assert list(rules.kernels(mod).values()) == [True] * 3
+    np.testing.assert_allclose(
+        rules.results(mod, x, np.array(flag))[0], np.exp(2) if flag else -2, 1e-6
+    )
+
+
+def test_a_result_shares_no_memory_with_an_input(tvm, np):
+    built = tvm.relax.build(rules.optimized(relax_model("return R.reshape(x, (5, 8))")), "llvm")
+    x = tvm.runtime.tensor(np.ones(40, "f"))
+    result = tvm.relax.VirtualMachine(built, tvm.cpu())["main"](x)
+    x.copyfrom(np.zeros(40, "f"))
+    assert result.numpy().all()
+
+
+def test_a_pass_option_turns_vectors_off(tvm):
+    mod = rules.function_of(tvm.relax.op.exp, (64,))
+    with tvm.transform.PassContext(config={"tirx.disable_vectorize": True}):
+        assert "float32x" not in rules.optimized(mod).script()
+    assert "float32x" in rules.optimized(mod).script()
+
+
+def test_the_same_inputs_give_the_same_bytes_in_any_process(networks, folder):
+    graph = networks.generated([networks.attention, networks.winograd, networks.depthwise], 0)
+    graph.save("m.onnx")
+    for seed in "12":
+        arguments = "--target", "llvm -mcpu=x86-64-v3", "--out", seed
+        models.build("m.onnx", *arguments, env={"PYTHONHASHSEED": seed})
+    assert (folder / "1/default.so").read_bytes() == (folder / "2/default.so").read_bytes()
+    assert tvmreg.artifact("1/default.so").build.pipeline is None

@@ -1,0 +1,58 @@
+"""Running the pipeline cpu on a module, and the result on this machine."""
+
+import tvmreg
+
+NATIVE = "llvm -mcpu=native"
+
+
+def optimized(mod, target=NATIVE):
+    return tvmreg.pipeline("cpu").run(mod, tvmreg.target(target))
+
+
+def kernels(mod):
+    """Each one's name, and whether the rules wrote it."""
+    found = {name.name_hint: f for name, f in mod.functions_items()}
+    return {
+        name: "tvmreg.layout" in (f.attrs or {})
+        for name, f in found.items()
+        if type(f).__name__ == "PrimFunc"
+    }
+
+
+def results(mod, *arrays, target=NATIVE):
+    """Of a module that has been through its pipeline."""
+    import tvm
+
+    machine = tvm.relax.VirtualMachine(
+        tvm.relax.build(mod, tvmreg.target(target).to_tvm()), tvm.cpu()
+    )
+    result = machine["main"](*map(tvm.runtime.tensor, arrays))
+    return [each.numpy() for each in ([result] if hasattr(result, "numpy") else result)]
+
+
+def function_of(make, *shapes, dtype="float32"):
+    """A module whose main gives `make` of its inputs. A size that is text is open."""
+    import tvm
+    from tvm import relax
+
+    names = {n: tvm.tirx.Var(n, "int64") for shape in shapes for n in shape if isinstance(n, str)}
+    types = [relax.TensorType([names.get(n, n) for n in shape], dtype) for shape in shapes]
+    builder, inputs = relax.BlockBuilder(), [relax.Var(f"x{i}", t) for i, t in enumerate(types)]
+    with builder.function("main", inputs):
+        with builder.dataflow():
+            result = builder.emit_output(make(*inputs))
+        builder.emit_func_output(result)
+    return builder.get()
+
+
+def imported(graph):
+    from tvm.relax.frontend.onnx import from_onnx
+
+    return from_onnx(graph.model())
+
+
+def assembly(mod, target):
+    import tvm
+
+    built = tvm.relax.build(mod, **tvmreg.build_config({"target": target}).tvm_kwargs())
+    return built.mod.imports[0].inspect_source("asm")
