@@ -1,4 +1,4 @@
-"""The vector forms of exp, erf, tanh and sigmoid, against float64."""
+"""The vector forms of exp, log, erf, tanh and sigmoid, against float64."""
 
 import math
 
@@ -42,6 +42,15 @@ def test_nan_infinity_zeros_and_the_ends_of_the_range_stay(tvm, np, name):
     np.testing.assert_allclose(got, exact, 3e-7, 3e-39 if name == "sigmoid" else 2e-45)
     assert list(np.signbit(got[:-1])) == list(np.signbit(exact[:-1]))
     assert list(np.abs(got) == 1) == list(np.abs(exact) == 1)
+
+
+def test_a_logarithm_is_as_exact_and_keeps_its_special_values(tvm, np):
+    special = [0, -0.0, -1, -1e-44, -math.inf, math.inf, math.nan, 1]
+    x = np.array([*special, *np.geomspace(2e-45, 3e38, 50_000), *np.linspace(0.5, 2, 50_000)], "f")
+    with np.errstate(all="ignore"):
+        exact = np.log(x.astype(float)).astype("float32")
+    np.testing.assert_array_max_ulp(computed(tvm, "log", x, rules.NATIVE)[8:], exact[8:], 2)
+    np.testing.assert_array_equal(computed(tvm, "log", x[:8], rules.NATIVE), exact[:8])
 
 
 def test_a_target_that_lets_llvm_reorder_keeps_exp_right(tvm, np):

@@ -111,13 +111,12 @@ def test_a_rule_that_fails_costs_only_its_kernel(tvm, np, monkeypatch, failures)
 
 
 def test_a_tensor_is_read_before_it_is_changed_in_place(tvm, np):
-    tvm.register_global_func(
-        "clear", lambda x: x.copyfrom(np.zeros(40, "f")) and None, override=True
-    )
+    tvm.register_global_func("clear", lambda x: x.copyfrom(np.zeros(40, "f")), override=True)
     mod = models.parse(
         "@I.ir_module\nclass M:\n    @R.function(pure=False)\n"
         '    def main(x: R.Tensor((40,), "float32")):\n'
-        '        y = R.negative(x)\n        z = R.call_packed("clear", x)\n        return R.add(y, x)\n'
+        '        y = R.negative(x)\n        z = R.call_packed("clear", x)\n'
+        "        return R.add(y, x)\n"
     )
     assert (rules.results(rules.optimized(mod), np.ones(40, "f"))[0] == -1).all()
 

@@ -1,4 +1,4 @@
-"""exp, erf, tanh and sigmoid as arithmetic, which a vector unit does for all lanes at once.
+"""exp, log, erf, tanh and sigmoid as arithmetic, which a vector unit does for all lanes at once.
 
 The coefficients are minimax fits, by Lawson's iteration in float64. TVM's Min and Max give their
 second argument for NaN, so a clamp has its limit first and lets NaN through.
@@ -35,6 +35,19 @@ _ERFC = (
 )
 # (tanh(x) / x - 1) / (x * x) in x * x, up to 0.625.
 _TANH = (-0.3333328, 0.13331442, -0.053739715, 0.020639082, -0.0057049817)
+# (log(1 + x) - x) / (x * x), for 1 + x within a factor of sqrt(2) of 1.
+_LOG = (
+    -0.49999988,
+    0.33333325,
+    -0.25001577,
+    0.20001979,
+    -0.16609196,
+    0.14181781,
+    -0.1324211,
+    0.12904395,
+    -0.0762369,
+)
+_ROOT_OF_A_HALFS_BITS = 0x3F3504F3
 # The first part of log(2) has so few bits that its multiples are exact.
 _LOG_2 = (355 / 512, math.log(2) - 355 / 512)
 # Adding it rounds a small float to a whole number, which then stands in the sum's last bits.
@@ -115,6 +128,31 @@ def _exp(x: Node) -> Node:
     return _times(_times(fraction, _power_of_two(half)), _power_of_two(binary("Sub", bits, half)))
 
 
+def _log(x: Node) -> Node:
+    is_tiny = _is(x, "LT", 2.0 ** (1 - _BIAS))
+    bits = call("reinterpret", _choice(is_tiny, _times(x, number(2**_MANTISSA)), x), dtype="int32")
+    shift, edge = number(_MANTISSA, "int32"), number(_ROOT_OF_A_HALFS_BITS, "int32")
+    power = binary("RShift", binary("Sub", binary("Max", bits, number(0, "int32")), edge), shift)
+    fraction = call(
+        "reinterpret",
+        binary("Sub", _bits(bits), binary("LShift", _bits(power), number(_MANTISSA, _BITS))),
+    )
+    rest = binary("Sub", fraction, number(1))
+    whole = binary("Sub", cast(power, FLOAT), _choice(is_tiny, number(_MANTISSA), number(0)))
+    small = fma(_times(rest, rest), _polynomial(rest, _LOG), _times(whole, number(_LOG_2[1])))
+    result = fma(whole, number(_LOG_2[0]), binary("Add", small, rest))
+    outside = _choice(_is(x, "EQ", 0), number(-math.inf), number(math.nan))
+    return _choice(_is(x, "GT", 0), _choice(_is(x, "LT", math.inf), result, x), outside)
+
+
+def _is(x: Node, comparison: str, limit: float) -> Node:
+    return Node.make(comparison, "bool", (x, number(limit)))
+
+
+def _choice(condition: Node, yes: Node, no: Node) -> Node:
+    return Node.make("Select", FLOAT, (condition, yes, no))
+
+
 def _sigmoid(x: Node) -> Node:
     one = number(1)
     return binary("Div", one, binary("Add", one, _exp(_times(x, number(-1)))))
@@ -123,8 +161,7 @@ def _sigmoid(x: Node) -> Node:
 def _odd(x: Node, edge: float, near: Node, far: Node) -> Node:
     """`far` is the result's magnitude from `edge` on, and `near` the result below it."""
     sign = binary("BitwiseAnd", _bits(x), number(_SIGN, _BITS))
-    is_far = Node.make("GE", "bool", (call("fabs", x), number(edge)))
-    chosen = Node.make("Select", FLOAT, (is_far, far, near))
+    chosen = _choice(_is(call("fabs", x), "GE", edge), far, near)
     return call("reinterpret", binary("BitwiseOr", _bits(chosen), sign))
 
 
@@ -146,6 +183,7 @@ def _tanh(x: Node) -> Node:
 
 _FORMS: dict[str, Callable[..., Node]] = {
     "exp": _exp,
+    "log": _log,
     "erf": _erf,
     "tanh": _tanh,
     "sigmoid": _sigmoid,

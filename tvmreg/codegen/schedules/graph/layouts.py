@@ -6,16 +6,16 @@ the one that it reads most of.
 
 from collections.abc import Collection, Sequence
 
-from tvmreg.codegen.schedules.formulas.indices import ONE, Axis, product
+from tvmreg.codegen.schedules.formulas.indices import ONE, Axis, Division, Size, product
 from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, computed, load, loads_in
 from tvmreg.codegen.schedules.formulas.values import reduction_in
 from tvmreg.codegen.schedules.graph.products import product_in
 
 
 def choose_layouts(tensors: Sequence[Tensor], plain: Collection[Tensor]) -> None:
-    """Those in `plain` are wanted in the model's layout. A reduction may need a copy for that."""
+    """Those in `plain` are wanted in the model's layout. A costly one may need a copy for that."""
     for tensor in tensors:
-        if tensor in plain and not reduction_in(tensor.value):
+        if tensor in plain and not reduction_in(tensor.value) and not _gathers(tensor):
             continue
         if found := product_in(tensor):
             axes = sorted(tensor.axes, key=lambda axis: axis in found.columns)
@@ -24,6 +24,16 @@ def choose_layouts(tensors: Sequence[Tensor], plain: Collection[Tensor]) -> None
         # An axis of one element keeps its place.
         moving = iter(tensor.axes.index(axis) for axis in axes if axis.extent is not ONE)
         tensor.order = tuple(i if n is ONE else next(moving) for i, n in enumerate(tensor.shape))
+
+
+def _gathers(tensor: Tensor) -> bool:
+    """Whether it works out where to read, as a resize does."""
+    return any(
+        not isinstance(f, Axis | Size | Division)
+        for e in loads_in(tensor.value)
+        for i in e.indices
+        for f in i.args
+    )
 
 
 def _following_its_input(tensor: Tensor) -> list[Axis]:

@@ -133,7 +133,7 @@ class Expressions:
         if isinstance(node, Index):
             return self._index(node)
         if isinstance(node, Cell):
-            return tirx.BufferLoad(self.buffer(node.data), [self.value(node.offset)])
+            return self._load(node)
         if isinstance(node, Holds):
             return tirx.GE(self.value(node.index), self.wide(ZERO, width))
         if isinstance(node, Branch):
@@ -143,6 +143,15 @@ class Expressions:
             return _vector([_applied(node, each, node.dtype) for each in args])
         dtype = node.dtype if width == 1 else f"{node.dtype}x{width}"
         return _applied(node, [self.wide(each, width) for each in node.args], dtype)
+
+    def _load(self, cell: Cell) -> Any:
+        lane, width = _lane_of(cell), width_of(cell)
+        if lane is None or cell.offset.stride(lane) is not Index.of(2):
+            return tirx.BufferLoad(self.buffer(cell.data), [self.value(cell.offset)])
+        # Every other element of two vectors, which overlap so that nothing is read past the last.
+        start = at_point(cell.offset, {lane: ZERO}) + lane.index
+        halves = [self.value(cell.data[start + shift]) for shift in (0, width - 1)]
+        return tirx.Shuffle(halves, [i + (i >= width) for i in range(0, 2 * width, 2)])
 
     def _lane(self, node: Node, place: int) -> Any:
         value = self.value(node)

@@ -25,7 +25,7 @@ Point = dict[Axis, Index]
 _WORTH_THREADS = 40_000
 # TVM gives each thread an equal run of tasks, and many numbers of threads divide this one.
 _TASKS = 192
-_LONG_CHAIN = 16
+_LONG_CHAIN, AT_ONCE = 16, 4
 
 
 def points(writer: Writer, axes: Sequence[Axis]) -> Iterator[Point]:
@@ -81,13 +81,14 @@ def steps(writer: Writer, extent: Index, step: int) -> Iterator[tuple[Index, int
 
 
 def vectors(writer: Writer, extent: Index, start: Index = ZERO, cost: int = 0) -> Iterator[Index]:
-    """Work of a high `cost` is done on two registers at once, so that neither waits for itself."""
+    """Work of a high `cost` is done on several registers at once, so that none waits for itself."""
     width = writer.unit.lanes
     if cost >= _LONG_CHAIN and width > 1:
-        if (whole := extent // (2 * width)) is not ZERO:
+        wide = AT_ONCE * width
+        if (whole := extent // wide) is not ZERO:
             with writer.loop(whole) as count:
-                yield start + count * (2 * width) + lanes(2 * width)
-        start, extent = start + whole * (2 * width), extent % (2 * width)
+                yield start + count * wide + lanes(wide)
+        start, extent = start + whole * wide, extent % wide
     for first, count_of_lanes in steps(writer, extent, width):
         yield start + first + lanes(count_of_lanes)
 

@@ -98,6 +98,9 @@ def _divided_axis(nest: Nest) -> tuple[Axis, Axis, Axis] | None:
     for node in walk(nest.term, nest.value):
         if isinstance(node, Division) and isinstance(axis := node.dividend.only, Axis):
             count = axis.extent.divided_by(node.divisor)
+            # Vectors of two lanes would be worse than gathering.
+            if nest.over and axis in nest.axes[-1:] and node.divisor.number == 2:
+                continue
             if axis in nest.axes + nest.over and count and count.number != 1:
                 return axis, Axis(count), Axis(node.divisor)
     return None

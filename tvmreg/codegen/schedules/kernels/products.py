@@ -6,6 +6,7 @@ multiplies one panel by a block of rows, tile by tile, and finishes the results 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from tvmreg.codegen.schedules.formulas.indices import (
@@ -19,7 +20,7 @@ from tvmreg.codegen.schedules.formulas.indices import (
     volume,
 )
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
-from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor, constant
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor, cells_in, constant
 from tvmreg.codegen.schedules.formulas.values import FALSE, binary, cost_of, holds, number
 from tvmreg.codegen.schedules.graph.folding import window
 from tvmreg.codegen.schedules.kernels import loops, nests, tiles
@@ -31,8 +32,8 @@ from tvmreg.codegen.schedules.kernels.writer import Writer
 
 # A block of rows and its results should stay in a second-level cache, beside a panel.
 BLOCK_FLOATS = 48 * 1024
-# Each block reads all panels, so it has at least so many tiles.
-_FEWEST_TILES = 12
+# Each block reads all panels. If only a few tiles would fit, it is better to read those seldom.
+_FEWEST_TILES, _TILES_PAST_THE_CACHE = 12, 48
 # An epilogue up to this cost is written out for each row. A longer one is a loop.
 _SHORT = 8
 
@@ -66,28 +67,22 @@ def write(writer: Writer, nest: Nest, left: Node, right: Node) -> None:
     height = _block_height(shape, tile)
     blocks = Axis(count.in_steps_of(height))
     for point in loops.shared_points(writer, [*shape.batch, blocks, panels], nest.operations):
-        size, first = depth * tile.columns, point[panels] * tile.columns
+        first, top = point[panels] * tile.columns, point[blocks] * height
         if weights:
             axes = [*shape.batch, panels]
-            start = flattened([point[a] for a in axes], [a.extent for a in axes]) * size
+            number_of_panel = flattened([point[a] for a in axes], [a.extent for a in axes])
+            panel = weights[number_of_panel * depth * tile.columns]
         else:
-            start = ZERO
-        panel = weights or _pack(writer, shape, point, first, tile)
-        top = point[blocks] * height
+            panel = _pack(writer, shape, point, first, tile)[0]
         for rows in _rows_of_block(writer, top, count, height, tile):
-            # The tiles of a block share the work of fetching the next panel.
-            share = min(-(-tile.columns // -(-min(height, count.usual) // tile.rows)), LINE)
-            later = start + size + (rows.places[0] - top) // tile.rows * depth * share
-            sums = tiles.multiply(
-                writer,
-                [_left_of_row(writer, shape, point, row) for row in rows.places],
-                lambda place, p=panel, s=start: p[s + place],  # type: ignore[misc]
-                shape.nest.over,
-                tile.columns,
-                (lambda step, p=panel, s=later, n=share: p[s + step * n])  # type: ignore[misc]
-                if weights and weights.size.usual > BLOCK_FLOATS and count.usual > tile.rows
-                else None,
-            )
+            points = [point | _at_row(writer, shape.rows, row) for row in rows.places]
+            _fetch_for_the_end(writer, shape, points, first, tile)
+            ahead = None
+            if weights and weights.size.usual > BLOCK_FLOATS // 4 and count.usual > tile.rows:
+                in_block = least(count, height), rows.places[0] - top
+                ahead = tiles.fetching(writer, panel, depth, tile, *in_block)
+            lefts = [at_point(shape.left, each) for each in points]
+            sums = tiles.multiply(writer, lefts, panel, shape.nest.over, tile.columns, ahead)
             _finish(writer, shape, point, rows, first, sums, tile)
 
 
@@ -96,6 +91,10 @@ def _shape_of(nest: Nest) -> _Shape:
     assert isinstance(left, Cell)
     assert isinstance(right, Cell)
     nest = nests.summed_in_order(nest, left)
+    longest = max(nest.over, key=lambda axis: axis.extent.usual)
+    # LLVM would write out a short window, and spill the tile to keep what its rows share.
+    if nest.over[-1].extent.usual < LINE // 2 and longest.extent.usual >= LINE:
+        nest = replace(nest, over=tuple(sorted(nest.over, key=lambda axis: axis is longest)))
     # A constant gets whatever layout lets the most loops be merged.
     batch = [axis for axis in nest.axes if axis in left.axes and axis in right.axes]
     columns = [axis for axis in nest.axes if axis not in left.axes and axis in right.axes]
@@ -144,7 +143,8 @@ def _block_height(shape: _Shape, tile: Tile) -> int:
     """A whole number of tiles, and about the same in each block."""
     # The windows of a convolution overlap, so a row adds only about its innermost run.
     floats = shape.nest.over[-1].extent.usual + min(shape.column.extent.usual, 256)
-    most = max(BLOCK_FLOATS // floats // tile.rows, _FEWEST_TILES)
+    most = BLOCK_FLOATS // floats // tile.rows
+    most = most if most >= _FEWEST_TILES else _TILES_PAST_THE_CACHE
     if (count := volume(shape.rows).number) is None:
         return most * tile.rows
     total = -(-count // tile.rows)
@@ -171,8 +171,15 @@ def _at_row(writer: Writer, axes: Sequence[Axis], row: Index) -> Point:
     return {axis: writer.pinned(index, axis.extent) for axis, index in point.items()}
 
 
-def _left_of_row(writer: Writer, shape: _Shape, point: Point, row: Index) -> Node:
-    return at_point(shape.left, point | _at_row(writer, shape.rows, row))
+def _fetch_for_the_end(
+    writer: Writer, shape: _Shape, points: list[Point], first: Index, tile: Tile
+) -> None:
+    """The tile's part of a large result, and of what is added to it, arrives during the sum."""
+    for cell in cells_in(shape.nest.target, shape.nest.value):
+        is_row = cell.offset.stride(shape.column) is ONE and cell.offset.is_linear
+        if is_row and cell.data.size.usual > BLOCK_FLOATS and not cells_in(cell.offset):
+            for point, place in product(points, range(0, tile.columns, LINE)):
+                writer.prefetch(at_point(cell, {**point, shape.column: first + place}))
 
 
 def _finish(

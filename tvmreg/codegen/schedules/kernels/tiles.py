@@ -11,13 +11,13 @@ from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
 from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Tensor
 from tvmreg.codegen.schedules.formulas.values import holds, number
 from tvmreg.codegen.schedules.kernels import loops
+from tvmreg.codegen.schedules.kernels.elementwise import LINE
 from tvmreg.codegen.schedules.kernels.expressions import lanes
 from tvmreg.codegen.schedules.kernels.writer import Writer
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 # Each row takes a register for its address.
 _MOST_ROWS = 8
-_MOST_AT_ONCE = 3
 # A multiply-add waits about this many cycles for the last, and two start in each.
 _LATENCY, _PER_CYCLE = 4, 2
 
@@ -41,7 +41,13 @@ def best_tile(unit: VectorUnit, rows: Index, columns: Index) -> Tile:
         height, vectors = shape
         panels = -(-(columns.number or 240) // (vectors * unit.lanes))
         whole, rest = divmod(rows.number or 840, height)
-        return panels * (whole * cycles(height, vectors) + (cycles(rest, vectors) if rest else 0))
+        # A panel of whole cache lines wastes none of what it loads and stores.
+        evenness = 1 if vectors * unit.lanes % LINE == 0 else 1.025
+        return (
+            evenness
+            * panels
+            * (whole * cycles(height, vectors) + (cycles(rest, vectors) if rest else 0))
+        )
 
     shapes = [
         (height, vectors)
@@ -92,7 +98,7 @@ def columns_of_panel(writer: Writer, extent: Index, first: Index, columns: int) 
     One vector of several registers keeps a long chain of arithmetic from waiting for itself.
     """
     width, rest = writer.unit.lanes, extent % columns
-    at_once = max(n for n in range(1, _MOST_AT_ONCE + 1) if columns % (n * width) == 0) * width
+    at_once = max(n for n in range(1, loops.AT_ONCE + 1) if columns % (n * width) == 0) * width
     for is_whole in writer.cases(holds(ZERO if rest is ZERO else extent - first - columns)):
         if is_whole:
             with writer.loop(columns // at_once) as step:
@@ -101,17 +107,30 @@ def columns_of_panel(writer: Writer, extent: Index, first: Index, columns: int) 
             yield from loops.vectors(writer, rest)
 
 
+def fetching(
+    writer: Writer, panel: Cell, depth: Index, tile: Tile, height: Index, row: Index
+) -> Callable[[Index], Cell]:
+    """What the tile at a `row` prefetches at each step, so that a block fetches the next panel.
+
+    Else the first tile of each panel would wait for the main memory.
+    """
+    share = least(Index.of(tile.columns).in_steps_of(height.in_steps_of(tile.rows)), LINE)
+    share = writer.pinned(share, Index.of(LINE + 1)) if share.number is None else share
+    first = panel.offset + depth * tile.columns + row // tile.rows * depth * share
+    return lambda step: panel.data[first + step * share]
+
+
 def multiply(
     writer: Writer,
     left: Sequence[Node],
-    panel: Callable[[Index], Cell],
+    panel: Cell,
     over: Sequence[Axis],
     columns: int,
     ahead: Callable[[Index], Cell] | None = None,
 ) -> Tensor:
     """The sums of each of `left` times each column of a panel, by rows, in registers.
 
-    `ahead` gives what to prefetch at each step of the sum.
+    `panel` is its first element, and `ahead` gives what to prefetch at each step of the sum.
     """
     sums = writer.scratch(len(left) * columns)
     places = loops.in_vectors(ZERO, columns, writer.unit.lanes)
@@ -124,6 +143,9 @@ def multiply(
             writer.prefetch(ahead(step))
         for row, value in enumerate(left):
             for place in places:
-                total, right = sums[place + row * columns], panel(step * columns + place)
+                total, right = (
+                    sums[place + row * columns],
+                    panel.data[panel.offset + step * columns + place],
+                )
                 writer.store(total, fma(at_point(value, point), right, total))
     return sums

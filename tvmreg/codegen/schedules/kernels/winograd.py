@@ -185,22 +185,18 @@ class _Kernel:
 
     def _write_panel(self, inputs: Tensor, top: Index, count: Index, panel: Index) -> None:
         writer, of, columns = self.writer, self.of, self.tile.columns
-        size, pitch = of.channel.extent * columns, (self.places.extent + 1) * columns
+        depth, pitch = of.channel.extent, (self.places.extent + 1) * columns
         products = writer.scratch(pitch * self.height)
-        share = min(-(-columns // -(-self.height // self.tile.rows)), LINE)
         with writer.loop(self.places.extent) as place:
-            start = (panel * self.places.extent + place) * size
+            start = (panel * self.places.extent + place) * depth * columns
             for rows in tiles.rows_of_tiles(writer, ZERO, count, self.tile.rows):
                 own = [writer.pinned(row, Index.of(self.height)) for row in rows.places]
                 first = place * self.pitch + of.channel.index
-                later = start + size + rows.places[0] // self.tile.rows * of.channel.extent * share
+                lefts = [inputs[first + row * depth] for row in own]
+                in_block = least(self.count, self.height), rows.places[0]
+                ahead = tiles.fetching(writer, self.weights[start], depth, self.tile, *in_block)
                 sums = tiles.multiply(
-                    writer,
-                    [inputs[first + row * of.channel.extent] for row in own],
-                    lambda index: self.weights[start + index],
-                    [of.channel],
-                    columns,
-                    lambda step, later=later: self.weights[later + step * share],  # type: ignore[misc]
+                    writer, lefts, self.weights[start], [of.channel], columns, ahead
                 )
                 for i, row in enumerate(own):
                     for index in loops.in_vectors(ZERO, columns, writer.unit.lanes):

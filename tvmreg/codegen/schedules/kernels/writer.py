@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index
+from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, Size
 from tvmreg.codegen.schedules.formulas.nodes import Node, walk
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
 from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds
@@ -131,7 +131,7 @@ class Writer(Expressions):
 
     def pinned(self, index: Index, end: Index) -> Index:
         """An index below `end`, worked out here and hidden from TVM, which would repeat that."""
-        if index.is_linear:
+        if index.is_linear and all(isinstance(f, Axis | Size) for f in index.args):
             return index
         place, axis = self.scratch(1, INT)[0], Axis(end)
         self.store(place, index)
