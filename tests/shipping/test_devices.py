@@ -12,6 +12,7 @@ from helpers import process, succeeded
 
 AARCH64 = {"kind": "llvm", "mtriple": "aarch64-linux-gnu"}
 # Each build with its architecture, and the newest glibc that it may need.
+ANDROID = {"kind": "llvm", "mtriple": "aarch64-linux-android24"}
 LIBRARIES = {
     "v2": ({**models.X86, "mcpu": "x86-64-v2"}, "x86_64", "2.17"),
     "v4": ({**models.X86, "mcpu": "x86-64-v4"}, "x86_64", "2.17"),
@@ -21,7 +22,8 @@ LIBRARIES = {
     "graviton": ({**AARCH64, "mcpu": "neoverse-v1"}, "aarch64", "2.17"),
     "u74": ({"tag": "riscv/sifive-u74"}, "riscv64", "2.27"),
     "k1": ({"tag": "riscv/licheepi3a"}, "riscv64", "2.27"),
-    "android": ({"kind": "llvm", "mtriple": "aarch64-linux-android24"}, "aarch64", None),
+    "android": ({"target": ANDROID}, "aarch64", None),
+    "android_libm": ({"target": ANDROID, "pipeline": "default"}, "aarch64", None),
     "orin": ({"tag": "nvidia/jetson-agx-orin-64gb"}, "aarch64", "2.17"),
     "a100": ({"tag": "nvidia/nvidia-a100"}, "x86_64", "2.17"),
     "h100": ({"tag": "nvidia/nvidia-h100"}, "x86_64", "2.17"),
@@ -84,7 +86,8 @@ def check_library(path, architecture, glibc):
     needs, symbols = tvmreg.artifact(path).needs, models.undefined(path)
     assert needs["architecture"] == architecture
     foreign = {name for name in symbols if not name.startswith("TVM") and "@" not in name}
-    assert foreign == (set() if glibc else {"expf"}), path
+    # The pipeline cpu has an exp of its own.
+    assert foreign == ({"expf"} if path.stem == "android_libm" else set()), path
     versions = re.findall(r"@GLIBC_([0-9.]+)", " ".join(symbols))
     assert needs["glibc"] == max(versions, key=version, default=None)
     assert all(version(each) <= version(glibc) for each in versions)

@@ -31,7 +31,7 @@ TARGETS = {
 @pytest.fixture(scope="module")
 def built(tvm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    mod = models.relax_model("return R.astype(R.exp(x), 'float16')")
+    mod = models.relax_model("return R.astype(R.cos(x), 'float16')")
     for name, target in TARGETS.items():
         tvmreg.build_config(target).compile(mod, folder / f"{name}.so")
     tvmreg.build_config(TARGETS["v3"]).compile(mod, folder / "objects.tar")

@@ -17,7 +17,7 @@ from tvmreg.bridge.running import executables, parameters
 from tvmreg.bridge.running.parameters import Function
 from tvmreg.bridge.running.tensors import Array
 from tvmreg.codegen.reference import probes
-from tvmreg.codegen.reference.local import Reference
+from tvmreg.codegen.reference.local import Reference, relax_functions
 from tvmreg.codegen.reference.plain import plain
 from tvmreg.model.build_config import BuildConfig
 from tvmreg.shipping.devices import Device
@@ -159,6 +159,8 @@ class Grounds:
 
 
 def _twin(model: _Model, build: BuildConfig, recipe: Recipe) -> Twin:
+    if not relax_functions(model.mod):  # Its public kernels are held to the plain ones.
+        return Twin(model.plain, model.probed, keeps_names=True)
     try:
         return twin_of(model.mod, build, recipe)
     except ConfigError:

@@ -5,12 +5,12 @@ threshold do. So the reference runs again with each rounded value moved a little
 each moved the other way. Whatever is that near to a threshold crosses it in one of the two runs.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import ml_dtypes
 import numpy as np
 
-from tvmreg.bridge.running.machines import Results
+from tvmreg.bridge.running.machines import Argument, Results
 from tvmreg.bridge.running.tensors import Array
 from tvmreg.codegen.reference.probes import Probed
 from tvmreg.shipping.verifying import values
@@ -24,6 +24,8 @@ from tvmreg.shipping.verifying.tolerances import (
 )
 from tvmreg.shipping.verifying.values import Key, Value
 
+# Pairs of disturbed runs, before a difference counts as a fault.
+PAIRS = 2
 # A value is moved by this share of its tolerance, and may be off by this many times the effect.
 _SHARE_OF_RTOL = 0.3
 _MARGIN = 3
@@ -87,10 +89,35 @@ class Leeway:
             precision = float(ml_dtypes.finfo(array.dtype).eps)
             share = max(share, min(terms * precision * _SHARE_FOR_A_TERM, _MOST))
             scale = scale + size_of(wide)  # A small sum has the rounding of its large terms.
-        signs = random.integers(0, 2, array.shape, np.int8) * (2 * sign) - sign
-        with np.errstate(all="ignore"):
-            moved = (wide + share * scale * signs).astype(array.dtype)
-        return np.where(np.isfinite(moved), moved, array)
+        return _shifted(array, share * scale, sign, random)
+
+
+def of_kernel(
+    call: Callable[[list[Argument]], Results], arguments: Sequence[Argument], exact: Results
+) -> Iterator[Results]:
+    """For a kernel whose last argument is its output: the leeway after each pair of runs.
+
+    Its inner values are out of reach, so its inputs are moved instead.
+    """
+    name, leeway = f"argument[{len(arguments) - 1}]", None
+    for pair in range(PAIRS):
+        for sign in (1, -1):
+            random, moved = np.random.default_rng(pair), list(arguments)
+            for index, array in enumerate(arguments[:-1]):
+                if isinstance(array, np.ndarray) and is_float(array.dtype):
+                    share = _SHARE_OF_RTOL * default_rtol([str(array.dtype)])
+                    moved[index] = _shifted(array, share * np.abs(array), sign, random)
+            leeway = _wider(leeway, exact[name], call(moved)[name])
+            found = {name: leeway}
+        yield found
+
+
+def _shifted(array: Array, distance: Array, sign: int, random: np.random.Generator) -> Array:
+    """Each element up or down by its distance. The other `sign` moves each the other way."""
+    signs = random.integers(0, 2, array.shape, np.int8) * (2 * sign) - sign
+    with np.errstate(all="ignore"):
+        moved = np.asarray(_widened(array) + distance * signs).astype(array.dtype)
+    return np.where(np.isfinite(moved), moved, array)
 
 
 def size_of(array: Array) -> float:

@@ -18,7 +18,7 @@ from tvmreg.codegen.reference.local import Reference
 from tvmreg.codegen.reference.probes import Probed
 from tvmreg.shipping.verifying import values
 from tvmreg.shipping.verifying.cases import Case
-from tvmreg.shipping.verifying.leeway import Leeway, size_of
+from tvmreg.shipping.verifying.leeway import PAIRS, Leeway, size_of
 from tvmreg.shipping.verifying.running import Result
 from tvmreg.shipping.verifying.tolerances import (
     Mismatch,
@@ -33,8 +33,6 @@ from tvmreg.shipping.verifying.trial import whole_tolerance
 from tvmreg.shipping.verifying.twins import Twin
 from tvmreg.shipping.verifying.values import Key, Value
 
-# Pairs of disturbed runs, before a difference counts as a fault.
-_PAIRS = 2
 # Of a plugin's values that differ, so many are tried for their effect on the result.
 _MOST_SUSPECTS = 16
 # A change of the result by this share of its tolerance is more than rounding.
@@ -146,14 +144,14 @@ class Hearing:
                 exact, more = self._exact[suspect.key], leeway.of_values.get(suspect.key)
                 if mismatch := self._mismatch("its output", exact, suspect.got, more):
                     faults.append((suspect, mismatch))
-            if not faults or leeway.pairs == _PAIRS:
+            if not faults or leeway.pairs == PAIRS:
                 return faults
             leeway.widen()
 
     def _in_results(self, results: Results, leeway: Leeway) -> Mismatch | None:
         while True:
             mismatch = self._first_in(self._case.expected, results, leeway.of_results)
-            if not mismatch or leeway.pairs == _PAIRS:
+            if not mismatch or leeway.pairs == PAIRS:
                 return mismatch
             leeway.widen()
 

@@ -1,6 +1,7 @@
 """Running an artifact on a case, with each kernel beside the reference's."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from tvmreg.base.wording import show
 from tvmreg.bridge.running import guards, machines, tensors
 from tvmreg.bridge.running.machines import Argument, Machine, Results
 from tvmreg.codegen.reference.local import KernelFacts, Reference
-from tvmreg.shipping.verifying import signs
+from tvmreg.shipping.verifying import leeway, signs
 from tvmreg.shipping.verifying.cases import Case, share_of_numbers
 from tvmreg.shipping.verifying.tolerances import (
     Mismatch,
@@ -104,7 +105,7 @@ class Trial:
         narrow = Tolerance(0, 0) if is_exact else wide._replace(is_wide=False)
         if not first_mismatch(case.expected, got, narrow, is_compiled):
             return
-        drift = first_mismatch(case.expected, got, wide, is_compiled, self._leeway(case))
+        drift = first_mismatch(case.expected, got, wide, is_compiled, self._allowed_drift(case))
         if is_exact and self._likeness.is_same and not drift:
             return  # Its bytecode is the reference's, so a second run could show nothing more.
         by_kernels = by_kernels or self._led_by_the_reference(case)
@@ -120,7 +121,7 @@ class Trial:
         elif drift:
             self.drifts.append(Fault(self._first_to_differ or name, f"{show(name)} gives {drift}"))
 
-    def _leeway(self, case: Case) -> Results:
+    def _allowed_drift(self, case: Case) -> Results:
         """A last softmax or exp turns a small error into one in proportion to its result."""
         if self._tolerance.rtol is not None or self._tolerance.atol is not None:
             return {}
@@ -184,7 +185,9 @@ class Trial:
         facts = (self._plain.kernels if is_public else self._kernels)[name]
         shapes = [array.shape for array in expected.values()]
         narrow = self._tolerance._replace(dtypes=facts.dtypes, rounds=facts.rounds)
-        if mismatch := first_mismatch(expected, got, narrow):
+        mismatch = first_mismatch(expected, got, narrow)
+        may_magnify = facts.is_generated and facts.rounds and not is_public and narrow.atol is None
+        if mismatch and not (may_magnify and self._is_magnified(name, args, expected, got, narrow)):
             terms = terms_of(shapes) if facts.sums else 1
             wide = narrow._replace(terms=terms, is_wide=narrow.atol is None)
             if beyond_rounding := first_mismatch(expected, got, wide):
@@ -198,6 +201,15 @@ class Trial:
             self.compared.add(name)
         if not self._first_to_differ and not all(is_identical(expected[k], got[k]) for k in got):
             self._first_to_differ = name
+
+    def _is_magnified(
+        self, name: str, args: Sequence[Any], expected: Results, got: Results, narrow: Tolerance
+    ) -> bool:
+        """Whether rounding explains it. What is fused behind a sum may magnify that."""
+        self._announce("")
+        arrays = [_view(each) if tensors.is_tensor(each) else each for each in args]
+        leeways = leeway.of_kernel(partial(self._reference.call_kernel, name), arrays, expected)
+        return any(not first_mismatch(expected, got, narrow, leeway=each) for each in leeways)
 
     def _is_right_with_signs(self, name: str, args: list[Argument], narrow: Tolerance) -> bool:
         """False if that cannot tell either."""
