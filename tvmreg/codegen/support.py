@@ -1,9 +1,13 @@
-"""Which TVM the code in this folder is written for."""
+"""Which TVM the code in this folder is written for, and the attributes that its steps share."""
 
 from tvmreg.bridge import parts
 from tvmreg.bridge.tvm_targets import installed_release
 
 SINCE = 27
+# Of a kernel that the rules wrote: the order in which its output has the model's axes.
+LAYOUT = "tvmreg.layout"
+# Of a module: the costly kernels that the rules left as they were.
+UNCOVERED = "tvmreg.uncovered"
 
 
 def is_supported() -> bool:

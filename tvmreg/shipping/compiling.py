@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from tvmreg.bridge.loading import describe_failure
 from tvmreg.bridge.tvm_targets import make_target
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.shipping import DeviceSource
+from tvmreg.codegen import weights
+from tvmreg.codegen.support import UNCOVERED, is_supported
 from tvmreg.model import relay_build
 from tvmreg.model.target import for_installed_tvm
 from tvmreg.shipping import generating, manifest, packaging, preflight, remarks
@@ -25,9 +27,6 @@ from tvmreg.shipping.hooks import ask
 from tvmreg.shipping.manifest import Manifest
 from tvmreg.shipping.pipelines import pipeline_of
 from tvmreg.shipping.planning import Job
-
-# The module's attribute in which a pipeline lists the costly kernels that it left as they were.
-_UNCOVERED = "tvmreg.uncovered"
 
 
 def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
@@ -42,13 +41,14 @@ def produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> l
 
 
 class _Generated(NamedTuple):
-    """`mod` is the IRModule as it went to the code generator."""
+    """`mod` is the IRModule as it went to the code generator, without the `weights`."""
 
     mod: Any
     built: relay.Built
     pipeline: str | None = None
     coverage: Coverage | None = None
     uncovered: tuple[str, ...] = ()
+    weights: Sequence[Any] = ()
 
 
 def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> list[Finding]:
@@ -69,6 +69,9 @@ def _produce(catalog: Catalog, job: Job, mod: Any, inputs: str, output: str) -> 
                 _report_unbound(unbound_kernels(mod), bool(kinds - {target.host.kind.name}), report)
             _warn_of_source(catalog, kinds - compilers.keys(), report)
             exported = exporting.export(built.module, target.host, folder, compilers)
+            if generated.weights and exported.llvm_target:
+                own = weights.write_object(generated.weights, exported.llvm_target, folder)
+                exported.files.append(own)
             beside = built.files
         del mod, built, generated  # The linker needs the memory.
         packaging.package(job, exported, beside, content, output, report)
@@ -90,11 +93,18 @@ def _generated(
     mod, coverage = _tuned(catalog, job, mod, target, folder, report)
     mod = pipeline.after_tuning(mod, target)
     preflight.refuse_misfit_module(job, mod)
-    uncovered = tuple(map(str, modules.attributes(mod)[0].get(_UNCOVERED, ())))
+    uncovered = tuple(map(str, modules.attributes(mod)[0].get(UNCOVERED, ())))
     mod = pipeline.lowered(mod, target)
     _refuse_misfit_kernels(catalog, job, mod, report)
+    mod, detached = weights.detached(mod) if _reads_weights_in_place(job) else (mod, [])
     built = generating.from_lowered(build, mod, target)
-    return _Generated(mod, built, pipeline.name, coverage, uncovered)
+    return _Generated(mod, built, pipeline.name, coverage, uncovered, detached)
+
+
+def _reads_weights_in_place(job: Job) -> bool:
+    """Compiled bytecode would not find a function of its own library by name."""
+    is_elf = job.suffix == ".so" and job.needs.get("byte_order") == "little"
+    return is_elf and job.build.executor.attrs.get("exec-mode") != "compiled" and is_supported()
 
 
 def _dtypes(mod: Any) -> list[str]:

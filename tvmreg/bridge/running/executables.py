@@ -13,6 +13,15 @@ from tvmreg.bridge.running.tensors import Array
 
 # How SaveDLTensor starts: its magic number, a reserved word, and the device, which is CPU 0.
 _TENSOR = struct.pack("<QQii", 0xDD5E40F096B4A13F, 0, 1, 0)
+# The function by which bytecode asks its library for a weight that it does not hold itself.
+WEIGHT_FUNCTION = "tvmreg_weight"
+
+
+def head_of(tensor: Any) -> bytes:
+    """What stands before its bytes when it is saved."""
+    dtype, shape, size = tensor.dtype, tensor.shape, tensors.bytes_of(tensor).size
+    type_ = dtype.type_code, dtype.bits, dtype.lanes
+    return _TENSOR + struct.pack(f"<iBBH{len(shape) + 1}q", len(shape), *type_, *shape, size)
 
 
 def save(module: Any, path: str) -> bool:
@@ -23,10 +32,11 @@ def save(module: Any, path: str) -> bool:
     return True
 
 
-def weights_in(data: mmap.mmap, position: int = 0) -> Iterator[Array]:
-    """The saved tensors from a position on. The runtime must have loaded them without an error."""
+def weights_in(data: mmap.mmap) -> Iterator[Array]:
+    """The saved tensors in a file. The runtime must have loaded it without an error."""
     import tvm_ffi
 
+    position = 0
     while (position := data.find(_TENSOR, position)) >= 0:
         position += len(_TENSOR)
         rank, *type_ = struct.unpack_from("<iBBH", data, position)

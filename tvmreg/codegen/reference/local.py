@@ -7,11 +7,10 @@ from tvmreg.bridge import kernels
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.parts import part
 from tvmreg.bridge.running import guards
+from tvmreg.codegen.support import LAYOUT
 
 # No instruction beyond the architecture's first, and few optimizations that could be at fault.
 _TARGET = {"kind": "llvm", "opt-level": 1}
-# A generated kernel's attribute: the order in which its output has the model's axes.
-_LAYOUT = "tvmreg.layout"
 
 
 class KernelFacts(NamedTuple):
@@ -53,7 +52,7 @@ def kernel_variables(mod: Any) -> dict[str, Any]:
 
 
 def layout_of(function: Any) -> tuple[int, ...] | None:
-    layout = dict(function.attrs or {}).get(_LAYOUT)
+    layout = dict(function.attrs or {}).get(LAYOUT)
     return None if layout is None else tuple(map(int, layout))
 
 

@@ -8,8 +8,6 @@ from tvmreg.bridge.kernels import is_kernel, nodes_of
 from tvmreg.codegen.schedules.formulas.indices import USUAL_SIZE
 from tvmreg.codegen.schedules.graph.reading import NotCovered, sort_of, written_by
 
-# The module's attribute that names them.
-UNCOVERED = "tvmreg.uncovered"
 # Fewer steps than these take no time that anybody would notice.
 _FEWEST_STEPS = 10**6
 

@@ -11,11 +11,11 @@ from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.schedules import public_kernels, transposed
 from tvmreg.codegen.schedules.bindings import Run, op_of
-from tvmreg.codegen.schedules.coverage import UNCOVERED, costly_plain_kernels
+from tvmreg.codegen.schedules.coverage import costly_plain_kernels
 from tvmreg.codegen.schedules.graph.reading import NotCovered, sort_of
-from tvmreg.codegen.schedules.kernels.functions import LAYOUT
 from tvmreg.codegen.schedules.uses import Uses, uses_in
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
+from tvmreg.codegen.support import LAYOUT, UNCOVERED
 
 tvm = load_tvm()
 relax = tvm.relax
@@ -58,6 +58,7 @@ class _Module:
     def optimized(self) -> Any:
         for name, function in self._functions:
             if isinstance(function, relax.Function) and "Codegen" not in (function.attrs or {}):
+                function = _with_known_shapes(function)
                 body = self._sequence(function.body, uses_in(function))
                 parts = function.params, body, function.ret_ty, function.is_pure, function.attrs
                 self._mod[name] = relax.Function(*parts)
@@ -132,6 +133,17 @@ class _Module:
             if isinstance(function, relax.Function):
                 mod[name] = structural_map(function, (tvm.ir.GlobalVar, lambda v: names.get(v, v)))
         return mod
+
+
+def _with_known_shapes(function: Any) -> Any:
+    """Asking a tensor for its shape would have it stored, and in the model's layout."""
+    from tvm_ffi import structural_map
+
+    def known(call: Any) -> Any:
+        shape = call.args[0].ty.shape if op_of(call) == "relax.shape_of" else None
+        return shape if isinstance(shape, relax.ShapeExpr) else call
+
+    return structural_map(function, (tvm.ir.Call, known))
 
 
 def _tried(function: Any) -> Any:

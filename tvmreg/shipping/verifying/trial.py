@@ -8,6 +8,7 @@ import numpy as np
 
 from tvmreg.base.wording import show
 from tvmreg.bridge.running import guards, machines, tensors
+from tvmreg.bridge.running.executables import WEIGHT_FUNCTION
 from tvmreg.bridge.running.machines import Argument, Machine, Results
 from tvmreg.codegen.reference.local import KernelFacts, Reference
 from tvmreg.shipping.verifying import leeway, signs
@@ -140,7 +141,7 @@ class Trial:
     def before(self, name: str, args: Sequence[Any]) -> None:
         self._beside = None
         facts = self._kernels.get(name)
-        if self._artifact.function(name) is None:
+        if self._artifact.function(name) is None or name == WEIGHT_FUNCTION:
             return
         # A GPU's pipeline gives the functions that work out shapes other slots.
         if facts and (self._is_on_cpu or not facts.is_for_the_host):

@@ -42,7 +42,7 @@ def likeness(library: str, saved: str | None, mod: Any, tolerance: Tolerance) ->
     if _holds(theirs, start, ours):
         return Likeness(True, True)
     expected = {_key(each): each for each in executables.weights_in(ours)}
-    got = {_key(each): each for each in executables.weights_in(theirs, start)}
+    got = {_key(each): each for each in executables.weights_in(theirs)}
     missing = [key for key in expected if key not in got]
     written = set(map(_key, executables.weights_of(mod))) if missing else set()
     others = [array for key, array in got.items() if key not in expected]

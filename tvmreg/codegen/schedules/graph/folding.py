@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Division, Index
+from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Index
 from tvmreg.codegen.schedules.formulas.maths import fma
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, rewritten, walk
 from tvmreg.codegen.schedules.formulas.tensors import (
@@ -26,6 +26,9 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,
+    "FloorDiv": np.floor_divide,
+    "FloorMod": np.mod,
+    "Mod": np.fmod,
     "Max": lambda a, b: np.where(a > b, a, b),
     "Min": lambda a, b: np.where(a < b, a, b),
     "EQ": np.equal,
@@ -49,7 +52,7 @@ _SMALL = 4096
 def fold(tensor: Tensor) -> None:
     """Make it a constant if it depends only on constants."""
     size, sources = tensor.size.number, {each.data for each in loads_in(tensor.value)}
-    if size is None or tensor.is_view or not _is_foldable(tensor.value):
+    if size is None or (tensor.is_view and size > 1) or not _is_foldable(tensor.value):
         return
     # Padding makes a weight somewhat larger.
     if size <= max(_SMALL, 2 * sum(source.size.usual for source in sources)):
@@ -65,8 +68,10 @@ def _is_exact(node: Node) -> bool:
         return node.data.array is not None
     if node.op == "Cast":  # CPUs differ on a float that an integer cannot hold.
         return node.args[0].dtype != FLOAT
+    if node.op in ("FloorDiv", "FloorMod", "Mod"):  # Of floats, TVM has its own.
+        return node.dtype != FLOAT
     is_arithmetic = node.op in _EXACT or is_call(node, *_FUNCTIONS)
-    is_index = isinstance(node, Index | Axis | Division | Number)
+    is_index = isinstance(node, Index | Axis | Number)
     return is_arithmetic or is_index or (node.op == "Div" and node.dtype == FLOAT)
 
 
@@ -94,8 +99,6 @@ def _computed(node: Node, args: list[Any]) -> Any:
                 term = term * known[factor]
             total = total + term
         return total
-    if isinstance(node, Division):
-        return (np.floor_divide if node.op == "FloorDiv" else np.mod)(*args)
     if isinstance(node, Load):  # A branch that is not taken may be outside the tensor.
         assert node.data.array is not None
         sizes = zip(args, node.data.array.shape, strict=True)

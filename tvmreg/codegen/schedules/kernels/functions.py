@@ -23,11 +23,9 @@ from tvmreg.codegen.schedules.kernels import (
 from tvmreg.codegen.schedules.kernels.nests import Nest
 from tvmreg.codegen.schedules.kernels.writer import Writer
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
+from tvmreg.codegen.support import LAYOUT
 
 tirx, s_tir = load_tvm().tirx, load_tvm().s_tir
-
-# The attribute with the order in which a kernel's output has its axes.
-LAYOUT = "tvmreg.layout"
 
 
 class Kernel(NamedTuple):
