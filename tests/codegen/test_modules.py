@@ -19,9 +19,9 @@ def te_matmul(tvm, rows=37):
     )
 
 
-@pytest.mark.parametrize("is_open", [False, True])
-def test_a_public_kernel_keeps_its_name_and_parameters(tvm, np, is_open):
-    mod = te_matmul(tvm, tvm.te.var("n", "int64") if is_open else 37)
+@pytest.mark.parametrize("open_type", [None, "int32", "int64"])
+def test_a_public_kernel_keeps_its_name_and_parameters(tvm, np, open_type):
+    mod = te_matmul(tvm, tvm.te.var("n", open_type) if open_type else 37)
     fast = rules.optimized(mod)
     assert rules.kernels(fast) == {"product": True}
     assert all(
@@ -145,6 +145,24 @@ def test_a_result_shares_no_memory_with_an_input(tvm, np):
     result = tvm.relax.VirtualMachine(built, tvm.cpu())["main"](x)
     x.copyfrom(np.zeros(40, "f"))
     assert result.numpy().all()
+
+
+def test_a_folded_result_is_new_in_each_run(tvm, np):
+    built = tvm.relax.build(rules.optimized(relax_model("return R.negative(R.arange(5))")), "llvm")
+    main, x = (
+        tvm.relax.VirtualMachine(built, tvm.cpu())["main"],
+        tvm.runtime.tensor(np.ones(40, "f")),
+    )
+    main(x).copyfrom(np.zeros(5, "int64"))
+    assert list(main(x).numpy()) == [0, -1, -2, -3, -4]
+
+
+def test_functions_without_a_vector_form_may_be_nested(np):
+    mod = rules.optimized(relax_model("return R.sin(R.cos(R.atan(R.sinh(x))) * x)"))
+    assert mod.script().count("T.sinh(") <= 40
+    x = np.linspace(-3, 3, 40, dtype="f")
+    expected = np.sin(np.cos(np.arctan(np.sinh(x))) * x)
+    np.testing.assert_allclose(rules.results(mod, x)[0], expected, 1e-5, 1e-6)
 
 
 def test_a_pass_option_turns_vectors_off(tvm):

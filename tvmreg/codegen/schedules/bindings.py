@@ -57,6 +57,8 @@ class Run:
         # What holds each tensor, in its own layout and in the model's.
         self._stored: dict[Tensor, Any] = {}
         self._plain: dict[Tensor, Any] = {}
+        # The tensors whose memory other code gets.
+        self._shared: set[Tensor] = set()
         self._bindings: list[Any] = []
         self._variable = relax.Var
         self.operations = 0
@@ -69,14 +71,11 @@ class Run:
                 continue
         if any(isinstance(binding.var, relax.DataflowVar) for binding in bindings):
             self._variable = relax.DataflowVar
-        wanted = {
-            v for v in self._values if any(u not in self._values for u in self._users.get(v, ()))
-        }
-        needed = self._needed([v for v in self._values if v in wanted])
+        wanted = set(filter(self._is_wanted, self._values))
+        needed = {t for variable in wanted for t in _tensors(self._values[variable]) if t.formula}
+        self._shared |= needed
         tensors = [tensor for group in self._computed.values() for tensor in group]
-        plan = functions.Plan(
-            [t for t in tensors if not t.is_view or t in needed], needed, self._unit
-        )
+        plan = functions.Plan(tensors, needed, self._unit)
         groups = {group.output: group for group in plan.groups}
         for binding in bindings:
             variable = binding.var
@@ -85,8 +84,7 @@ class Run:
                 continue
             for tensor in self._computed.get(variable, ()):
                 if tensor in groups:
-                    is_own = tensor is self._values[variable]
-                    self._call(plan, groups[tensor], variable.name + ("" if is_own else _PART))
+                    self._call(plan, groups[tensor], self._name_for(tensor, variable))
             if variable in wanted:
                 value = self._values[variable]
                 fields = [self._in_plain_layout(plan, t, variable) for t in _tensors(value)]
@@ -100,10 +98,8 @@ class Run:
             raise NotCovered
         if isinstance(value, relax.Var) and value in self._values:
             self._values[variable] = self._values[value]
-        elif sort_of(value) == "GenericConst" and isinstance(
-            tensor := self._argument(value), Tensor
-        ):
-            self._values[variable] = tensor
+        elif sort_of(value) == "GenericConst":
+            self._values[variable] = self._tensor(value)
         elif sort_of(value) == "TupleGetItem" and value.tuple_value in self._values:
             self._values[variable] = _tensors(self._values[value.tuple_value])[value.index]
         elif op_of(value) == "relax.call_tir" and value.args[0] in self._kernels:
@@ -129,6 +125,9 @@ class Run:
     def _argument(self, argument: Any) -> Tensor | Index:
         if sort_of(argument.ty) == "PrimType":
             return self._reader.index(argument)
+        return self._tensor(argument)
+
+    def _tensor(self, argument: Any) -> Tensor:
         if isinstance(value := self._values.get(argument), Tensor):
             return value
         if argument not in self._given:
@@ -147,8 +146,13 @@ class Run:
             raise NotCovered
         return Tensor(self._reader.shape(type_.shape.values), dtype)
 
-    def _needed(self, variables: Sequence[Any]) -> set[Tensor]:
-        return {t for variable in variables for t in _tensors(self._values[variable]) if t.formula}
+    def _is_wanted(self, variable: Any) -> bool:
+        """Whether other code reads it."""
+        return any(user not in self._values for user in self._users.get(variable, ()))
+
+    def _name_for(self, tensor: Tensor, variable: Any) -> str:
+        """By the name of its variable, `verify` finds a kernel's value in the model."""
+        return str(variable.name) + ("" if tensor is self._values[variable] else _PART)
 
     def _call(self, plan: functions.Plan, group: Group, name: str) -> None:
         output = group.output
@@ -159,19 +163,26 @@ class Run:
         plan.write(writer, group)
         kernel = functions.kernel_of(writer, output)
         self.operations += functions.operations_of(group).usual
-        arguments = [*map(self._holder, kernel.inputs), *(size.data for size in kernel.sizes)]
+        arguments = [*map(self._holder, kernel.inputs), *(size.variable for size in kernel.sizes)]
         type_ = relax.TensorType(self._shape(output), output.dtype)
         call = relax.call_tir(self._add(kernel.function, _name_of(output)), arguments, type_)
         self._stored[output] = self._bind(call, name)
 
     def _reshaped_by(self, tensor: Tensor) -> Any:
-        """What holds the same bytes already. A result never shares memory with an input."""
+        """What holds the same bytes already. No two tensors that other code gets share memory."""
         element = tensor.value
-        if not isinstance(element, Load) or not element.data.formula or element.data in self._plain:
+        if (
+            not isinstance(element, Load)
+            or not element.data.formula
+            or element.data in self._shared
+        ):
             return None
         own = flattened([axis.index for axis in tensor.axes], tensor.shape)
         is_same = element.cell.offset is own and element.data.size is tensor.size
-        return self._stored[element.data] if is_same else None
+        if not is_same:
+            return None
+        self._shared.add(element.data)
+        return self._stored[element.data]
 
     def _holder(self, tensor: Tensor) -> Any:
         if tensor not in self._stored:
@@ -180,18 +191,17 @@ class Run:
 
     def _in_plain_layout(self, plan: functions.Plan, tensor: Tensor, variable: Any) -> Any:
         if tensor not in self._plain:
-            if not layouts.is_plain(tensor):
-                copy = layouts.plain_copy(tensor)
-                is_own = tensor is self._values[variable]
-                self._call(plan, Group(copy, [], []), variable.name + ("" if is_own else _PART))
-                self._plain[tensor] = self._stored[copy]
-            else:
-                self._plain[tensor] = self._holder(tensor)
+            # Other code may write to it, so it must not get a constant that folding made.
+            is_fit = layouts.is_plain(tensor) and tensor.array is None
+            copy = tensor if is_fit else layouts.plain_copy(tensor)
+            if not is_fit:
+                self._call(plan, Group(copy, [], []), self._name_for(tensor, variable))
+            self._plain[tensor] = self._stored[copy]
         return self._plain[tensor]
 
     def _shape(self, tensor: Tensor) -> Any:
         return relax.ShapeExpr(
-            [size_as_tir(n, lambda size: size.data) for n in tensor.stored_shape]
+            [size_as_tir(n, lambda size: size.variable) for n in tensor.stored_shape]
         )
 
     def _bind(self, call: Any, name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tvmreg.codegen.schedules.formulas.indices import Index, Size
+from tvmreg.codegen.schedules.formulas.indices import Index
 from tvmreg.codegen.schedules.formulas.tensors import Tensor
 from tvmreg.codegen.schedules.graph import layouts
 from tvmreg.codegen.schedules.graph.reading import (
@@ -37,10 +37,9 @@ def rewritten(function: Any, unit: VectorUnit) -> Any:
         (outputs if parameter in written else inputs).append(tensor)
     found: list[Tensor] = []
     KernelReader(function, found.append).read(inputs, outputs)
-    plan = functions.Plan([t for t in found if not t.is_view or t in outputs], outputs, unit)
+    plan = functions.Plan(found, outputs, unit)
     writer = Writer(unit)
-    sizes = (index.args[0] for index in reader.variables.values())
-    writer.sizes = {size: size.data for size in sizes if isinstance(size, Size)}
+    writer.sizes = {size: size.variable for size in reader.sizes}
     for group in plan.groups:
         tensor = group.output
         is_in_place = tensor in outputs and layouts.is_plain(tensor)

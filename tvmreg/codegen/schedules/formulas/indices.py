@@ -161,6 +161,10 @@ class Size(Node):
         self.is_extent = is_extent
         self.rank = f"size{next(_serials):012}"
 
+    @property
+    def variable(self) -> Any:
+        return self.data.astype(INT)
+
 
 class Division(Node):
     """FloorDiv or FloorMod of two indices. The divisor is positive."""

@@ -78,6 +78,7 @@ class Reader:
 
     def __init__(self, extents: Collection[Any] = ()) -> None:
         self._extents = extents
+        self.sizes: list[Size] = []
         self.variables: dict[Any, Node] = {}
         self.tensors: dict[Any, Tensor] = {}
 
@@ -121,9 +122,10 @@ class Reader:
 
     def variable(self, variable: Any) -> Node:
         if variable not in self.variables:
-            if dtype_of(variable) != INT:
+            if dtype_of(variable) not in ("int32", INT):
                 raise NotCovered
-            self.variables[variable] = Index.of(Size(variable, variable in self._extents))
+            self.sizes.append(Size(variable, variable in self._extents))
+            self.variables[variable] = values.cast(Index.of(self.sizes[-1]), dtype_of(variable))
         return self.variables[variable]
 
 
@@ -274,7 +276,6 @@ class KernelReader(Reader):
     def _reduction(self, own: Load, step: Node, over: list[Axis], inits: list[Any]) -> Node:
         if len(inits) != 1 or list(map(self.index, inits[0].indices)) != own.indices:
             raise NotCovered
-        # A tensor of one element that is still to be written has no array, so it is a load.
         start = self.value(inits[0].value)
         if not isinstance(start, Number) or len(step.args) != 2 or step.args.count(own) != 1:
             raise NotCovered

@@ -56,17 +56,15 @@ def size_as_tir(node: Node, variable_of: Callable[[Size], Any]) -> Any:
     if isinstance(node, Index):
         return index_as_tir(node, lambda factor: size_as_tir(factor, variable_of))
     if isinstance(node, Number):
-        return tirx.const(node.value, node.dtype)
+        return _literal(node)
     args = [size_as_tir(each, variable_of) for each in node.args]
     if isinstance(node, Holds):
         return args[0] >= 0
-    return (tirx.if_then_else if isinstance(node, Branch) else _applied_to(node))(*args)
-
-
-def _applied_to(node: Node) -> Callable[..., Any]:
-    if isinstance(node, Division):
-        return getattr(tirx, node.op)  # type: ignore[no-any-return]
-    return lambda *args: _applied(node, list(args), node.dtype)
+    if isinstance(node, Division):  # In the form that the model's own shapes have.
+        return getattr(tirx, node.op)(*args)
+    return (
+        tirx.if_then_else(*args) if isinstance(node, Branch) else _applied(node, args, node.dtype)
+    )
 
 
 class Expressions:
@@ -129,7 +127,7 @@ class Expressions:
     def _new(self, node: Node) -> Any:
         width = width_of(node)
         if isinstance(node, Number):
-            return (tirx.FloatImm if node.dtype == FLOAT else tirx.const)(*_literal(node))
+            return _literal(node)
         if isinstance(node, Index):
             return self._index(node)
         if isinstance(node, Cell):
@@ -138,9 +136,8 @@ class Expressions:
             return tirx.GE(self.value(node.index), self.wide(ZERO, width))
         if isinstance(node, Branch):
             return self._branch(node)
-        if width > 1 and not _has_vector_form(node):
-            args = [[self._lane(each, i) for each in node.args] for i in range(width)]
-            return _vector([_applied(node, each, node.dtype) for each in args])
+        if (lane := _lane_of(node)) and not has_vector_form(node):
+            return self._by_lane(node, lane)
         dtype = node.dtype if width == 1 else f"{node.dtype}x{width}"
         return _applied(node, [self.wide(each, width) for each in node.args], dtype)
 
@@ -153,10 +150,6 @@ class Expressions:
         halves = [self.value(cell.data[start + shift]) for shift in (0, width - 1)]
         return tirx.Shuffle(halves, [i + (i >= width) for i in range(0, 2 * width, 2)])
 
-    def _lane(self, node: Node, place: int) -> Any:
-        value = self.value(node)
-        return value if width_of(node) == 1 else tirx.Shuffle([value], [place])
-
     def _index(self, index: Index) -> Any:
         lane = _lane_of(index)
         if lane is None:
@@ -168,7 +161,8 @@ class Expressions:
 
     def _by_lane(self, node: Node, lane: Axis) -> Any:
         places = map(Index.of, range(lane.extent.usual))
-        return _vector([self.value(at_point(node, {lane: place})) for place in places])
+        values = [self.value(at_point(node, {lane: place})) for place in places]
+        return tirx.Shuffle(values, list(range(len(values))))
 
     def _branch(self, node: Branch) -> Any:
         if lane := _lane_of(node.args[0]):
@@ -181,10 +175,10 @@ class Expressions:
         return tirx.if_then_else(condition, *sides)
 
 
-def _literal(number: Number) -> tuple[object, object]:
+def _literal(number: Number) -> Any:
     if number.dtype == FLOAT:
-        return FLOAT, number.value
-    return bool(number.value) if number.dtype == "bool" else number.value, number.dtype
+        return tirx.FloatImm(FLOAT, number.value)
+    return tirx.const(bool(number.value) if number.dtype == "bool" else number.value, number.dtype)
 
 
 @cache
@@ -194,11 +188,7 @@ def _operators() -> dict[str, str]:
     return {name: f"{space}.{name}" for space, _, name in names if space in ("tirx", "prim")}
 
 
-def _vector(values: list[Any]) -> Any:
-    return tirx.Shuffle(values, list(range(len(values))))
-
-
-def _has_vector_form(node: Node) -> bool:
+def has_vector_form(node: Node) -> bool:
     if node.op == "Call":
         return node.data in _VECTOR_FUNCTIONS
     return node.op not in _INTEGER_DIVISIONS or (node.op, node.dtype) == ("Div", FLOAT)

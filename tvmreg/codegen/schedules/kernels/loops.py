@@ -64,33 +64,27 @@ def _in_threads(writer: Writer, axes: Sequence[Axis]) -> Iterator[Point]:
             yield outer | inner
 
 
-def steps(writer: Writer, extent: Index, step: int) -> Iterator[tuple[Index, int]]:
-    """The start and the length of whole steps, and then of the rest.
+def steps(writer: Writer, extent: Index, *lengths: int) -> Iterator[tuple[Index, int]]:
+    """The start and the length of whole steps, of each length in turn, and then of the rest.
 
     The rest of an open extent comes one by one.
     """
-    if (whole := extent // step) is not ZERO:
-        with writer.loop(whole) as count:
-            yield count * step, step
-    rest = extent % step
-    if rest.number is None:
-        with writer.loop(rest) as count:
-            yield whole * step + count, 1
-    elif rest.number:
-        yield whole * step, rest.number
+    start = ZERO
+    for length in (*lengths, 1) if extent.number is None else lengths:
+        if (whole := extent // length) is not ZERO:
+            with writer.loop(whole) as count:
+                yield start + count * length, length
+        start, extent = start + whole * length, extent % length
+    if extent.number:
+        yield start, extent.number
 
 
 def vectors(writer: Writer, extent: Index, start: Index = ZERO, cost: int = 0) -> Iterator[Index]:
     """Work of a high `cost` is done on several registers at once, so that none waits for itself."""
     width = writer.unit.lanes
-    if cost >= _LONG_CHAIN and width > 1:
-        wide = AT_ONCE * width
-        if (whole := extent // wide) is not ZERO:
-            with writer.loop(whole) as count:
-                yield start + count * wide + lanes(wide)
-        start, extent = start + whole * wide, extent % wide
-    for first, count_of_lanes in steps(writer, extent, width):
-        yield start + first + lanes(count_of_lanes)
+    widths = [AT_ONCE * width, width] if cost >= _LONG_CHAIN and width > 1 else [width]
+    for first, count in steps(writer, extent, *widths):
+        yield start + first + lanes(count)
 
 
 def in_vectors(start: Index, count: int, width: int) -> list[Index]:

@@ -91,16 +91,16 @@ def _write_along(writer: Writer, nest: Nest) -> None:
         for part in (*parts, rest[0]):
             writer.store(part, nest.start)
         for inner in loops.points(writer, outer):
-            term, start, left = at_point(nest.term, point | inner), ZERO, last.extent
-            for count in dict.fromkeys([chains * width, width, 1]):
-                if left // count is not ZERO:
-                    with writer.loop(left // count) as step:
-                        places = loops.in_vectors(start + step * count, count, width)
-                        for part, place in zip(parts if count >= width else [rest[0]], places):  # noqa: B905
-                            _add(writer, nest, part, [at_point(term, {last: place})])
-                start, left = start + left // count * count, left % count
-        total = _halved(writer, nest, sums, chains * width)
-        writer.store(*nest.result(point, binary(nest.combine, total, rest[0])))
+            for start, count in loops.steps(writer, last.extent, chains * width, width, 1):
+                totals = parts if count >= width else [rest[0]]
+                for total, place in zip(
+                    totals, loops.in_vectors(start, count, width), strict=False
+                ):
+                    _add(
+                        writer, nest, total, [at_point(nest.term, {**point, **inner, last: place})]
+                    )
+        whole = _halved(writer, nest, sums, chains * width)
+        writer.store(*nest.result(point, binary(nest.combine, whole, rest[0])))
 
 
 def _halved(writer: Writer, nest: Nest, sums: Tensor, count: int) -> Node:
@@ -130,8 +130,10 @@ def _write_across(writer: Writer, nest: Nest) -> None:
     for point in loops.shared_points(writer, [*outer, pieces], nest.operations):
         start = point[pieces] * span
         extent = last.extent if pieces.extent is ONE else least(last.extent - start, span)
+        spans = [span] if extent.number else [span, width]
         for tile in _tiles_of_rows(writer, nest, rows, height):
-            for places in _places(writer, start, extent, span, width):
+            for first, count in loops.steps(writer, extent, *spans):
+                places = loops.in_vectors(start + first, count, width)
                 ys = (tile.start + y for y in range(tile.height))
                 points = [{**point, rows: y, last: x} for y in ys for x in places]
                 _write_tile(writer, tile.nest, points)
@@ -140,17 +142,6 @@ def _write_across(writer: Writer, nest: Nest) -> None:
 def _is_reused(cell: Cell, axis: Axis) -> bool:
     """Whether neighbours along the axis read the same weights, or windows that may overlap."""
     return axis not in cell.axes or len(cell.axes) > 2
-
-
-def _places(
-    writer: Writer, start: Index, extent: Index, span: int, width: int
-) -> Iterator[list[Index]]:
-    if extent.number is None and span > width:
-        with writer.loop(extent // span) as step:
-            yield loops.in_vectors(start + step * span, span, width)
-        start, extent, span = start + extent // span * span, extent % span, width
-    for first, count in loops.steps(writer, extent, span):
-        yield loops.in_vectors(start + first, count, width)
 
 
 class _Tile(NamedTuple):

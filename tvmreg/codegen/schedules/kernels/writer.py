@@ -12,13 +12,18 @@ from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Inde
 from tvmreg.codegen.schedules.formulas.nodes import Node, walk
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
 from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds
-from tvmreg.codegen.schedules.kernels.expressions import Expressions, lanes, width_of
+from tvmreg.codegen.schedules.kernels.expressions import (
+    Expressions,
+    has_vector_form,
+    lanes,
+    width_of,
+)
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 tirx = load_tvm().tirx
 
-# Devices without a system, and threads on some that have one, have small stacks.
-_MOST_ON_THE_STACK = 8192
+# In bytes for each lane of a vector, since a device without vectors has a small stack.
+_MOST_ON_THE_STACK = 512
 
 
 class Writer(Expressions):
@@ -89,7 +94,8 @@ class Writer(Expressions):
         self.buffers.pop(tensor, None)
         buffer, count = self.buffer(tensor), tensor.size.number
         self.own.add(tensor)
-        if count is None or (size := count * np.dtype(tensor.dtype).itemsize) > _MOST_ON_THE_STACK:
+        size = (count or 0) * np.dtype(tensor.dtype).itemsize
+        if not 0 < size <= _MOST_ON_THE_STACK * self.unit.lanes:
             self._setup.append(tirx.AllocBuffer(buffer))
             return
         # TVM would move an AllocBuffer of a kilobyte to the heap, or merge it with others.
@@ -107,6 +113,9 @@ class Writer(Expressions):
         """
         nodes = list(walk(value, into=_is_arithmetic))
         uses = Counter(each for node in nodes if _is_arithmetic(node) for each in node.args)
+
+        # Else what feeds a function without a vector form would be computed lane by lane too.
+        uses.update(each for node in nodes if not has_vector_form(node) for each in node.args)
 
         def stored(node: Node) -> Node:
             cell = self.scratch(width_of(node), node.dtype)[lanes(width_of(node))]
