@@ -43,7 +43,8 @@ def detached(mod: Any) -> tuple[Any, list[Any]]:
     from tvm_ffi import structural_map
 
     tvm = load_tvm()
-    relax, numbers, mod = tvm.relax, {}, mod.clone()
+    relax, mod = tvm.relax, mod.clone()
+    numbers: dict[Any, int] = {}
     ours = {name for name, function in mod.functions_items() if LAYOUT in (function.attrs or {})}
     size = 0
 

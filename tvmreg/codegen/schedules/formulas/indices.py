@@ -14,13 +14,14 @@ INT = "int64"
 USUAL_SIZE = 64
 
 Factors = tuple[Node, ...]
+Term = tuple[Factors, int]
 _serials = itertools.count()
 
 
 class Index(Node):
     """A sum of terms, each a whole number times some factors."""
 
-    data: tuple[tuple[Factors, int], ...]
+    data: tuple[Term, ...]
 
     @staticmethod
     def of(value: "Node | int") -> "Index":
@@ -98,7 +99,8 @@ class Index(Node):
         """Its least and its greatest value over all axes, or values beyond those."""
         if not self.axes:
             return self, self
-        lows, highs = [], []
+        lows: list[Term] = []
+        highs: list[Term] = []
         for factors, times in self.data:
             low = high = product(Index.of(f) for f in factors if not f.axes)
             if varying := [_bounds(f) for f in factors if f.axes]:
@@ -227,7 +229,7 @@ def _rank(factors: Factors) -> tuple[int, list[str]]:
     return -len(factors), [factor.rank for factor in factors]
 
 
-def _sum(terms: Iterable[tuple[Factors, int]]) -> Index:
+def _sum(terms: Iterable[Term]) -> Index:
     totals: dict[Factors, int] = defaultdict(int)
     for factors, times in terms:
         totals[factors] += times
