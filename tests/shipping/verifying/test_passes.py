@@ -118,6 +118,15 @@ def test_a_plugin_may_give_a_name_to_another_value(tvm):
     assert under_a_plugin(model("y = R.negative(x)", "z = R.exp(y)", "R.matmul(z, w)"), moved) == []
 
 
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_plugin_may_lower_the_model_itself(tvm, is_sound):
+    faulty = rewriting(tvm, **({} if is_sound else {"relu": tvm.relax.op.abs}))
+    lower = tvm.relax.get_pipeline("default_build")
+    mod = model("parts = R.split(x, 2)", "y = parts[0]", "R.nn.relu(y)")
+    found = under_a_plugin(mod, lambda mod: lower(faulty(mod)))
+    assert [code for code, _ in found] == ([] if is_sound else ["wrong-result"])
+
+
 def test_a_plugin_may_compute_in_a_shorter_type(tvm):
     op = tvm.relax.op
     short = rewriting(tvm, tanh=lambda x: op.astype(op.tanh(op.astype(x, "float16")), "float32"))

@@ -93,7 +93,8 @@ def twin_of(mod: Any, build: BuildConfig, recipe: Recipe) -> Twin:
     with compiling.pass_context(thaw(build.pass_context)):
         optimized = _optimized(mod, recipe, target)
         lowered = pipeline.lowered(optimized, target)
-        probed, found = probes.probed(optimized)
+        # A module that its pipeline has lowered takes no more probes.
+        probed, found = (None, []) if lowered is optimized else probes.probed(optimized)
         probed = pipeline.lowered(probed, target) if found else None
     reference = local.compiled(lowered)
     beside = local.compiled_beside(probed, lowered, reference) if found else reference
