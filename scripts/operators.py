@@ -154,9 +154,25 @@ def network(builder: Any) -> None:
         builder.emit_func_output([builder.emit(result) for result in results])
 
 
+def layers(builder: Any) -> None:
+    """What the pipeline cpu does with constant weights: Winograd, depthwise and packed products."""
+    nn, random = relax.op.nn, np.random.default_rng(0)
+    x = relax.Var("picture", relax.TensorType((1, 17, 13, 14), "float32"))
+
+    def weight(*shape: int) -> Any:
+        return relax.const(random.normal(0, 0.1, shape).astype("float32"))
+
+    with builder.function("layers", [x]):
+        y = nn.silu(nn.conv2d(x, weight(29, 17, 3, 3), padding=1))
+        y = nn.conv2d(y, weight(29, 1, 3, 3), strides=2, padding=1, groups=29)
+        y = nn.gelu(relax.op.matmul(relax.op.reshape(y, (29, 49)), weight(49, 43)))
+        builder.emit_func_output(builder.emit(nn.layer_norm(y, weight(43), weight(43), -1)))
+
+
 def model() -> Any:
     builder = relax.BlockBuilder()
     network(builder)
+    layers(builder)
     mod = builder.get()
     for name, _, function in kernels():
         mod[name] = function.with_attr("global_symbol", name)

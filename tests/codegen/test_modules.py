@@ -165,6 +165,12 @@ def test_functions_without_a_vector_form_may_be_nested(np):
     np.testing.assert_allclose(rules.results(mod, x)[0], expected, 1e-5, 1e-6)
 
 
+def test_a_sort_goes_to_the_runtime_between_fast_kernels(np):
+    mod = rules.optimized(relax_model("return R.negative(R.sort(R.abs(x)))"))
+    x = np.linspace(-3, 2, 40, dtype="f")
+    assert list(rules.results(mod, x)[0]) == list(-np.sort(abs(x)))
+
+
 def test_a_pass_option_turns_vectors_off(tvm):
     mod = rules.function_of(tvm.relax.op.exp, (64,))
     with tvm.transform.PassContext(config={"tirx.disable_vectorize": True}):

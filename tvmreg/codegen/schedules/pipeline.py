@@ -29,7 +29,8 @@ def optimize(mod: Any, unit: VectorUnit) -> Any:
     if tvm.transform.PassContext.current().config.get("tirx.disable_vectorize"):
         unit = unit._replace(lanes=1)
     legalize = relax.transform.LegalizeOps(transposed.legalizers())
-    mod = legalize(relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod)))
+    with tvm.target.Target.current(allow_none=True) or tvm.target.Target("llvm"):
+        mod = legalize(relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod)))
     return _Module(mod, unit).optimized()
 
 

@@ -84,9 +84,17 @@ def vectors(writer: Writer, extent: Index, start: Index = ZERO, cost: int = 0) -
     width = writer.unit.lanes
     widths = [AT_ONCE * width, width] if cost >= _LONG_CHAIN and width > 1 else [width]
     for first, count in steps(writer, extent, *widths):
-        yield start + first + lanes(count)
+        yield from in_vectors(start + first, count, widths[0])
 
 
 def in_vectors(start: Index, count: int, width: int) -> list[Index]:
-    """So many neighbours, in vectors of which the last may be short."""
-    return [start + i + lanes(min(width, count - i)) for i in range(0, count, width)]
+    """So many neighbours, in vectors of that width and then in shorter ones.
+
+    Each width is a power of two. With others LLVM 22 can go wrong, as for 3 uint64 on 32-bit x86.
+    """
+    places = []
+    while count:
+        own = min(width, 1 << count.bit_length() - 1)
+        places.append(start + lanes(own))
+        start, count = start + own, count - own
+    return places

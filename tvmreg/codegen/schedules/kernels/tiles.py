@@ -98,7 +98,7 @@ def columns_of_panel(writer: Writer, extent: Index, first: Index, columns: int) 
     One vector of several registers keeps a long chain of arithmetic from waiting for itself.
     """
     width, rest = writer.unit.lanes, extent % columns
-    at_once = max(n for n in range(1, loops.AT_ONCE + 1) if columns % (n * width) == 0) * width
+    at_once = max(n for n in (1, 2, loops.AT_ONCE) if columns % (n * width) == 0) * width
     for is_whole in writer.cases(holds(ZERO if rest is ZERO else extent - first - columns)):
         if is_whole:
             with writer.loop(columns // at_once) as step:
