@@ -107,7 +107,8 @@ def seconds_of(arguments: Sequence[str], folder: Path) -> float:
 
 
 def write_inputs(targets: dict[str, str], folder: Path) -> None:
-    builds = {f"b{number}": {"target": spec} for number, spec in enumerate(targets)}
+    # Both sides compile the same kernels.
+    builds = {f"b{i}": {"target": spec, "pipeline": "default"} for i, spec in enumerate(targets)}
     (folder / "builds.json").write_text(json.dumps({"builds": builds}))
     plain = [(tvmreg.build_config(spec).target.export(), zig) for spec, zig in targets.items()]
     (folder / "plain.json").write_text(json.dumps(plain))

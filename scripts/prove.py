@@ -35,8 +35,7 @@ INTRODUCTION = """\
 `python scripts/prove.py` writes this page. For each CPU tag of TVM and of tvmreg-boards, it runs
 [`tvmreg verify`](verifying.md) on [a broad set of operators](../scripts/operators.py).
 The operators are casts among 13 data types, integer and float arithmetic, libm, reductions,
-convolutions, products, and loops with vectors and threads. No tag was
-run on its own hardware.
+convolutions, products, and loops with vectors and threads. No tag was run on its own hardware.
 
 This run had {qemu}, on a machine with the CPU `{cpu}`.
 

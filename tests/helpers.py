@@ -1,5 +1,7 @@
+import importlib
 import json
 import os
+import platform
 import subprocess
 import sys
 import types
@@ -17,6 +19,16 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 PI = {"kind": "llvm", "mtriple": "aarch64-linux-gnu", "mcpu": "cortex-a72"}
 A100 = {"kind": "cuda", "arch": "sm_80"}
+
+
+def require_the_extra_build(*more):
+    """Tests that build and load libraries skip without it, except in CI."""
+    for name in ("onnx", "elftools", "ziglang", "tvm.relax", *more):
+        if os.environ.get("CI"):
+            importlib.import_module(name)
+        pytest.importorskip(name, reason="needs pip install '.[build,dev]'")
+    if platform.machine() != "x86_64":
+        pytest.skip("needs an x86-64 machine")
 
 
 def rows(name):

@@ -1,19 +1,11 @@
-import importlib
-import os
-import platform
-
 import pytest
+
+from helpers import require_the_extra_build
 
 
 @pytest.fixture(scope="session")
 def tvm(tvm):
-    """With the rest of the extra [build]. The tests load what they build for x86-64."""
-    for name in ("onnx", "elftools", "ziglang", "tvm.relax"):
-        if os.environ.get("CI"):
-            importlib.import_module(name)
-        pytest.importorskip(name, reason="needs pip install '.[build]'")
-    if platform.machine() != "x86_64":
-        pytest.skip("needs an x86-64 machine")
+    require_the_extra_build()
     return tvm
 
 
