@@ -23,17 +23,11 @@ from tvmreg.cli.listings import releases_text
 from tvmreg.cli.output import value_text
 from tvmreg.resolving import descriptions
 
+from record_release import MODULES
+
 FOLDER = Path(__file__).resolve().parent.parent / "docs/reference"
 CATALOG = Registry(plugins=[]).catalog
 
-MODULES = [
-    "tvmreg",
-    "tvmreg.llvm",
-    "tvmreg.signatures",
-    "tvmreg.testing",
-    "tvmreg.tuning",
-    "tvmreg.wording",
-]
 # What the reference shows is public for good, so it leaves out these members, by their class.
 INTERNAL = {
     "BuildConfig": {"signature_checker", "source"},

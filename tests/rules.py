@@ -56,3 +56,37 @@ def assembly(mod, target):
 
     built = tvm.relax.build(mod, **tvmreg.build_config({"target": target}).tvm_kwargs())
     return built.mod.imports[0].inspect_source("asm")
+
+
+def watch_bounds(monkeypatch):
+    """Kernels that are written from now on report each access outside a tensor to the list."""
+    import tvm
+
+    from tvmreg.codegen.schedules.kernels import expressions
+
+    tirx, outside = tvm.tirx, []
+    tvm.register_global_func("outside", lambda place: outside.append(place) or 0, override=True)
+
+    def checked(buffer, index):
+        if isinstance(index, tirx.Shuffle):
+            return tirx.Shuffle([checked(buffer, each) for each in index.vectors], index.indices)
+        is_ramp = isinstance(index, tirx.Ramp)
+        ends = [index.base, index.base + index.stride * (index.lanes - 1)] if is_ramp else [index]
+        is_inside = tirx.all(*(tirx.all(end >= 0, end < buffer.ty.shape[0]) for end in ends))
+        report = tirx.call_packed("outside", ends[0]).astype("int64")
+        start = tirx.if_then_else(is_inside, ends[0], report)
+        return tirx.Ramp(start, index.stride, index.lanes) if is_ramp else start
+
+    def load(writer, cell):
+        value = unwatched_load(writer, cell)
+        if isinstance(value, tirx.Shuffle):
+            return value
+        return tirx.BufferLoad(value.source, [checked(value.source, value.indices[0])])
+
+    def store(buffer, value, indices):
+        return unwatched_store(buffer, value, [checked(buffer, indices[0])])
+
+    unwatched_load, unwatched_store = expressions.Expressions._load, tirx.BufferStore
+    monkeypatch.setattr(expressions.Expressions, "_load", load)
+    monkeypatch.setattr(tirx, "BufferStore", store)
+    return outside

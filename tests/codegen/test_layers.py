@@ -21,11 +21,24 @@ def test_a_layer_gives_onnxruntimes_numbers(networks, monkeypatch, layer, seed):
 
     if seed % 2:
         monkeypatch.setattr(loops, "_WORTH_THREADS", 1)
-    is_open = seed == 4
+    is_open, outside = seed == 4, rules.watch_bounds(monkeypatch) if seed == 2 else []
     graph = networks.generated([getattr(networks, layer)] * (1 if is_open else 2), seed, is_open)
     mod = optimize(rules.imported(graph), VectorUnit(*UNITS[seed % 4], True, True))
     assert all(rules.kernels(mod).values())
     graph.assert_gives(rules.results(mod, *graph.feed.values()))
+    assert outside == []
+
+
+def test_the_watch_sees_a_read_outside_a_tensor(tvm, np, monkeypatch):
+    from tvmreg.codegen.schedules.kernels import loops
+
+    def too_far(writer, extent, *lengths):
+        return steps(writer, extent + 1, *lengths)
+
+    steps, outside = loops.steps, rules.watch_bounds(monkeypatch)
+    monkeypatch.setattr(loops, "steps", too_far)
+    rules.results(rules.optimized(rules.function_of(tvm.relax.op.sum, (40,))), np.ones(40, "f"))
+    assert outside == [40]
 
 
 def test_one_library_takes_any_open_size(tvm, np):
