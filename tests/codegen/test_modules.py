@@ -186,3 +186,84 @@ def test_the_same_inputs_give_the_same_bytes_in_any_process(networks, folder):
         models.build("m.onnx", *arguments, env={"PYTHONHASHSEED": seed})
     assert (folder / "1/default.so").read_bytes() == (folder / "2/default.so").read_bytes()
     assert tvmreg.artifact("1/default.so").build.pipeline is None
+
+
+def test_fusing_changes_no_answer_for_nan_infinity_or_rounding(tvm, np):
+    op, const = tvm.relax.op, tvm.relax.const
+    zero, one, large = const(0.0), const(1.0), const(12582912.0)
+
+    def formulas(x):
+        return tvm.relax.Tuple(
+            [
+                op.where(op.equal(x, x), x, zero),
+                op.where(op.logical_not(op.greater_equal(x, zero)), zero, x),
+                op.logical_or(op.greater(x, zero), op.less_equal(x, zero)),
+                x - x,
+                x + one - x,
+                x + large - large,
+                x * const(np.zeros(1, "f")),
+            ]
+        )
+
+    x = np.array([np.nan, np.inf, -np.inf, 1.3, 2.7, -0.6, 0, 1e9] * 3 + [np.nan], "f")
+    with np.errstate(all="ignore"):
+        expected = [np.where(x == x, x, 0), np.where(~(x >= 0), 0, x), (x > 0) | (x <= 0), x - x]
+        expected += [x + 1 - x, x + 12582912 - 12582912, x * 0]
+    got = rules.results(rules.optimized(rules.function_of(formulas, x.shape)), x)
+    for ours, numpys in zip(got, expected, strict=True):
+        np.testing.assert_array_equal(ours, numpys)
+
+
+def test_integers_wrap_between_fused_operators(tvm, np):
+    def hashes(x):
+        product = x * tvm.relax.const(10**9, "int32")
+        other = (x * tvm.relax.const(2**30, "int32")).astype("int64")
+        return tvm.relax.Tuple([tvm.relax.op.floor_mod(product, tvm.relax.const(1000)), other])
+
+    x = np.arange(-9, 10, dtype="int32")
+    got = rules.results(rules.optimized(rules.function_of(hashes, x.shape, dtype="int32")), x)
+    assert [list(each) for each in got] == [list(x * 10**9 % 1000), list(x * 2**30)]
+
+
+def test_a_norm_with_a_large_mean_stays_exact(tvm, np):
+    mean, deviation, scale, shift = (np.full(9, v, "f") for v in (1.7e9, 300, 1, 0.1))
+    const = tvm.relax.const
+    mod = rules.function_of(
+        lambda x: (x - const(mean)) / const(deviation) * const(scale) + const(shift), (2, 9)
+    )
+    np.testing.assert_allclose(
+        rules.results(rules.optimized(mod), np.stack([mean] * 2))[0], 0.1, 1e-6
+    )
+
+
+def test_an_empty_batch_gives_an_empty_result(tvm, np):
+    weights = tvm.relax.const(np.ones((16, 16, 3, 3), "f"))
+    mod = rules.function_of(
+        lambda x: tvm.relax.op.nn.conv2d(x, weights, padding=1), ("b", 16, "n", "m")
+    )
+    assert rules.results(rules.optimized(mod), np.ones((0, 16, 5, 5), "f"))[0].shape == (
+        0,
+        16,
+        5,
+        5,
+    )
+
+
+def test_shuffles_that_do_not_cancel_keep_their_indices_short(tvm, np):
+    shapes = [(14, 15), (6, 35), (10, 21), (30, 7)] * 4
+    op, x = tvm.relax.op, np.arange(210, dtype="f")
+
+    def shuffled(x):
+        for shape in shapes:
+            x = op.permute_dims(op.reshape(x, shape))
+        return x
+
+    mod, expected = rules.optimized(rules.function_of(shuffled, (210,))), x
+    for shape in shapes:
+        expected = expected.reshape(shape).T
+    np.testing.assert_array_equal(rules.results(mod, x)[0], expected)
+
+
+def test_a_concat_of_very_many_tensors_stays_plain(tvm):
+    mod = rules.function_of(lambda *parts: tvm.relax.op.concat(parts), *[(2,)] * 300)
+    assert rules.kernels(rules.optimized(mod)) == {"concatenate": False}

@@ -72,3 +72,16 @@ def test_compiled_bytecode_holds_its_weights_itself(mod, table):
     keys = {"executor": {"name": "vm", "exec-mode": "compiled"}}
     assert models.loud(models.verified(mod, models.X86, keys=keys)) == []
     assert bytes_for_the_runtime("a.so") > table.nbytes
+
+
+def test_a_weight_that_many_layers_share_is_kept_once(tvm, table, folder):
+    def recurrent(x):
+        for _ in range(12):
+            x = tvm.relax.op.tanh(tvm.relax.op.matmul(x, weights))
+        return x
+
+    weights = tvm.relax.const(table.reshape(-1)[: 256 * 256].reshape(256, 256))
+    path = (
+        tvmreg.build_config(models.X86).compile(rules.function_of(recurrent, (4, 256)), "a.so").path
+    )
+    assert os.path.getsize(path) < 1.5 * 256 * 256 * 4

@@ -35,6 +35,24 @@ define i32 @__tvm_ffi_{WEIGHT_FUNCTION}(ptr %self, ptr %args, i32 %count, ptr %r
 """
 
 
+class _Weights:
+    def __init__(self) -> None:
+        self.tensors: list[Any] = []
+        self._places: dict[object, int] = {}
+        self._size = 0
+
+    def place_of(self, tensor: Any) -> int | None:
+        """Equal ones share a place. None for one that stays in the bytecode."""
+        array = tensors.view(tensor)
+        if array.nbytes < _FEWEST_BYTES:
+            return None
+        key = tensors.key_of(array)
+        if key not in self._places and self._size + array.nbytes <= _MOST_IN_ALL:
+            self._places[key], self._size = len(self.tensors), self._size + array.nbytes
+            self.tensors.append(tensor)
+        return self._places.get(key)
+
+
 def detached(mod: Any) -> tuple[Any, list[Any]]:
     """A lowered module without the large weights of the rules' kernels, and those as tensors.
 
@@ -44,21 +62,14 @@ def detached(mod: Any) -> tuple[Any, list[Any]]:
 
     tvm = load_tvm()
     relax, mod = tvm.relax, mod.clone()
-    numbers: dict[Any, int] = {}
     ours = {name for name, function in mod.functions_items() if LAYOUT in (function.attrs or {})}
-    size = 0
+    weights = _Weights()
 
     def fetched(argument: Any, bindings: list[Any]) -> Any:
-        nonlocal size
         tensor = argument.value if isinstance(argument, tvm.ir.GenericConst) else None
-        if not tensors.is_tensor(tensor):
+        if not tensors.is_tensor(tensor) or (place := weights.place_of(tensor)) is None:
             return argument
-        if argument not in numbers:
-            own = tensors.bytes_of(tensor).size
-            if own < _FEWEST_BYTES or size + own > _MOST_IN_ALL:
-                return argument
-            numbers[argument], size = len(numbers), size + own
-        number, variable = relax.prim_value(numbers[argument]), relax.Var("weight", argument.ty)
+        number, variable = relax.prim_value(place), relax.Var("weight", argument.ty)
         function = relax.ExternFunc(WEIGHT_FUNCTION)
         call = tvm.ir.Call(function, [number], ty_args=[argument.ty], ret_ty=argument.ty)
         bindings.append(relax.VarBinding(variable, call))
@@ -77,7 +88,7 @@ def detached(mod: Any) -> tuple[Any, list[Any]]:
     for name, function in sorted(mod.functions_items(), key=lambda item: item[0].name_hint):
         if isinstance(function, relax.Function):
             mod[name] = structural_map(function, (relax.BindingBlock, with_calls))
-    return mod, [constant.value for constant in numbers]
+    return mod, weights.tensors
 
 
 def write_object(weights: Sequence[Any], llvm_target: str, folder: str) -> str:

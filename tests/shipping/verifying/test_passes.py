@@ -6,6 +6,7 @@ import tvmreg
 from tvmreg import PipelineDef
 
 import models
+import rules
 from helpers import plugin
 from models import X86, loud
 
@@ -33,11 +34,11 @@ def model(*lines, parameters=PARAMETERS):
     return models.relax_model(*block, parameters=parameters)
 
 
-def rewriting(tvm, **rules):
+def rewriting(tvm, **changes):
     """A pass that replaces each call of an operator, by the last word of its name."""
 
     def replaced(call):
-        rule = rules.get(getattr(call.op, "name", "").rpartition(".")[2])
+        rule = changes.get(getattr(call.op, "name", "").rpartition(".")[2])
         return rule(*call.args) if rule else call
 
     @tvm.relax.expr_functor.mutator
@@ -293,3 +294,27 @@ def test_a_fault_in_packing_weights_is_named_by_the_kernel_that_reads_them(tvm, 
 
     after_ours(monkeypatch, with_fault)
     assert_wrong(loud(models.verified(network(tvm, np), X86)), "conv2d")
+
+
+@pytest.mark.parametrize("fault", [None, "threads", "blocks"])
+def test_a_fault_that_only_large_open_sizes_reach_is_wrong(tvm, np, monkeypatch, fault):
+    from tvmreg.codegen.schedules.kernels import products, writer
+
+    def half_of_the_tasks(self, extent):
+        return parallel_loop(self, extent // 2)
+
+    def first_block_only(own, top, *rest):
+        return rows_of_block(own, top * 0, *rest)
+
+    parallel_loop, rows_of_block = writer.Writer.parallel_loop, products._rows_of_block
+    if fault == "threads":
+        monkeypatch.setattr(writer.Writer, "parallel_loop", half_of_the_tasks)
+    elif fault == "blocks":
+        monkeypatch.setattr(products, "_rows_of_block", first_block_only)
+    weights = tvm.relax.const(np.random.default_rng(0).normal(size=(64, 32)).astype("f"))
+    mod = rules.function_of(lambda x: tvm.relax.op.matmul(x, weights), ("n", 64))
+    found = loud(models.verified(mod, X86))
+    if fault:
+        assert_wrong(found, "matmul")
+    else:
+        assert found == []

@@ -1,6 +1,7 @@
 """TVM's tensors as NumPy arrays and as bytes."""
 
 import ctypes
+import hashlib
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -40,6 +41,12 @@ def shaped(memory: Array, dtype: Any, shape: Iterable[int]) -> Array:
     if dtype.bits % 8 or dtype.lanes != 1:
         return memory
     return memory.view(str(dtype)).reshape(tuple(shape))
+
+
+def key_of(array: Array) -> tuple[object, ...]:
+    """Equal for arrays of the same type, shape and bytes."""
+    memory = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return array.dtype, array.shape, hashlib.sha256(memory.data).digest()
 
 
 def is_on_cpu(tensor: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.bridge.running.tensors import key_of
 from tvmreg.codegen.schedules.formulas.indices import Index, flattened
 from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, constant
 from tvmreg.codegen.schedules.graph import folding, layouts
@@ -59,6 +60,7 @@ class Run:
         self._plain: dict[Tensor, Any] = {}
         # The tensors whose memory other code gets.
         self._shared: set[Tensor] = set()
+        self._constants: dict[object, Any] = {}
         self._bindings: list[Any] = []
         self._variable = relax.Var
         self.operations = 0
@@ -186,7 +188,12 @@ class Run:
 
     def _holder(self, tensor: Tensor) -> Any:
         if tensor not in self._stored:
-            self._stored[tensor] = relax.const(tensor.array, tensor.dtype)
+            assert tensor.array is not None
+            # A weight that several layers share is packed for each, and must be kept only once.
+            key = key_of(tensor.array)
+            if key not in self._constants:
+                self._constants[key] = relax.const(tensor.array, tensor.dtype)
+            return self._constants[key]
         return self._stored[tensor]
 
     def _in_plain_layout(self, plan: functions.Plan, tensor: Tensor, variable: Any) -> Any:

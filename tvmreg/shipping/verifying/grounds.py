@@ -25,12 +25,13 @@ from tvmreg.shipping.verifying import cases, inputs
 from tvmreg.shipping.verifying.cases import Case, NoCase
 from tvmreg.shipping.verifying.passes import Hearing
 from tvmreg.shipping.verifying.running import Result, Standard, not_run
-from tvmreg.shipping.verifying.tolerances import Tolerance
+from tvmreg.shipping.verifying.tolerances import Tolerance, is_float
 from tvmreg.shipping.verifying.twins import Recipe, Twin, twin_of
 
 T = TypeVar("T")
 
 _SECONDS_FOR_A_TWIN = 3600
+_LONG_FLOATS = ("float32", "float64")
 
 
 class Request(NamedTuple):
@@ -56,13 +57,17 @@ class _NoTwin(Exception):
 
 
 class _Model(NamedTuple):
-    """`given` are the user's arrays, and `cases` those found so far, each by its function."""
+    """`given` are the user's arrays, and `cases` those found so far, each by its function.
+
+    The `larger` ones are for kernels of the rules, which take other ways at large sizes.
+    """
 
     mod: Any
     probed: probes.Probed
     functions: list[Function]
     given: Mapping[str, Mapping[str, Array]]
     cases: dict[str, Case | NoCase]
+    larger: dict[str, Case | None]
 
     @property
     def plain(self) -> Reference:
@@ -95,15 +100,17 @@ class Grounds:
             message = f"there is no reference, since for this machine {describe_failure(error)}"
             hint = "Its kernels must not be bound to one device."
             raise Decided(not_run(message, hint)) from None
-        return _Model(mod, reference, functions, inputs.assign(functions, self._request.arrays), {})
+        return _Model(
+            mod, reference, functions, inputs.assign(functions, self._request.arrays), {}, {}
+        )
 
     def _new_ground(self, model: _Model, build: BuildConfig, recipe: Recipe) -> Ground:
         try:
             twin = _twin(model, build, recipe)
-            found, gaps = self._cases(model, twin)
+            found, gaps = self._cases(model, twin, recipe.pipeline.declared is not None)
             remarks = [each for case in found for each in self._hear(model, twin, case)]
         except _NoTwin as cause:
-            found, gaps = self._cases(model, None)
+            found, gaps = self._cases(model, None, False)
             gaps += not_run(f"only its results were compared, since {cause}").findings
             standard = Standard(model.mod, model.plain, None, None, found, self._request.tolerance)
             return Ground(standard, gaps, [])
@@ -114,7 +121,9 @@ class Grounds:
             Standard(model.mod, *references, saved, found, self._request.tolerance), gaps, remarks
         )
 
-    def _cases(self, model: _Model, twin: Twin | None) -> tuple[list[Case], list[Finding]]:
+    def _cases(
+        self, model: _Model, twin: Twin | None, has_rules: bool
+    ) -> tuple[list[Case], list[Finding]]:
         found: list[Case] = []
         gaps: list[Finding] = []
         for function in model.functions:
@@ -131,9 +140,25 @@ class Grounds:
                 gaps += not_run(*case.args).findings
             else:
                 found.append(case)
+                if has_rules and (larger := self._larger(model, case)):
+                    found.append(larger)
         if not found:
             raise Decided(Result("not-run", gaps or not_run("no function is public").findings))
         return found, gaps
+
+    def _larger(self, model: _Model, case: Case) -> Case | None:
+        name = case.function.name
+        if name not in model.larger:
+            # In a short type, longer sums would leave too much to rounding.
+            dtypes = {dtype for facts in model.plain.kernels.values() for dtype in facts.dtypes}
+            is_short = any(is_float(dtype) and dtype not in _LONG_FLOATS for dtype in dtypes)
+            found = (
+                None
+                if is_short
+                else cases.larger_case(model.plain, case, model.given[name], self._log)
+            )
+            model.larger[name] = found
+        return model.larger[name]
 
     def _hear(self, model: _Model, twin: Twin, case: Case) -> list[Finding]:
         """The library's kernels are compared with the twin's, so the twin must be right itself."""

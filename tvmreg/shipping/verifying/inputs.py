@@ -33,11 +33,12 @@ _FEW = 8
 
 
 class Style(NamedTuple):
-    """An index into each of the three tables."""
+    """An index into each of the three tables, and a factor for the open sizes."""
 
     floats: int = 0
     integers: int = 0
     sizes: int = 0
+    growth: int = 1
 
 
 def as_array(name: str, given: object) -> Array:
@@ -154,7 +155,14 @@ class Inputs:
         return None
 
     def _sizes(self, style: Style) -> dict[str, int]:
+        """A batch grows only if no other size is open."""
         first, other = SIZES[style.sizes]
+        sizes = self._sizes_from(first, other * style.growth)
+        if style.growth > 1 and sizes == self._sizes_from(first, other):
+            return self._sizes_from(first * style.growth, other)
+        return sizes
+
+    def _sizes_from(self, first: int, other: int) -> dict[str, int]:
         sizes: dict[str, int] = {}
         for leaf in self._leaves:
             if leaf.sort == "number" or not leaf.sizes:

@@ -83,7 +83,7 @@ class Trial:
         self._announce(name)
         self._first_to_differ = None
         if case.function.is_kernel:
-            if name not in self.compared:
+            if name not in self.compared or case.style.growth > 1:
                 got = self._artifact.call_kernel(name, case.arguments)
                 self._judge_kernel(name, case.arguments, case.expected, got)
             return

@@ -1,18 +1,16 @@
 """Holding a library's bytecode and weights to the reference's. Inputs reach only some weights."""
 
-import hashlib
 import mmap
 import os
 import tempfile
 from typing import Any, NamedTuple
 
 from tvmreg.bridge.running import executables, remote
-from tvmreg.bridge.running.tensors import Array
+from tvmreg.bridge.running.tensors import Array, key_of
 from tvmreg.shipping import elf
 from tvmreg.shipping.verifying.tolerances import (
     Mismatch,
     Tolerance,
-    bytes_in,
     first_mismatch,
     form_of,
 )
@@ -41,10 +39,10 @@ def likeness(library: str, saved: str | None, mod: Any, tolerance: Tolerance) ->
     start = elf.offset_of(library, remote.EMBEDDED) or len(theirs)
     if _holds(theirs, start, ours):
         return Likeness(True, True)
-    expected = {_key(each): each for each in executables.weights_in(ours)}
-    got = {_key(each): each for each in executables.weights_in(theirs)}
+    expected = {key_of(each): each for each in executables.weights_in(ours)}
+    got = {key_of(each): each for each in executables.weights_in(theirs)}
     missing = [key for key in expected if key not in got]
-    written = set(map(_key, executables.weights_of(mod))) if missing else set()
+    written = set(map(key_of, executables.weights_of(mod))) if missing else set()
     others = [array for key, array in got.items() if key not in expected]
     for key in missing:
         # A folded constant was computed where the library was built, perhaps with another libm.
@@ -72,10 +70,6 @@ def _holds(whole: mmap.mmap, start: int, part: mmap.mmap) -> bool:
         return False
     chunks = ((i, min(i + _CHUNK, len(part))) for i in range(0, len(part), _CHUNK))
     return all(whole[start + first : start + end] == part[first:end] for first, end in chunks)
-
-
-def _key(array: Array) -> tuple[str, bytes]:
-    return form_of(array), hashlib.sha256(bytes_in(array).data).digest()
 
 
 def _nearest(expected: Array, others: list[Array], tolerance: Tolerance) -> Mismatch | None:

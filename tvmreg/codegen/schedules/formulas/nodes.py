@@ -33,6 +33,11 @@ class Node:
         return self.make(self.op, self.dtype, args, self.data)
 
     @cached_property
+    def length(self) -> int:
+        """How many nodes it has, written out as a tree."""
+        return 1 + sum(each.length for each in self.args)
+
+    @cached_property
     def rank(self) -> str:
         """Sorts nodes in the same way in every run."""
         return f"{self.op}:{self.data!r}({','.join(each.rank for each in self.args)})"

@@ -19,6 +19,8 @@ from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, walk
 from tvmreg.codegen.schedules.formulas.values import Number, number
 
 Array = NDArray[Any]
+# Reshapes and transposes that do not cancel double a load's indices at each step.
+LONGEST_LOAD = 120
 _serials = itertools.count()
 
 
@@ -78,6 +80,8 @@ class Tensor:
         """Whether it only repeats a number, or moves another tensor's elements by a fixed rule."""
         if not isinstance(self.formula, Load):
             return isinstance(self.formula, Number)
+        if self.formula.length > LONGEST_LOAD:
+            return False
         return all(isinstance(n, Index | Axis | Size | Division) for n in walk(*self.formula.args))
 
     def __getitem__(self, offset: Index | int) -> "Cell":

@@ -20,7 +20,7 @@ from tvmreg.codegen.schedules.formulas.tensors import (
     constant,
     loads_in,
 )
-from tvmreg.codegen.schedules.formulas.values import FLOAT, Number, is_call
+from tvmreg.codegen.schedules.formulas.values import FLOAT, Number, binary, is_call
 
 _EXACT: dict[str, Callable[..., Any]] = {
     "Add": np.add,
@@ -128,27 +128,25 @@ def window(cell: Cell, axes: Sequence[Axis]) -> Array | None:
 
 
 def with_folded_norms(value: Node) -> Node:
-    """`(x - mean) / deviation * scale + shift` as one multiply-add, if the four are constants."""
+    """`y / deviation * scale + shift` as one multiply-add, if the three are constants.
+
+    A norm's mean is still subtracted first, since it may be far larger than the deviation.
+    """
     return rewritten(value, _folded_norm)
 
 
 def _folded_norm(node: Node) -> Node:
     constants, x = [], node
-    for op in ("Add", "Mul", "Div", "Sub"):
+    for op in ("Add", "Mul", "Div"):
         if x.op != op or not isinstance(x.args[1], Load) or not _is_foldable(x.args[1]):
             return node
         constants.append(x.args[1])
         x = x.args[0]
-    axes = constants[0].axes
-    if x.dtype != FLOAT or len(axes) != 1 or any(each.axes != axes for each in constants):
+    shift, scale, deviation = constants
+    if x.op != "Sub" or x.dtype != FLOAT or len(scale.axes) != 1 or deviation.axes != scale.axes:
         return node
-    (axis,) = axes
+    (axis,) = scale.axes
     if axis.extent.number is None:
         return node
-    shift, scale, deviation, mean = (array_of(each, [axis]).astype(float) for each in constants)
-    with np.errstate(all="ignore"):
-        factor = (scale / deviation).astype(FLOAT)
-        rest = (shift - mean * factor).astype(FLOAT)
-    if not np.isfinite(factor).all() or not np.isfinite(rest).all():
-        return node
-    return fma(x, *(constant(each).read([axis.index]) for each in (factor, rest)))
+    factor = array_of(binary("Div", scale, deviation), [axis])
+    return fma(x, constant(factor).read([axis.index]), shift) if np.isfinite(factor).all() else node

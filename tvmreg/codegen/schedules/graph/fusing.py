@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from tvmreg.codegen.schedules.formulas.indices import ONE, volume
 from tvmreg.codegen.schedules.formulas.nodes import replaced, walk
-from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, loads_in
+from tvmreg.codegen.schedules.formulas.tensors import LONGEST_LOAD, Load, Tensor, loads_in
 from tvmreg.codegen.schedules.formulas.values import Branch, cost_of, reduction_in
 
 # Past this cost, a formula would run out of registers.
@@ -53,6 +53,8 @@ def _gains(reader: Tensor, load: Load) -> bool:
     if total and load in walk(total):
         axes += total.over
     if not load.axes >= set(axes) or not (tensor.size - volume(axes)).is_natural:
+        return False
+    if any(each.length > LONGEST_LOAD for each in loads_in(tensor.computed_at(load.indices))):
         return False
     if reduction_in(tensor.value):
         return not total and all(index.is_linear for index in load.indices)

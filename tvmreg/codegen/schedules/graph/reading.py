@@ -45,6 +45,8 @@ _FUNCTIONS = (
     "atanh atan2 erf sigmoid sqrt rsqrt pow fabs floor ceil round nearbyint trunc fmod isnan "
     "reinterpret"
 )
+# A deeper expression, as of a concat of so many tensors, would overflow Python's stack.
+_DEEPEST = 80
 _SPATIAL, _REDUCING = 0, 2
 
 
@@ -77,7 +79,7 @@ class Reader:
     """
 
     def __init__(self, extents: Collection[Any] = ()) -> None:
-        self._extents = extents
+        self._extents, self._depth = extents, 0
         self.sizes: list[Size] = []
         self.variables: dict[Any, Node] = {}
         self.tensors: dict[Any, Tensor] = {}
@@ -93,6 +95,15 @@ class Reader:
         return _as_index(value) or Index.of(values.cast(value, INT))
 
     def value(self, expression: Any) -> Node:
+        self._depth += 1
+        try:
+            if self._depth > _DEEPEST:
+                raise NotCovered
+            return self._value(expression)
+        finally:
+            self._depth -= 1
+
+    def _value(self, expression: Any) -> Node:
         sort, dtype = sort_of(expression), dtype_of(expression)
         if sort in ("IntImm", "FloatImm"):
             return number(expression.value, dtype)
@@ -134,12 +145,16 @@ def _as_index(value: Node) -> Index | None:
     if isinstance(value, Number) and value.dtype in ("int32", INT):
         return Index.of(int(value.value))
     if value.op == "Cast" and value.dtype in ("int32", INT):
-        return _as_index(value.args[0])
+        inner = _as_index(value.args[0])
+        ends = inner.bounds or () if inner and value.dtype == "int32" else ()
+        return None if any(abs(end.number or 0) >= 2**31 for end in ends) else inner
     return value if isinstance(value, Index) else None
 
 
 def _binary(op: str, dtype: str, a: Node, b: Node) -> Node:
     first, second = _as_index(a), _as_index(b)
+    if isinstance(a, Number) and isinstance(b, Number):  # They are data, and may overflow.
+        return Node.make(op, dtype, (a, b))
     if first and second and op in _COMPARISONS:
         return holds(_COMPARISONS[op](first, second))
     if first and second and op in _INDEX_OPS:

@@ -60,7 +60,7 @@ def size_as_tir(node: Node, variable_of: Callable[[Size], Any]) -> Any:
     args = [size_as_tir(each, variable_of) for each in node.args]
     if isinstance(node, Holds):
         return args[0] >= 0
-    if isinstance(node, Division):  # In the form that the model's own shapes have.
+    if node.op in ("Add", "Sub", "Mul", "FloorDiv", "FloorMod"):  # As the model's own shapes are.
         return getattr(tirx, node.op)(*args)
     return (
         tirx.if_then_else(*args) if isinstance(node, Branch) else _applied(node, args, node.dtype)
@@ -194,6 +194,14 @@ def has_vector_form(node: Node) -> bool:
     return node.op not in _INTEGER_DIVISIONS or (node.op, node.dtype) == ("Div", FLOAT)
 
 
+def _divided(node: Division, dividend: Any, divisor: Any) -> Any:
+    if node.divisor.number is None:  # TVM may move it out of a loop that an empty tensor skips.
+        divisor = tirx.Max(divisor, tirx.IntImm(INT, 1))
+    if node.dividend.is_natural:  # This needs no test of the sign.
+        return (tirx.Div if node.op == "FloorDiv" else tirx.Mod)(dividend, divisor)
+    return getattr(tirx, node.op)(dividend, divisor)
+
+
 def _applied(node: Node, args: list[Any], dtype: str) -> Any:
     if node.op == "Cast":
         return tirx.Cast(dtype, *args)
@@ -201,6 +209,10 @@ def _applied(node: Node, args: list[Any], dtype: str) -> Any:
         if node.data == "reinterpret":
             return tirx.reinterpret(dtype, *args)
         return tirx.call_intrin(dtype, _operators()[node.data], *args)
-    if isinstance(node, Division) and node.dividend.is_natural:  # This needs no test of the sign.
-        return (tirx.Div if node.op == "FloorDiv" else tirx.Mod)(*args)
+    if isinstance(node, Division):
+        return _divided(node, *args)
+    if node.op in ("Add", "Sub", "Mul") and node.dtype in ("int32", INT):
+        # LLVM would assume that it cannot overflow. Between two of TVM's kernels, it wraps.
+        unsigned = (tirx.Cast(f"u{dtype}", each) for each in args)
+        return tirx.Cast(dtype, getattr(tirx, node.op)(*unsigned))
     return getattr(tirx, node.op)(*args)

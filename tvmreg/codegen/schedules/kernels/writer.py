@@ -11,7 +11,7 @@ from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, Size
 from tvmreg.codegen.schedules.formulas.nodes import Node, walk
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
-from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds
+from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds, Number
 from tvmreg.codegen.schedules.kernels.expressions import (
     Expressions,
     has_vector_form,
@@ -104,18 +104,21 @@ class Writer(Expressions):
         self._setup += [tirx.Bind(pointer, memory), tirx.DeclBuffer(buffer, data=pointer)]
 
     def store(self, cell: Cell, value: Node) -> None:
-        self._store(cell, self._with_shared_values_stored(value))
+        self._store(cell, self._step_by_step(value))
 
-    def _with_shared_values_stored(self, value: Node) -> Node:
-        """TVM writes out a variable's formula at each use, so that a long one grows without end.
+    def _step_by_step(self, value: Node) -> Node:
+        """The value, with its parts passed through memory, which LLVM keeps in registers.
 
-        It leaves alone what goes through memory, and LLVM keeps that in a register.
+        TVM would write out a shared part at each use. It would also simplify across operators as
+        if there were no NaN and no rounding, as in `x == x` and `x + c - c`.
         """
         nodes = list(walk(value, into=_is_arithmetic))
         uses = Counter(each for node in nodes if _is_arithmetic(node) for each in node.args)
-
-        # Else what feeds a function without a vector form would be computed lane by lane too.
-        uses.update(each for node in nodes if not has_vector_form(node) for each in node.args)
+        for node in filter(_is_arithmetic, nodes):
+            # A call is opaque to TVM. One without a vector form would take its arguments by lane.
+            is_opaque = node.op == "Call" and has_vector_form(node)
+            uses.update(each for each in node.args if not is_opaque and each.op != "Call")
+            uses.update(() if has_vector_form(node) else node.args)
 
         def stored(node: Node) -> Node:
             cell = self.scratch(width_of(node), node.dtype)[lanes(width_of(node))]
@@ -125,7 +128,10 @@ class Writer(Expressions):
         done: dict[Node, Node] = {}
         for node in nodes:
             if _is_arithmetic(node):
-                done[node] = node.with_args([done.get(each, each) for each in node.args])
+                args = [done.get(each, each) for each in node.args]
+                done[node] = node.with_args(
+                    [stored(a) if _would_vanish(node, i) else a for i, a in enumerate(args)]
+                )
             if uses[node] > 1 and (node in done or isinstance(node, Branch)):
                 done[node] = stored(done.get(node, node))
         return done.get(value, value)
@@ -159,6 +165,16 @@ class Writer(Expressions):
 
 def _is_arithmetic(node: Node) -> bool:
     return bool(node.args) and not isinstance(node, Index | Cell | Branch | Holds)
+
+
+def _would_vanish(node: Node, place: int) -> bool:
+    """Whether TVM would drop an operation for this argument, as in `x - x` and `x * 0`."""
+    argument = node.args[place]
+    if argument.dtype != FLOAT or node.op in ("Call", "Select"):
+        return False
+    if isinstance(argument, Number):
+        return argument.value == 0 and node.op in ("Add", "Sub", "Mul", "Div")
+    return place == 1 and argument is node.args[0] and node.op != "Mul"
 
 
 def _sequence(statements: list[Any]) -> Any:
