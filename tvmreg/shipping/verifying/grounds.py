@@ -68,6 +68,7 @@ class _Model(NamedTuple):
     given: Mapping[str, Mapping[str, Array]]
     cases: dict[str, Case | NoCase]
     larger: dict[str, Case | None]
+    twins: dict[object, Twin]
 
     @property
     def plain(self) -> Reference:
@@ -101,7 +102,7 @@ class Grounds:
             hint = "Its kernels must not be bound to one device."
             raise Decided(not_run(message, hint)) from None
         return _Model(
-            mod, reference, functions, inputs.assign(functions, self._request.arrays), {}, {}
+            mod, reference, functions, inputs.assign(functions, self._request.arrays), {}, {}, {}
         )
 
     def _new_ground(self, model: _Model, build: BuildConfig, recipe: Recipe) -> Ground:
@@ -187,7 +188,7 @@ def _twin(model: _Model, build: BuildConfig, recipe: Recipe) -> Twin:
     if not relax_functions(model.mod):  # Its public kernels are held to the plain ones.
         return Twin(model.plain, model.probed, keeps_names=True)
     try:
-        return twin_of(model.mod, build, recipe)
+        return twin_of(model.mod, build, recipe, model.twins)
     except ConfigError:
         raise
     except Exception as error:

@@ -3,6 +3,7 @@
 It is made by building's own code, so it shows a library's kernels but proves nothing of them.
 """
 
+import json
 from typing import Any, NamedTuple
 
 from tvmreg.base.data import thaw
@@ -87,11 +88,24 @@ def _require_same(catalog: Catalog, pipeline: Pipeline, manifest: Manifest) -> N
             raise NotRun(message, "Build it again, or verify it with that version.")
 
 
-def twin_of(mod: Any, build: BuildConfig, recipe: Recipe) -> Twin:
-    """`mod` has been through `probes.named`. A tuned kernel keeps its plain loops here."""
-    pipeline, target = recipe.pipeline, local.target()
+def twin_of(mod: Any, build: BuildConfig, recipe: Recipe, known: dict[object, Twin]) -> Twin:
+    """`mod` has been through `probes.named`. A tuned kernel keeps its plain loops here.
+
+    CPUs with the same vector unit get the same kernels, so the module's twins are kept in `known`.
+    """
+    from tvm_ffi import structural_hash
+
     with compiling.pass_context(thaw(build.pass_context)):
-        optimized = _optimized(mod, recipe, target)
+        optimized = _optimized(mod, recipe, local.target())
+    key = recipe.pipeline.name, json.dumps(thaw(build.pass_context)), structural_hash(optimized)
+    if key not in known:
+        known[key] = _compiled(optimized, build, recipe.pipeline)
+    return known[key]
+
+
+def _compiled(optimized: Any, build: BuildConfig, pipeline: Pipeline) -> Twin:
+    target = local.target()
+    with compiling.pass_context(thaw(build.pass_context)):
         lowered = pipeline.lowered(optimized, target)
         # A module that its pipeline has lowered takes no more probes.
         probed, found = (None, []) if lowered is optimized else probes.probed(optimized)
