@@ -267,3 +267,12 @@ def test_shuffles_that_do_not_cancel_keep_their_indices_short(tvm, np):
 def test_a_concat_of_very_many_tensors_stays_plain(tvm):
     mod = rules.function_of(lambda *parts: tvm.relax.op.concat(parts), *[(2,)] * 300)
     assert rules.kernels(rules.optimized(mod)) == {"concatenate": False}
+
+
+@pytest.mark.parametrize(("size", "count"), [(2, 4), (3, 4), (13, 16)])
+def test_an_index_from_floats_may_be_negative_or_just_at_a_whole_number(networks, np, size, count):
+    g = networks.Graph(0)
+    for places in (np.linspace(-1, 1, count), (2 * np.arange(-1, count - 1) + 1) / size - 1):
+        grid = np.stack(np.meshgrid(places, places), -1)[None].astype("f")
+        g.output(g.op("GridSample", g.input(1, 1, size, size), g.input(*grid.shape, values=grid)))
+    g.assert_gives(rules.results(rules.optimized(rules.imported(g)), *g.feed.values()))

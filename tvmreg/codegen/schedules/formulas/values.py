@@ -95,9 +95,13 @@ def branch(condition: Node, yes: Node, no: Node) -> Node:
 
 
 def conditions_in(value: Node) -> list[Holds]:
-    """Those on indices that choose a branch, the outer ones first."""
+    """Those on indices that choose a branch, the outer ones first.
+
+    One that a float goes into is left out. Tested apart, it might be rounded otherwise.
+    """
     found = (node.args[0] for node in walk(value) if isinstance(node, Branch))
-    return list(dict.fromkeys(reversed([each for each in found if isinstance(each, Holds)])))
+    plain = [c for c in found if isinstance(c, Holds) and all(n.dtype != FLOAT for n in walk(c))]
+    return list(dict.fromkeys(reversed(plain)))
 
 
 class Reduction(Node):

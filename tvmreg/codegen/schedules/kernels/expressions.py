@@ -206,13 +206,7 @@ def _applied(node: Node, args: list[Any], dtype: str) -> Any:
     if node.op == "Cast":
         return tirx.Cast(dtype, *args)
     if node.op == "Call":
-        if node.data == "reinterpret":
-            return tirx.reinterpret(dtype, *args)
         return tirx.call_intrin(dtype, _operators()[node.data], *args)
     if isinstance(node, Division):
         return _divided(node, *args)
-    if node.op in ("Add", "Sub", "Mul") and node.dtype in ("int32", INT):
-        # LLVM would assume that it cannot overflow. Between two of TVM's kernels, it wraps.
-        unsigned = (tirx.Cast(f"u{dtype}", each) for each in args)
-        return tirx.Cast(dtype, getattr(tirx, node.op)(*unsigned))
     return getattr(tirx, node.op)(*args)

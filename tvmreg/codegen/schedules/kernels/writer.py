@@ -1,6 +1,6 @@
 """Writing statements of TIR: loops, conditions, scratch memory and stores."""
 
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,15 +9,15 @@ import numpy as np
 
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, Size
-from tvmreg.codegen.schedules.formulas.nodes import Node, walk
+from tvmreg.codegen.schedules.formulas.nodes import Node
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
-from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds, Number
+from tvmreg.codegen.schedules.formulas.values import FLOAT
 from tvmreg.codegen.schedules.kernels.expressions import (
     Expressions,
-    has_vector_form,
     lanes,
     width_of,
 )
+from tvmreg.codegen.schedules.kernels.steps import step_by_step
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 tirx = load_tvm().tirx
@@ -104,37 +104,12 @@ class Writer(Expressions):
         self._setup += [tirx.Bind(pointer, memory), tirx.DeclBuffer(buffer, data=pointer)]
 
     def store(self, cell: Cell, value: Node) -> None:
-        self._store(cell, self._step_by_step(value))
+        self._store(cell, step_by_step(value, self._stored))
 
-    def _step_by_step(self, value: Node) -> Node:
-        """The value, with its parts passed through memory, which LLVM keeps in registers.
-
-        TVM would write out a shared part at each use. It would also simplify across operators as
-        if there were no NaN and no rounding, as in `x == x` and `x + c - c`.
-        """
-        nodes = list(walk(value, into=_is_arithmetic))
-        uses = Counter(each for node in nodes if _is_arithmetic(node) for each in node.args)
-        for node in filter(_is_arithmetic, nodes):
-            # A call is opaque to TVM. One without a vector form would take its arguments by lane.
-            is_opaque = node.op == "Call" and has_vector_form(node)
-            uses.update(each for each in node.args if not is_opaque and each.op != "Call")
-            uses.update(() if has_vector_form(node) else node.args)
-
-        def stored(node: Node) -> Node:
-            cell = self.scratch(width_of(node), node.dtype)[lanes(width_of(node))]
-            self._store(cell, node)
-            return cell
-
-        done: dict[Node, Node] = {}
-        for node in nodes:
-            if _is_arithmetic(node):
-                args = [done.get(each, each) for each in node.args]
-                done[node] = node.with_args(
-                    [stored(a) if _would_vanish(node, i) else a for i, a in enumerate(args)]
-                )
-            if uses[node] > 1 and (node in done or isinstance(node, Branch)):
-                done[node] = stored(done.get(node, node))
-        return done.get(value, value)
+    def _stored(self, value: Node) -> Cell:
+        cell = self.scratch(width_of(value), value.dtype)[lanes(width_of(value))]
+        self._store(cell, value)
+        return cell
 
     def _store(self, cell: Cell, value: Node) -> None:
         width = width_of(cell)
@@ -161,20 +136,6 @@ class Writer(Expressions):
         self.statements.append(
             tirx.Evaluate(tirx.call_llvm_intrin("void", "llvm.prefetch", *arguments))
         )
-
-
-def _is_arithmetic(node: Node) -> bool:
-    return bool(node.args) and not isinstance(node, Index | Cell | Branch | Holds)
-
-
-def _would_vanish(node: Node, place: int) -> bool:
-    """Whether TVM would drop an operation for this argument, as in `x - x` and `x * 0`."""
-    argument = node.args[place]
-    if argument.dtype != FLOAT or node.op in ("Call", "Select"):
-        return False
-    if isinstance(argument, Number):
-        return argument.value == 0 and node.op in ("Add", "Sub", "Mul", "Div")
-    return place == 1 and argument is node.args[0] and node.op != "Mul"
 
 
 def _sequence(statements: list[Any]) -> Any:
