@@ -7,9 +7,9 @@ from tvmreg.llvm import Cpu
 
 _FLOAT_BITS = 32
 _WIDEST = 1024
-# By family, the best first: a feature, and the bits and the number of its registers. They are
-# those of LLVM's register classes. WebAssembly has no registers, and x86 has 8 in 32-bit mode.
-# On 32-bit Arm, LLVM spills a tile that leaves it fewer than 2 of the 16.
+# By family, the best first: a feature, and the bits and the number of its registers, as LLVM 22's
+# assembler takes them. WebAssembly has no registers, and x86 has 8 in 32-bit mode. Of the 16 of
+# NEON on 32-bit Arm, LLVM needs two for itself, and VSX has more than a tile can use.
 _UNITS = {
     "x86": [("avx512f", 512, 32), ("avx", 256, 16), ("sse2", 128, 16)],
     "aarch64": [("neon", 128, 32)],

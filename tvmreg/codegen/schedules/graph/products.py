@@ -1,5 +1,6 @@
 """Telling matrix products and convolutions from other reductions."""
 
+import math
 from typing import NamedTuple
 
 from tvmreg.codegen.schedules.formulas.indices import Axis, Division, volume
@@ -36,12 +37,8 @@ def product_in(tensor: Tensor) -> Product | None:
         width = {axis: _width(axis, left) for axis in columns}
         columns = [axis for axis in columns if width[axis] > 1]
         rows = volume(axis for axis in tensor.axes if axis not in right.axes)
-        count = 1
-        for axis in columns:
-            count *= width[axis]
-        if count >= _FEWEST_COLUMNS and (
-            right.data.array is not None or rows.usual >= _FEWEST_ROWS
-        ):
+        is_worth_packing = right.data.array is not None or rows.usual >= _FEWEST_ROWS
+        if is_worth_packing and math.prod(width.values()) >= _FEWEST_COLUMNS:
             return Product(left, right, columns)
     return None
 

@@ -60,8 +60,8 @@ class _Shape(NamedTuple):
 def write(writer: Writer, nest: Nest, left: Node, right: Node) -> None:
     nest = nests.without_divisions(replace(nest, term=binary("Mul", left, right)))
     shape = _shape_of(nest)
-    tile = tiles.best_tile(writer.unit, volume(shape.rows), shape.column.extent)
     count, depth = volume(shape.rows), volume(shape.nest.over)
+    tile = tiles.best_tile(writer.unit, count, shape.column.extent, depth)
     panels = Axis(shape.column.extent.in_steps_of(tile.columns))
     weights = _packed(shape, tile)
     height = _block_height(shape, tile)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Index, flattened, least
+from tvmreg.codegen.schedules.formulas.indices import ONE, ZERO, Axis, Index, flattened, least
 from tvmreg.codegen.schedules.formulas.maths import fma
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
 from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Tensor
@@ -18,6 +18,8 @@ from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 # Each row takes a register for its address.
 _MOST_ROWS = 8
+# A panel and the next one should fit a second-level cache.
+_PANEL_FLOATS = 64 * 1024
 # A multiply-add waits about this many cycles for the last, and two start in each.
 _LATENCY, _PER_CYCLE = 4, 2
 
@@ -29,8 +31,9 @@ class Tile(NamedTuple):
     columns: int
 
 
-def best_tile(unit: VectorUnit, rows: Index, columns: Index) -> Tile:
+def best_tile(unit: VectorUnit, rows: Index, columns: Index, depth: Index) -> Tile:
     """The one that takes the fewest cycles for a step of the sum, with all its edges."""
+    widest = max(_PANEL_FLOATS // max(depth.usual, 1), LINE, 2 * unit.lanes) // unit.lanes
     spare = 1 if unit.has_fma else 2
 
     def cycles(height: int, vectors: int) -> float:
@@ -52,7 +55,7 @@ def best_tile(unit: VectorUnit, rows: Index, columns: Index) -> Tile:
     shapes = [
         (height, vectors)
         for height in range(1, min(_MOST_ROWS, rows.number or _MOST_ROWS) + 1)
-        for vectors in range(1, (8 if height == 1 else 4) + 1)
+        for vectors in range(1, (8 if rows is ONE else min(widest, 4)) + 1)
         if height * vectors + (vectors if height > 1 else 1) + spare <= unit.registers
     ]
     height, vectors = min(shapes, key=cost)

@@ -124,7 +124,9 @@ class _Kernel:
         if self.count.number and not self.is_one_block:
             blocks = -(-self.count.number // (2 * most)) * 2
             self.height = -(-self.count.number // blocks)
-        self.tile = tiles.best_tile(writer.unit, Index.of(self.height), of.column.extent)
+        self.tile = tiles.best_tile(
+            writer.unit, Index.of(self.height), of.column.extent, of.channel.extent
+        )
         self.panels = Axis(of.column.extent.in_steps_of(self.tile.columns))
         self.weights = constant(_transformed_filters(of, self.tile.columns))
         # One more line keeps the places out of each other's cache sets.
