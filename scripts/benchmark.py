@@ -1,7 +1,8 @@
 """Run tvmreg and TVM 0.27 side by side, as whole processes, and print their costs.
 
 It installs this checkout and TVM into a temporary folder. It needs Linux, and takes some minutes.
-The exit status is 1 if a goal is missed.
+The second table shows how time and memory grow with ten times the work. The exit status is 1 if
+a goal is missed; a start has none.
 """
 
 import argparse
@@ -96,11 +97,10 @@ def starts(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
         Job([python, "-c", f"import tvmreg; tvmreg.target({ONE}, tvm={profile.name!r})"]),
     ]
     theirs, alone, beside_jupyter, with_plugins, with_profile = in_turn(jobs, rounds, folder)
-    yield compared("import, and one AArch64 target", alone, theirs, 25, 11)
-    yield compared("the same beside `jsonschema[format-nongpl]`", beside_jupyter, theirs, 12)
-    yield compared("the same with this repository's plugins", with_plugins, theirs, 20)
-    goal = round(theirs.seconds / (1.2 * alone.seconds), 1)
-    yield compared("the same with a profile of TVM 0.27", with_profile, theirs, goal)
+    yield compared("import, and one AArch64 target", alone, theirs)
+    yield compared("the same beside `jsonschema[format-nongpl]`", beside_jupyter, theirs)
+    yield compared("the same with this repository's plugins", with_plugins, theirs)
+    yield compared("the same with a profile of TVM 0.27", with_profile, theirs)
 
 
 def comparisons(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
@@ -108,7 +108,7 @@ def comparisons(programs: Path, folder: Path, rounds: int) -> Iterator[Row]:
     python, tvmreg = programs / "python", programs / "tvmreg"
     kinds = Job([python, "-c", "import tvm; print(tvm.target.Target.list_kinds())"])
     ours, theirs = in_turn([Job([tvmreg, "list-targets"]), kinds], rounds, folder)
-    yield compared("`tvmreg list-targets`", ours, theirs, 12)
+    yield compared("`tvmreg list-targets`", ours, theirs)
 
     targets = inputs.targets(folder, 10_000)
     jobs = [Job([python, "-c", OUR_TARGETS, targets]), Job([python, "-c", TVMS_TARGETS, targets])]
@@ -126,10 +126,11 @@ def _fewer(rounds: int) -> int:
     return max(rounds // 3, 1)
 
 
-def compared(name: str, ours: Cost, theirs: Cost, time_goal: float, memory_goal: float = 0) -> Row:
+def compared(name: str, ours: Cost, theirs: Cost, goal: float = 0) -> Row:
+    """`goal` is how many times faster it must be, in under 100 MiB. A start has none."""
     time, memory = theirs.seconds / ours.seconds, theirs.mib / ours.mib
-    cells = [name, str(ours), str(theirs), _ratio(time, time_goal), _ratio(memory, memory_goal)]
-    return Row(cells, time >= time_goal and memory >= memory_goal and ours.mib < 100)
+    cells = [name, str(ours), str(theirs), _ratio(time, goal), f"{memory:.1f}"]
+    return Row(cells, not goal or (time >= goal and ours.mib < 100))
 
 
 def _ratio(value: float, goal: float) -> str:

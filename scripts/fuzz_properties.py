@@ -10,26 +10,35 @@ from typing import Any
 
 import tvmreg
 from tvmreg import signatures
+from tvmreg.artifacts import (
+    archives,  # noqa: F401
+    foreign,  # noqa: F401
+)
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import first_error
 from tvmreg.builds import loading
 from tvmreg.builds.assembling import Choices
-from tvmreg.builtin.cpu import clang, cmake, gcc  # noqa: F401  For atheris to instrument.
+from tvmreg.builtin.cpu.toolchains import (
+    clang,  # noqa: F401  For atheris to instrument.
+    cmake,  # noqa: F401  For atheris to instrument.
+    gcc,  # noqa: F401  For atheris to instrument.
+)
+from tvmreg.devices import verdicts
+from tvmreg.devices.code import code_in
+from tvmreg.devices.device import read_device
 from tvmreg.files import (
     yaml_text,  # noqa: F401
 )
 from tvmreg.files.documents import Document
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.shortest_form import option_string
-from tvmreg.shipping import archives, devices, fitting, foreign  # noqa: F401
-from tvmreg.shipping.runs_on import code_in
 from tvmreg.tuning import Trace
 from tvmreg.tuning.db import lines
 from tvmreg.tuning.db.records import Records
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 REGISTRY = tvmreg.Registry(plugins=[])
-_DEVICE = devices.read_device(REGISTRY.catalog, "cuda -arch=sm_89 -host='llvm -mcpu=znver4'")
+_DEVICE = read_device(REGISTRY.catalog, "cuda -arch=sm_89 -host='llvm -mcpu=znver4'")
 WORDS = [
     *"\"'\\[]{}(),:=#-+*%.\t\n\ré\0\x1b\u2028\x85\ufeff",
     *["null", "true", "None", "-1", "0", "1e999", "9" * 30, "//", "/*", "->", '"""', "'''", "[["],
@@ -121,7 +130,7 @@ def traces(text: str) -> None:
         _are_fit_to_print([flaw.finding for flaw in flaws])
         if record:
             (again,) = lines.values_on(1, record.text(record.workload) + "\n")
-            assert isinstance(again, lines.Entry)
+            assert isinstance(again, lines.JsonLine)
             assert again.data == [record.workload, thaw(record.parts)]
             _use(record.parts.trace)
 
@@ -157,7 +166,7 @@ def artifact_holds(data: bytes) -> None:
         file.write(data)
         file.flush()
         code = code_in(REGISTRY.catalog, file.name)
-        _are_fit_to_print(fitting.compare(REGISTRY.catalog, code, _DEVICE).findings)
+        _are_fit_to_print(verdicts.compare(REGISTRY.catalog, code, _DEVICE).findings)
 
 
 def device(text: str) -> None:
@@ -165,9 +174,9 @@ def device(text: str) -> None:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file, _may_refuse():
         file.write(text)
         file.flush()
-        found = devices.read_device(REGISTRY.catalog, file.name)
+        found = read_device(REGISTRY.catalog, file.name)
         for target in found.targets:
-            verdict = fitting.compare(REGISTRY.catalog, code_in(REGISTRY.catalog, target), found)
+            verdict = verdicts.compare(REGISTRY.catalog, code_in(REGISTRY.catalog, target), found)
             _are_fit_to_print(verdict.findings)
             assert "plugin" not in str(verdict.findings).replace("no plugin says", "")
 

@@ -11,10 +11,11 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from tvmreg.builtin.cpu import compilers, riscv
+from tvmreg.builtin.cpu import riscv
+from tvmreg.builtin.cpu.toolchains import compilers
 from tvmreg.llvm import STOCK, Architecture
 
-OUT = Path(__file__).parent.parent / "tvmreg" / "builtin" / "cpu" / "data" / "spellings.json"
+OUT = Path(__file__).parent.parent / "tvmreg/builtin/cpu/toolchains/data/spellings.json"
 
 # GCC's name for an AArch64 extension, where it is not LLVM's.
 GCC_NAMES = {

@@ -6,16 +6,15 @@ clang's help names the types. It shows a list of texts like one text, so TVM is 
 import json
 import os
 import re
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
 import tvm
 
-from forked import ask_each
+from tvmreg.bridge.reflection.forked import ask_each
 
-OUT = Path(__file__).parent.parent / "tvmreg" / "builtin" / "cpu" / "data" / "llvm_options.json"
+OUT = Path(__file__).parent.parent / "tvmreg/builtin/cpu/rules/data/llvm_options.json"
 
 # The help's placeholders. An option with one of its own, such as <N>, is left out as unknown.
 TYPES = {
@@ -29,7 +28,6 @@ TYPES = {
 
 
 def survives_text(name: str) -> None:
-    signal.alarm(20)
     os.chdir(tempfile.mkdtemp())  # Some options name a file to write.
     a = tvm.te.placeholder((4,), name="a")
     kernel = tvm.te.create_prim_func([a, tvm.te.compute((4,), lambda i: a[i] + 1)])
@@ -45,9 +43,9 @@ def main() -> None:
     texts = [name for name, type_ in options.items() if type_ == "string"]
     for name, answer in zip(texts, ask_each(survives_text, texts), strict=True):
         # An option may well refuse this text. Only damaged memory shows that it takes none.
-        if re.search(
-            "status (11|139)|bad_alloc|length_error|free\\(\\)", f"{answer.error} {answer.log}"
-        ):
+        is_silent = answer.error == "it crashes" and not answer.log.strip()
+        said = f"{answer.error} {answer.log}"
+        if is_silent or re.search(r"Segfault|bad_alloc|length_error|free\(\)", said):
             options[name] = "other"
     rows = (
         f' "{type_}": {json.dumps(sorted(name for name in options if options[name] == type_))}'

@@ -14,7 +14,7 @@ from typing import Any
 
 import tvm
 
-from forked import Answer, ask_each
+from tvmreg.bridge.reflection.forked import Reply, ask_each
 
 OUT = Path(__file__).parent.parent / "tvmreg" / "llvm" / "data"
 
@@ -71,14 +71,15 @@ Query = tuple[str, str, list[str]]
 Implied = dict[str, set[str]]
 
 
-def _features(query: Query) -> set[str]:
+def _features(query: Query) -> list[str]:
     arch, cpu, mattr = query
     config = {"kind": "llvm", "mtriple": f"{arch}--", "mcpu": cpu, "mattr": mattr}
-    return set(tvm.target.codegen.llvm_get_cpu_features(tvm.target.Target(config)))
+    return list(map(str, tvm.target.codegen.llvm_get_cpu_features(tvm.target.Target(config))))
 
 
-def ask(queries: Iterable[Query]) -> list[Answer]:
-    return ask_each(_features, list(queries))
+def ask(queries: Iterable[Query]) -> list[Reply]:
+    replies = ask_each(_features, list(queries))
+    return [each if each.error else each._replace(value=set(each.value)) for each in replies]
 
 
 def names(arch: str) -> tuple[list[str], list[str]]:

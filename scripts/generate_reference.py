@@ -1,4 +1,4 @@
-"""Write docs/reference/ from the built-in declarations, the public API and the hooks."""
+"""Write docs/reference/ from the built-in declarations, the commands, the API and the hooks."""
 
 import ast
 import enum
@@ -12,12 +12,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import click
+
 import tvmreg
 from tvmreg import Registry, TargetKindDef
 from tvmreg.base.releases import NEWEST
+from tvmreg.base.wording import sentences
+from tvmreg.builds import pools
 from tvmreg.catalog import hookspecs
-from tvmreg.catalog.defs.options import Option
+from tvmreg.catalog.defs.options import Option, Traits
 from tvmreg.catalog.entries import Entry
+from tvmreg.cli import cli
 from tvmreg.cli.describe import option_row
 from tvmreg.cli.listings import releases_text
 from tvmreg.cli.output import value_text
@@ -32,13 +37,18 @@ CATALOG = Registry(plugins=[]).catalog
 INTERNAL = {
     "BuildConfig": {"signature_checker", "source"},
     "CheckDef": {"judges", "judges_models_for"},
+    "ComponentDef": {"partners"},
     "Definition": {"name_pattern", "role"},
     "Device": {"is_here", "sought"},
+    "ExecutorDef": {"compiler"},
     "Finding": {"at", "source_line", "steps"},
     "FuncStructInfo": {"plugin_rule"},
+    "FrozenMap": {"get", "items"},  # As any mapping's.
     "FunctionDef": {"providers"},
     "MemoryPool": {"is_constant"},
+    "Needs": {"misfits", "without"},
     "OptionsDef": {"common_options", "extends", "name_key"},
+    "RuntimeDef": {"sources"},
     "Target": {"lowering", "release"},
     "TargetKind": {"stock_options"},
     "Verdict": {"number", "rank"},
@@ -47,9 +57,17 @@ INTERNAL = {
 MADE_BY_TVMREG = {"BuildContext", "CheckContext", "Llvm", "ModelContext", "RunsOnContext", "Trace"}
 # Plugins make these, so the reference shows the defaults of their fields.
 MADE_BY_PLUGINS = {"Emulation", "Finding", "Plan"}
+# What a definition's functions get and return. The hooks' page describes these beside it.
+COMPANIONS = {
+    "BackendDef": ("Plan", "DeviceSource"),
+    "CheckDef": ("CheckContext", "BuildContext", "ModelContext", "Kernel"),
+    "EmulatorDef": ("RunJob", "Emulation"),
+    "LinkerDef": ("LinkJob",),
+    "RunsOnDef": ("RunsOnContext",),
+}
 # Signatures use these names, which cannot be imported. Each has the module that defines it.
 ALIASES = {
-    "Answer": "shipping.fitting",
+    "Answer": "devices.verdicts",
     "Canonicalizer": "catalog.defs.definition",
     "Config": "base.data",
     "OfInstruction": "catalog.defs.instructions",
@@ -63,12 +81,15 @@ ALIASES = {
 }
 # The same for names whose definitions say little, each with what it stands for.
 DESCRIBED = {
-    "Dimension": "an int, or [an expression](../signatures.md#infos) whose `str` is its text",
+    "CInterface": "a table that describes a library's C functions, as its manifest holds it",
+    "Dimension": "an int, or [an expression](#tvmregsignatures) whose `str` is its text",
     "Features": "a mapping whose values can be read as attributes too",
-    "Origin": "a value's [`source` and `name`](../targets.md#the-value)",
+    "FrozenMap": "a mapping that cannot be changed",
+    "GpuNeeds": "a mapping of [a GPU's needs](../file-formats.md#needs), which are attributes too",
+    "Origin": "a value's [`source` and `name`](#target)",
     "Plugin": "a plugin's `name`, `version`, `entry_point`, `status` and `error`",
     "Processor": "a CPU's or an accelerator's `target` and `facts`",
-    "Traits": "the [keywords of an option](../declaring-kinds.md#options)",
+    "Traits": "the [keywords of an option](hooks.md#options)",
     "UNSET": "no default",
 }
 # These are neither classes nor functions, so they have no docstring of their own.
@@ -110,6 +131,75 @@ def _kinds() -> Iterator[str]:
     yield "Every kind has these options. `tvmreg describe NAME` also shows those of plugins."
     yield _options(CATALOG.kinds["llvm"], TargetKindDef.common_options.values())
     yield from _entries("kind")
+
+
+def _attributes() -> Iterator[str]:
+    yield "## Attributes"
+    yield (
+        "A [build](../build-files.md#keys) sets the module's attributes under `attrs`, and a "
+        "function's under `functions.NAME`. Plugins set those of a kind. A name that is nearly one "
+        "of these is an error, and any other unknown name draws a warning."
+    )
+    rows = []
+    for name, declared in sorted(CATALOG.attributes.items()):
+        attribute = declared.definition
+        facts = descriptions.of_attribute(declared)
+        type_name = attribute.option.type_name if attribute.is_typed else "any"
+        said = [attribute.doc, attribute.refused]
+        if names := attribute.option.names:
+            said.append("One of " + ", ".join(f"`{k}` ({v})" for k, v in names.items()) + ".")
+        rows.append((name, attribute.scope, type_name, releases_text(facts), sentences(*said)))
+    yield _table(["attribute", "scope", "type", "TVM", "description"], rows)
+    yield "## Memory pools"
+    yield (
+        "Each item of a build's `workspace_memory_pools` and `constant_memory_pools` has these "
+        "fields, and needs `pool_name` and `targets`. A value of -1 means unlimited or unknown. "
+        "`target_burst_bytes` is a table, with a number for each kind."
+    )
+    yield _options(pools._POOL, pools._POOL.definition.options.values())
+
+
+def _help(command: click.Command) -> Iterator[str]:
+    """Its paragraphs. One that click does not wrap becomes a block."""
+    for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
+        block = paragraph.removeprefix("\b\n")
+        yield paragraph if block == paragraph else f"```text\n{block}\n```"
+
+
+def _flag_row(option: click.Option) -> tuple[str, str]:
+    value = option.metavar or option.type.name.split()[0].upper()
+    if isinstance(option.type, click.Choice):
+        value = "|".join(option.type.choices)
+    default = f"By default, {option.default}." if option.show_default else ""
+    written = ", ".join(option.opts) + ("" if option.is_flag else f" {value}")
+    return written, sentences(option.help or "", default)
+
+
+def _argument(argument: click.Argument) -> str:
+    name = str(argument.name).upper()
+    written = name if argument.required else f"[{name}]"
+    return argument.metavar or written + ("..." if argument.nargs == -1 else "")
+
+
+def _command(path: str, command: click.Command) -> Iterator[str]:
+    """Click's own layout of the help varies by version."""
+    yield f"## {path}"
+    if arguments := [_argument(p) for p in command.params if isinstance(p, click.Argument)]:
+        yield f"`{path} {' '.join(arguments)}`"
+    yield from _help(command)
+    options = [p for p in command.params if isinstance(p, click.Option) and p.name != "debug"]
+    yield _table(["option", "meaning"], (_flag_row(each) for each in options if not each.hidden))
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            inner = command.get_command(context, name)
+            assert inner
+            yield from _command(f"{path} {name}", inner)
+
+
+def _commands() -> Iterator[str]:
+    yield "Every command also takes `--help` and `--debug`. `python -m tvmreg` runs them too."
+    yield from _command("tvmreg", cli)
 
 
 def _codes() -> Iterator[str]:
@@ -229,8 +319,8 @@ def _class(name: str, cls: type) -> Iterator[str]:
         members(cls).values(), key=lambda row: bool(re.match(r"\w+\(", row[0]))
     ):
         is_repeat = cls is Registry and written.partition("(")[0] in tvmreg.__all__
-        sentences = "As the function of that name." if is_repeat else " ".join(doc.split())
-        items.append(f"- `{written}`: {sentences}" if sentences else f"- `{written}`")
+        said = "As the function of that name." if is_repeat else " ".join(doc.split())
+        items.append(f"- `{written}`: {said}" if said else f"- `{written}`")
     yield "\n".join(items)
 
 
@@ -239,13 +329,17 @@ def _api() -> Iterator[str]:
         "This page lists every public name, with its signature. For how to use them, start at "
         "[Targets](../targets.md) or [Writing a plugin](../writing-a-plugin.md)."
     )
+    with_hooks = {name for sort in hookspecs.YIELDS.values() for name in _classes_of(sort)}
     for module in map(import_module, MODULES):
         yield f"## {module.__name__}"
+        yield _doc(module)
         for name in sorted(module.__all__, key=lambda name: (not name[0].islower(), name)):
             value = getattr(module, name)
             yield f"### `{name}`"
             if name in VALUES:
                 yield VALUES[name]
+            elif name in with_hooks:
+                yield f"See [Plugin hooks](hooks.md#{name.lower()})."
             elif inspect.isclass(value):
                 yield from _class(name, value)
             else:
@@ -254,17 +348,32 @@ def _api() -> Iterator[str]:
     yield from _aliases()
 
 
+def _classes_of(definition: type) -> list[str]:
+    return [definition.__name__, *COMPANIONS.get(definition.__name__, ())]
+
+
 def _hooks() -> Iterator[str]:
     yield (
-        "A hook is a function with the decorator `@tvmreg.hookimpl`. It takes no arguments, and "
-        "yields definitions. [Hooks](../hooks.md) has the rules for each, and the "
-        "[Python API](api.md) has the definitions' methods."
+        "A plugin is a module or an object with hooks. A hook is a function with the decorator "
+        "`@tvmreg.hookimpl`. It takes no arguments, and yields definitions. Each definition's "
+        "`doc` is its help text. [Writing a plugin](../writing-a-plugin.md) builds one step by "
+        "step, and the [Python API](api.md) explains the other types in the signatures."
     )
+    docs = {hook: _doc(getattr(hookspecs, hook)) for hook in hookspecs.YIELDS}
+    rows = (
+        (hook, f"[`{sort.__name__}`](#{hook})", docs[hook].splitlines()[0])
+        for hook, sort in hookspecs.YIELDS.items()
+    )
+    yield _table(["hook", "yields", "declares"], rows)
     for hook, sort in hookspecs.YIELDS.items():
         yield f"## `{hook}`"
-        yield _doc(getattr(hookspecs, hook))
-        yield f"It yields `{_signature(sort.__name__, sort.__init__)}`."
-        yield _doc(sort)
+        yield docs[hook]
+        for name in _classes_of(sort):
+            yield f"### `{name}`"
+            yield from _class(name, getattr(tvmreg, name))
+        if sort is TargetKindDef:
+            yield "### Options"
+            yield _doc(Traits)
 
 
 @cache
@@ -272,6 +381,8 @@ def pages() -> dict[str, str]:
     parts = {
         "kinds.md": ["# Target kinds and their options", *_kinds()],
         "runtimes.md": ["# Runtimes and executors", *_entries("runtime"), *_entries("executor")],
+        "attributes.md": ["# Attributes and memory pools", *_attributes()],
+        "commands.md": ["# Commands", *_commands()],
         "codes.md": ["# Finding codes", *_codes()],
         "api.md": ["# Python API", *_api()],
         "hooks.md": ["# Plugin hooks", *_hooks()],

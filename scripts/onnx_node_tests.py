@@ -1,4 +1,4 @@
-"""Run ONNX's node tests through `tvmreg build`, and write docs/onnx-operators.md.
+"""Run ONNX's node tests through `tvmreg build`, and write docs/reference/onnx-operators.md.
 
 With names of tests, or parts of them, it runs only those and writes nothing. It exits 1 if a
 library gives a wrong result, or if a build fails otherwise than by refusing the model.
@@ -21,11 +21,11 @@ import numpy as np
 import onnx
 
 import tvmreg
-from tvmreg.base.children import Child, Died, in_new_thread, in_parallel
-from tvmreg.base.cores import usable_cores
 from tvmreg.cli import cli
+from tvmreg.processes.children import Child, Died, in_new_thread, in_parallel
+from tvmreg.processes.cores import usable_cores
 
-PAGE = Path(__file__).parent.parent / "docs/onnx-operators.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/onnx-operators.md"
 RIGHT, REFUSED = "right", "refused"
 
 _PLAIN = {
@@ -144,7 +144,7 @@ def page(results: Sequence[tuple[Any, str]]) -> str:
         "float32 and float64, less the `_expanded` twins and those that draw random numbers. Each "
         "input behind the first that is a number or a vector of up to 8 is made a constant.",
         "`python scripts/onnx_node_tests.py` runs them and writes this page. "
-        "[Models](models.md#limits) has the limits that hold for all operators.",
+        "[Models](../models.md#limits) has the limits that hold for all operators.",
     ]
     for title, names in sections.items():
         paragraphs += [f"## {title}", ", ".join(sorted(names))]

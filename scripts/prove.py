@@ -1,7 +1,7 @@
 """Run scripts/operators.py with `tvmreg verify`, on every CPU tag or on generated targets.
 
-With no arguments it writes docs/proven-tags.md. That needs tvmreg[build], tvmreg-boards, qemu
-and the C libraries that docs/verifying.md names. The exit status is 1 if any target is wrong.
+With no arguments it writes docs/reference/proven-tags.md. That needs tvmreg[build], tvmreg-boards,
+qemu and the C libraries that docs/verifying.md names. The exit status is 1 if any target is wrong.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from typing import Any
 import tvmreg
 from tvmreg.llvm import STOCK
 
-PAGE = Path(__file__).parent.parent / "docs/proven-tags.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/proven-tags.md"
 TRIPLES = (
     "x86_64-linux-gnu i686-linux-gnu aarch64-linux-gnu aarch64-linux-gnu riscv64-linux-gnu "
     "armv6-linux-gnueabihf armv7a-linux-gnueabihf thumbv7a-linux-gnueabihf armv8a-linux-gnueabihf "
@@ -33,9 +33,10 @@ INTRODUCTION = """\
 # Proven tags
 
 `python scripts/prove.py` writes this page. For each CPU tag of TVM and of tvmreg-boards, it runs
-[`tvmreg verify`](verifying.md) on [a broad set of operators](../scripts/operators.py).
+[`tvmreg verify`](../verifying.md) on [a broad set of operators](../../scripts/operators.py).
 The operators are casts among 13 data types, integer and float arithmetic, libm, reductions,
 convolutions, products, and loops with vectors and threads. No tag was run on its own hardware.
+A tag that brings the executor `aot` runs only the function `layers`, whose sizes are fixed.
 
 This run had {qemu}, on a machine with the CPU `{cpu}`.
 
@@ -48,8 +49,10 @@ Spec = Mapping[str, Any]
 Row = dict[str, Any]
 
 
-def verify(targets: Mapping[str, Spec | str], *arguments: str) -> dict[str, Row]:
-    """Each target's row of `tvmreg verify --json`."""
+def verify(
+    targets: Mapping[str, Spec | str], *arguments: str, executor: str | None = None
+) -> dict[str, Row]:
+    """Each target's row of `tvmreg verify --json`. With aot, only the layers are run."""
     import numpy as np
     import tvm
 
@@ -57,12 +60,18 @@ def verify(targets: Mapping[str, Spec | str], *arguments: str) -> dict[str, Row]
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "model.json").write_text(tvm.ir.save_json(operators.model()))
-        builds = {f"b{number}": {"target": spec} for number, spec in enumerate(targets.values())}
+        mod = operators.model()
+        if executor == "aot":
+            builder = tvm.relax.BlockBuilder()
+            operators.layers(builder)
+            mod = builder.get()
+        (folder / "model.json").write_text(tvm.ir.save_json(mod))
+        keys = {"executor": executor} if executor else {}
+        builds = {f"b{n}": {"target": spec, **keys} for n, spec in enumerate(targets.values())}
         (folder / "builds.json").write_text(json.dumps({"builds": builds}))
         command = [sys.executable, "-m", "tvmreg", "verify", "model.json", "-f", "builds.json"]
         command += ["--json", *arguments]
-        for place, array in operators.inputs().items():
+        for place, array in ({} if executor == "aot" else operators.inputs()).items():
             np.save(folder / f"{place}.npy", array)
             command += ["--input", f"{place}={place}.npy"]
         limited = {"TVMREG_TIME_LIMIT": "300", **os.environ}  # LLVM hangs on some targets.
@@ -94,6 +103,18 @@ def tags_by_code() -> dict[str, list[str]]:
             code = {k: v for k, v in options.items() if k == "kind" or re.match("m(?!odel)", k)}
             found[json.dumps(code)].append(name)
     return found
+
+
+def verify_tags(tags: Mapping[str, list[str]]) -> dict[str, Row]:
+    """Each with its tag's executor, but without the pools, which this model would overflow."""
+    groups: dict[str, dict[str, Spec]] = defaultdict(dict)
+    for code, names in tags.items():
+        groups[tvmreg.build_config(names[0]).executor.name][code] = json.loads(code)
+    return {
+        code: row
+        for executor, targets in groups.items()
+        for code, row in verify(targets, executor=executor).items()
+    }
 
 
 def generated(seed: int) -> Iterator[Spec]:
@@ -168,7 +189,7 @@ def main() -> None:
         rows = verify({json.dumps(s): s for s in islice(generated(given.seed), given.generated)})
     else:
         tags = tags_by_code()
-        rows = verify({code: json.loads(code) for code in tags})
+        rows = verify_tags(tags)
         PAGE.write_text(page(rows, tags))
     for spec, row in rows.items():
         if row["status"] != "right":

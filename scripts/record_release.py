@@ -25,10 +25,10 @@ import click
 
 import tvmreg
 from tvmreg import signatures, tuning
+from tvmreg.artifacts.reading import read_artifact
 from tvmreg.base.data import thaw
 from tvmreg.cli import cli
-from tvmreg.shipping.artifacts import read_artifact
-from tvmreg.shipping.devices import read_device
+from tvmreg.devices.device import read_device
 
 FOLDER = Path(__file__).parent.parent / "tests" / "release"
 MODULES = (

@@ -1,6 +1,8 @@
 import importlib
 import os
+import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,6 +20,10 @@ settings.load_profile("seeded")
 os.environ["TVMREG_PLUGINS"] = ""
 for variable in ("TVMREG_DISABLE_PLUGINS", "COLUMNS", "NO_COLOR"):
     os.environ.pop(variable, None)
+
+START_UP = str(Path(__file__).parent / "start_up")
+runpy.run_path(f"{START_UP}/sitecustomize.py")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), START_UP]))
 
 
 def pytest_collection_modifyitems(items):
@@ -44,7 +50,24 @@ def tool():
 
 
 @pytest.fixture
+def beside_torch(monkeypatch):
+    """In child processes TVM imports PyTorch, as it does for a user who has both."""
+    folders = [each for each in os.environ["PYTHONPATH"].split(os.pathsep) if each != START_UP]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(folders))
+
+
+@pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An empty current folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def project(tvm, folder):
+    """The current folder, with m.onnx and one build, `cpu`."""
+    import models
+
+    models.write_onnx("m.onnx")
+    models.write_builds(folder, cpu=models.X86)
+    return folder

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from pathlib import Path
 
 import tvmreg
 
@@ -73,6 +74,12 @@ def kernels(tvm):
     return schedule.mod
 
 
+def has_avx512():
+    """Whether this machine has all of x86-64-v4, by its own /proc/cpuinfo."""
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return flags >= {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+
+
 def system_of(target):
     """Debian's name for the system whose C library has the target's ABI, and its qemu command."""
     cpu = target.cpu
@@ -84,8 +91,10 @@ def system_of(target):
         return system, ["qemu-arm", "-cpu", "max"]
     if (family, bits) == ("riscv", 64):
         lengths = [n for n in (128, 256, 512, 1024) if f"zvl{n}b" in cpu.features] or [128]
-        model = f"rv64,v=true,vext_spec=v1.0,vlen={lengths[-1]}"
+        model = f"max,vlen={lengths[-1]}" if "v" in cpu.features else "rv64"
         return "riscv64-linux-gnu", ["qemu-riscv64", "-cpu", model]
+    if "avx512f" in cpu.features and bits == 64 and has_avx512():
+        return "x86_64-linux-gnu", []
     return {
         ("aarch64", 64): ("aarch64-linux-gnu", ["qemu-aarch64", "-cpu", "max"]),
         ("x86", 64): ("x86_64-linux-gnu", ["qemu-x86_64", "-cpu", "max"]),
@@ -120,8 +129,7 @@ def verdicts_of(command):
     for number, (name, right) in enumerate(expected(np, x).items()):
         words = [*command, str(number)]
         result = subprocess.run(words, input=x.tobytes(), capture_output=True, timeout=60)
-        # qemu 7.2 fails an assertion of its own on RISC-V's vector casts.
-        if result.returncode == -signal.SIGILL or b"decode_save_opc" in result.stderr:
+        if result.returncode == -signal.SIGILL:
             found[name] = "not-run"
         elif result.returncode:
             found[name] = "wrong"

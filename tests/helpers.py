@@ -31,6 +31,13 @@ def require_the_extra_build(*more):
         pytest.skip("needs an x86-64 machine")
 
 
+@pytest.fixture(scope="session", name="tvm")
+def tvm_with_the_extra_build(tvm):
+    """A folder's conftest.py imports it, in place of the plain fixture."""
+    require_the_extra_build()
+    return tvm
+
+
 def rows(name):
     return [json.loads(line) for line in (DATA / name).read_text().splitlines()]
 

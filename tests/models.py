@@ -73,6 +73,16 @@ def build(*arguments, command="build", **keywords):
     return rows
 
 
+def hasty(*arguments):
+    """The real command, which samples times only for a moment."""
+    start = (
+        "from tvmreg.measuring import sampling as s; s._WARM_UP = s._TURN = s._MOST_SECONDS = 0.01"
+    )
+    result = python("-c", f"{start}; from tvmreg.cli import main; main()", *arguments, timeout=600)
+    assert "Traceback" not in result.stderr
+    return result
+
+
 def verify(*arguments, **keywords):
     return build(*arguments, command="verify", **keywords)
 
@@ -122,7 +132,7 @@ def relax_model(*lines, parameters='x: R.Tensor((40,), "float32")'):
 
 def patch(path, symbol, code):
     """Write over the start of a library's function."""
-    from tvmreg.shipping.elf import offset_of
+    from tvmreg.artifacts.elf import offset_of
 
     with open(path, "r+b") as file:
         file.seek(offset_of(path, symbol))

@@ -1,6 +1,7 @@
 import ast
 import builtins
 import inspect
+import json
 import os
 import platform
 import re
@@ -14,15 +15,18 @@ from importlib import import_module
 import pytest
 
 import tvmreg
-from tvmreg import llvm, signatures, testing, tuning, wording
+from tvmreg.catalog import hookspecs
 from tvmreg.catalog.defs.options import Traits
 from tvmreg.catalog.hookspecs import YIELDS
 
 from databases import RECORDED
-from generate_reference import FOLDER, MODULES, members, pages
+from generate_reference import COMPANIONS, FOLDER, MODULES, members, pages
 from helpers import PI, ROOT, process, python, registry_with, run, succeeded
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCES = sorted(FOLDER.iterdir())
+# These take long to make, so each has a script of its own.
+MEASURED = {"onnx-operators.md", "proven-tags.md"}
 TUTORIAL = ROOT / "docs/tutorial.md"
 PLUGIN_GUIDE = ROOT / "docs/writing-a-plugin.md"
 SESSIONS = [p for p in PAGES if p not in (TUTORIAL, PLUGIN_GUIDE) and "```console" in p.read_text()]
@@ -40,6 +44,7 @@ def save_files(page, folder):
     ):
         files[name].append(text)
     for name, texts in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("\n".join(texts))
 
 
@@ -55,13 +60,16 @@ def as_case(page):
     return pytest.param(page, id=page.name, marks=[pytest.mark.heavy] if needs_tvm(page) else [])
 
 
-@pytest.mark.parametrize("page", list(map(as_case, filter(code, PAGES))))
+@pytest.mark.parametrize("page", list(map(as_case, filter(code, [*PAGES, *REFERENCES]))))
 def test_the_python_of_a_page_runs(page, request, folder):
     if needs_tvm(page):
         request.getfixturevalue("tvm")
     save_files(page, folder)
     (folder / "page.py").write_text(code(page))
-    succeeded(python("page.py"))
+    plugins = "tvmreg-example-npu" if "example_npu" in code(page) else ""
+    if plugins:
+        pytest.importorskip("tvmreg_example_npu", reason="needs the example plugin installed")
+    succeeded(python("page.py", env={"TVMREG_PLUGINS": plugins}))
 
 
 def session(page, plugins="", **env):
@@ -89,6 +97,11 @@ def test_the_tutorial_works_as_typed(tvm, tool, folder):
     save_files(TUTORIAL, folder)
     for printed, expected in session(TUTORIAL):
         # Builds are listed as they finish.
+        if "timed" in expected:  # Its figures differ, and a busy machine draws a warning.
+            printed = re.sub(r"(?s)^warning.unsteady.*?(?=timed)", "", printed)
+            printed, expected = (
+                re.sub(r"[ 0-9.]+(e-)?[0-9]*", " ", t) for t in (printed, expected)
+            )
         assert sorted(printed.splitlines()) == sorted(expected.splitlines())
     assert sorted(path.name for path in (folder / "dist").iterdir()) == ["pc.so", "pi.so"]
 
@@ -128,7 +141,9 @@ def test_migrate_makes_the_diff_in_the_manual(folder):
 
 
 def test_the_references_are_fresh():
-    assert {path.name: path.read_text() for path in FOLDER.iterdir()} == pages()
+    written = {path.name: path.read_text() for path in REFERENCES}
+    assert written.keys() - pages().keys() == MEASURED
+    assert {name: text for name, text in written.items() if name not in MEASURED} == pages()
 
 
 def test_the_reference_names_every_kind_that_a_shared_code_is_for():
@@ -139,7 +154,7 @@ def test_the_reference_names_every_kind_that_a_shared_code_is_for():
 
 
 def test_the_reference_explains_every_type_in_its_signatures():
-    page = pages()["api.md"]
+    page = pages()["api.md"] + pages()["hooks.md"]
     signatures = " ".join(re.findall(r"(?m)^(?:- )?`(\w+[(:].*?)`(?::|$)", page))
     used = set(re.findall(r"(?<![\w.'])[A-Z]\w+", signatures))
     explained = set(re.findall(r"(?m)^(?:###|\|) `(\w+)`", page))
@@ -157,41 +172,60 @@ def test_every_code_in_the_source_is_in_the_reference():
 
 @pytest.mark.parametrize(
     "page",
-    [*PAGES, *sorted([*ROOT.glob("C*.md"), *ROOT.glob("plugins/*/README.md"), *FOLDER.iterdir()])],
+    [*PAGES, *sorted([*ROOT.glob("C*.md"), *ROOT.glob("plugins/*/README.md"), *REFERENCES])],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / file).exists()
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text()) if anchor else [""]
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / (file or page.name)
+        assert linked.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def marked(page):
+def marked(text):
     """What stands in code marks, outside the examples."""
-    return re.findall(r"`([^`]+)`", re.sub(r"(?ms)^```.*?^```", "", page.read_text()))
+    return re.findall(r"`([^`]+)`", re.sub(r"(?ms)^```.*?^```", "", text))
 
 
-def named_in(*pages):
-    return {word for page in pages for text in marked(page) for word in re.findall(r"\w+", text)}
+def named_in(*texts):
+    return {word for text in texts for each in marked(text) for word in re.findall(r"\w+", each)}
 
 
-def test_every_hook_and_public_name_is_documented():
-    names = {*YIELDS, *Traits.__optional_keys__}
-    for module in (tvmreg, llvm, signatures, testing, tuning, wording):
-        names.update(module.__all__)
-    assert names - named_in(*PAGES) == set()
+def public_values():
+    modules = map(import_module, MODULES)
+    return {name: getattr(module, name) for module in modules for name in module.__all__}
+
+
+def test_every_hook_and_public_name_is_explained():
+    values = [*public_values().values(), *(getattr(hookspecs, hook) for hook in YIELDS)]
+    reference = pages()["api.md"] + pages()["hooks.md"]
+    for value in values:
+        if inspect.isclass(value) or inspect.isfunction(value):
+            assert inspect.cleandoc(value.__doc__) in reference
+    assert {*public_values(), *YIELDS} <= set(re.findall(r"(?m)^#+ `(\w+)`", reference))
+    assert Traits.__optional_keys__ - named_in(Traits.__doc__) == set()
+
+
+@pytest.mark.parametrize("sort", YIELDS.values(), ids=lambda sort: sort.__name__)
+def test_a_definitions_docstring_explains_its_arguments(sort):
+    arguments = inspect.signature(sort).parameters.keys() - {"name", "doc", "traits"}
+    assert arguments - named_in(sort.__doc__) == set()
 
 
 def test_the_reference_makes_no_member_public_by_accident():
-    """A new member belongs in a written page, or in the generator's INTERNAL."""
-    values = [getattr(each, name) for each in map(import_module, MODULES) for name in each.__all__]
+    """A new member belongs in a page or its class's docstring, or in the generator's INTERNAL."""
+    classes = list(filter(inspect.isclass, public_values().values()))
+    assert "export" in members(tvmreg.Target)
+    written = named_in(*(page.read_text() for page in PAGES))
+    recorded = ROOT.glob("tests/release/*/python.json")
+    released = {name for path in recorded for name in json.loads(path.read_text())}
     shown = {
-        (cls.__name__, name) for cls in filter(inspect.isclass, values) for name in members(cls)
+        f"{cls.__name__}.{name}"
+        for cls in classes
+        for name in members(cls).keys() - written - named_in(cls.__doc__)
     }
-    assert ("Target", "export") in shown
-    documented = named_in(*PAGES)
-    assert {pair for pair in shown if pair[1] not in documented} == set()
+    assert shown - released == set()
 
 
 def members_of(*classes):
@@ -214,57 +248,42 @@ def test_every_member_that_the_built_ins_use_is_documented():
         used.update(node.attr for node in nodes if isinstance(node, ast.Attribute))
     used &= members_of(*values) - members_of(tuple)
     assert {"is_like", "reported", "own_features"} <= used
-    assert used - named_in(*PAGES) == set()
+    assert used - named_in(*(page.read_text() for page in PAGES), *pages().values()) == set()
 
 
 # The pages that give signatures, each with the holders of the functions that it describes.
 HOLDERS = {
-    "hooks.md": [
-        tvmreg,
-        wording,
-        tvmreg.CheckContext,
-        tvmreg.BuildContext,
-        tvmreg.RunsOnContext,
-        tvmreg.InstructionKindDef,
-    ],
-    "declaring-kinds.md": [tvmreg.TargetKindDef, tvmreg.Target],
-    "devices.md": [tvmreg],
-    "llvm.md": [llvm, llvm.Llvm],
-    "targets.md": [tvmreg, tvmreg.Target, tvmreg.TargetKind],
+    "devices.md": [tvmreg, tvmreg.Artifact],
+    "targets.md": [tvmreg, tvmreg.Target],
 }
-
-
-def parameters_of(function):
-    """As the manual writes them, with a `*` before those that must be given by keyword."""
-    written = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.KEYWORD_ONLY and "*" not in written:
-            written.append("*")
-        written.append(f"**{name}" if parameter.kind is parameter.VAR_KEYWORD else name)
-    return [name for name in written if name != "self"]
 
 
 def documented_signatures(page):
     """Calls in the text, whose arguments are values, are no signatures."""
-    for text in marked(ROOT / "docs" / page):
-        call = re.fullmatch(r"(?:tvmreg\.)?(\w+)\(([\w\s,*=()]*)\)", text)
-        if call:
-            parameters = [part.partition("=")[0].strip() for part in call[2].split(",")]
-            yield call[1], list(filter(None, parameters))
+    for text in marked((ROOT / "docs" / page).read_text()):
+        if call := re.fullmatch(r"(?:tvmreg\.)?(\w+)\(([\w\s,]*)\)", text):
+            yield call[1], re.findall(r"\w+", call[2])
 
 
 @pytest.mark.parametrize("page", HOLDERS)
 def test_documented_signatures_are_the_real_ones(page):
     documented = list(documented_signatures(page))
     assert documented
-    for name, parameters in documented:
-        functions = [getattr(holder, name) for holder in HOLDERS[page] if hasattr(holder, name)]
-        assert parameters in list(map(parameters_of, functions)), name
+    for name, arguments in documented:
+        function = next(getattr(each, name) for each in HOLDERS[page] if hasattr(each, name))
+        parameters = dict(inspect.signature(function).parameters)
+        parameters.pop("self", None)
+        assert arguments == list(parameters)[: len(arguments)], name
+        left_out = list(parameters.values())[len(arguments) :]
+        assert all(each.default is not each.empty for each in left_out), name
 
 
 def test_each_hook_stands_beside_the_signature_of_what_it_yields():
-    rows = re.findall(r"(?m)^\| `(\w+)` \| `(\w+)\(", (ROOT / "docs/hooks.md").read_text())
-    assert dict(rows) == {hook: sort.__name__ for hook, sort in YIELDS.items()}
+    for section in pages()["hooks.md"].split("\n## ")[1:]:
+        sort = YIELDS[section.split("`")[1]].__name__
+        assert f"\n`{sort}(name: str" in section
+        assert re.findall(r"(?m)^### `(\w+)`", section) == [sort, *COMPANIONS.get(sort, ())]
+    assert re.findall(r"(?m)^## `(\w+)`", pages()["hooks.md"]) == list(YIELDS)
 
 
 def test_the_example_plugin_uses_every_hook():

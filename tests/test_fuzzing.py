@@ -22,6 +22,7 @@ def test_what_was_found_stays_mended(parser, text):
 
 
 @pytest.mark.parametrize("parser", PARSERS)
+@pytest.mark.slow
 def test_the_properties_hold_for_changed_seeds(parser):
     holds, seeds = PARSERS[parser]
     rng, texts = random.Random(0), seeds()

@@ -213,6 +213,7 @@ def doubling():
     ],
     ids=range(11),
 )
+@pytest.mark.slow
 def test_the_library_refuses_the_same(read):
     values = [nested(), circular(), doubling(), 10**5000, float("nan"), {1: 2}, HUGE, DEEP, DIGITS]
     for value in (*values, "", b"\0", "\x1b[2J" * 5000):

@@ -1,4 +1,4 @@
-"""Checked, canonical hardware targets for Apache TVM, without importing TVM.
+"""Checked hardware targets for Apache TVM, and fast, verified libraries from your models.
 
 The names below are the public API. Submodules are private, but for `tvmreg.llvm`,
 `tvmreg.signatures`, `tvmreg.testing`, `tvmreg.tuning` and `tvmreg.wording`.
@@ -10,11 +10,16 @@ from tvmreg import _start_up  # noqa: F401  It must come first.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
+from tvmreg import _methods
 from tvmreg._version import __version__
-from tvmreg.base.cores import usable_cores
 from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
+from tvmreg.base.kernel import Kernel
+from tvmreg.catalog.defs.attributes import AttributeDef
+from tvmreg.catalog.defs.backends import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
 from tvmreg.catalog.defs.checks import BuildContext, CheckContext, CheckDef, ModelContext
+from tvmreg.catalog.defs.compilers import Compiled, CompileJob
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
+from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.defs.hardware import (
     ArchitectureDef,
     CpuDef,
@@ -22,11 +27,18 @@ from tvmreg.catalog.defs.hardware import (
     DetectorDef,
     ToolchainDef,
 )
+from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import DeviceType, HintDef, TagDef, TargetKindDef
+from tvmreg.catalog.defs.pipelines import PipelineDef
+from tvmreg.catalog.defs.running import Emulation, EmulatorDef, RunJob, RunsOnContext, RunsOnDef
 from tvmreg.catalog.plugins import hookimpl
 from tvmreg.model.kind import TargetKind
+from tvmreg.model.methods import provide as _provide
+from tvmreg.model.needs import Needs
 from tvmreg.model.target import Target
 from tvmreg.model.value import Executor, Runtime
+from tvmreg.processes.cores import usable_cores
+from tvmreg.processes.programs import run_program
 from tvmreg.registry import (
     Registry,
     build_config,
@@ -53,6 +65,8 @@ __all__ = [
     "BuildContext",
     "CheckContext",
     "CheckDef",
+    "CompileJob",
+    "Compiled",
     "ConfigError",
     "ConfigWarning",
     "CpuDef",
@@ -74,6 +88,7 @@ __all__ = [
     "LinkerDef",
     "MemoryPool",
     "ModelContext",
+    "Needs",
     "PipelineDef",
     "Plan",
     "Registry",
@@ -112,39 +127,25 @@ __all__ = [
 ]
 
 
+_provide(_methods)
+
 # The names that resolving a target does without, by their module.
 _LATE = {
-    "base.kernel": "Kernel",
-    "base.programs": "run_program",
-    "catalog.defs.attributes": "AttributeDef",
-    "catalog.defs.functions": "FunctionDef",
-    "catalog.defs.instructions": "InstructionKindDef",
-    "catalog.defs.pipelines": "PipelineDef",
-    "catalog.defs.running": "Emulation EmulatorDef RunJob RunsOnContext RunsOnDef",
-    "catalog.defs.shipping": "BackendDef DeviceSource LinkerDef LinkJob Plan",
-    "model.build_config": "BuildConfig MemoryPool",
-    "shipping.artifacts": "Artifact artifact",
-    "shipping.devices": "Device device",
-    "shipping.fitting": "Verdict",
-    "shipping.runs_on": "runs_on",
-    "shipping.selecting": "select",
+    "artifacts.reading": "artifact",
+    "devices.device": "Device device",
+    "devices.selecting": "select",
+    "devices.verdicts": "Verdict runs_on",
+    "model.build_config": "Artifact BuildConfig",
+    "model.pools": "MemoryPool",
 }
 
 if TYPE_CHECKING:
-    from tvmreg.base.kernel import Kernel
-    from tvmreg.base.programs import run_program
-    from tvmreg.catalog.defs.attributes import AttributeDef
-    from tvmreg.catalog.defs.functions import FunctionDef
-    from tvmreg.catalog.defs.instructions import InstructionKindDef
-    from tvmreg.catalog.defs.pipelines import PipelineDef
-    from tvmreg.catalog.defs.running import Emulation, EmulatorDef, RunJob, RunsOnContext, RunsOnDef
-    from tvmreg.catalog.defs.shipping import BackendDef, DeviceSource, LinkerDef, LinkJob, Plan
-    from tvmreg.model.build_config import BuildConfig, MemoryPool
-    from tvmreg.shipping.artifacts import Artifact, artifact
-    from tvmreg.shipping.devices import Device, device
-    from tvmreg.shipping.fitting import Verdict
-    from tvmreg.shipping.runs_on import runs_on
-    from tvmreg.shipping.selecting import select
+    from tvmreg.artifacts.reading import artifact
+    from tvmreg.devices.device import Device, device
+    from tvmreg.devices.selecting import select
+    from tvmreg.devices.verdicts import Verdict, runs_on
+    from tvmreg.model.build_config import Artifact, BuildConfig
+    from tvmreg.model.pools import MemoryPool
 else:  # To a type checker, this would make every misspelt name exist.
 
     def __dir__() -> list[str]:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import functools
 import os
-import sys
 import types
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from tvmreg import builtin
 from tvmreg._version import __version__
 from tvmreg.base.data import FrozenMap
-from tvmreg.base.findings import ConfigError, ConfigWarning, Finding
+from tvmreg.base.findings import ConfigError, Finding, announce
 from tvmreg.base.wording import one_of, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.kinds import Spec
-from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect_own
+from tvmreg.catalog.plugins import BUILTIN, LOCK, Plugin, collect
 from tvmreg.catalog.plugins import load as load_plugin
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.llvm import Llvm
@@ -45,10 +43,12 @@ class Registry:
     """The built-ins with the given plugin modules or objects, or by default the installed ones."""
 
     def __init__(self, plugins: Iterable[object] | None = None) -> None:
-        own = Plugin(BUILTIN, __version__, definitions=collect_own(builtin.modules()))
+        # Like any plugin they import the public names, so they are found by name.
+        builtin = import_module("tvmreg.builtin")
+        own = Plugin(BUILTIN, __version__, definitions=collect(builtin.modules()))
         others = _installed() if plugins is None else [_given(plugin) for plugin in plugins]
         self.catalog = Catalog(
-            [own, *others], builtin.late_names(), lambda role: collect_own(builtin.modules(role))
+            [own, *others], builtin.late_names(), lambda role: collect(builtin.modules(role))
         )
 
     @property
@@ -164,7 +164,7 @@ class Registry:
         )
         name = file_forms.nearest_file() if path is None else os.fsdecode(path)
         builds, findings = loading.load(choices, name)
-        _announce(findings)
+        announce(findings)
         return Builds(builds)
 
     def flags(self, target: Spec | BuildConfig, tool: str) -> list[str]:
@@ -222,21 +222,8 @@ def _given(plugin: object) -> Plugin:
 
 
 def _announced(value: V) -> V:
-    _announce(value.findings)
+    announce(value.findings)
     return value
-
-
-def _announce(findings: Iterable[Finding]) -> None:
-    for finding in findings:
-        if finding.severity == "warning":
-            warnings.warn(ConfigWarning(finding), stacklevel=_caller_level())
-
-
-def _caller_level() -> int:
-    level, frame = 1, sys._getframe(1)  # noqa: SLF001  Documented, despite its name.
-    while frame.f_back and frame.f_globals is globals():
-        level, frame = level + 1, frame.f_back
-    return level
 
 
 _default: Registry | None = None

@@ -9,6 +9,7 @@ from tvmreg.base.findings import ConfigError, Finding, first_error
 from tvmreg.base.json_schema import Schema
 from tvmreg.base.releases import NEWEST, OLDEST
 from tvmreg.base.wording import show
+from tvmreg.builds.assembling import Choices, build_from
 from tvmreg.builds.functions import signature_of
 from tvmreg.catalog.catalog import Catalog, D, Declared
 from tvmreg.catalog.defs.definition import OptionsDef
@@ -24,7 +25,7 @@ from tvmreg.registry import Registry
 from tvmreg.resolving import descriptions
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_component, resolve_target
-from tvmreg.tuning.instruction_kinds import Kind
+from tvmreg.tuning.instruction_kinds import InstructionKind
 
 __all__ = ["check_plugin"]
 
@@ -87,6 +88,9 @@ def _problems(catalog: Catalog, name: str, examples: list[Spec]) -> Iterator[str
     good: list[Resolved] = []
     for spec in (*tags, *examples):
         yield from _try(catalog, "kind", spec, good, must_resolve=True)
+    for tag in _own(catalog.tags, name):
+        if tag.definition.build:
+            yield from _build_problems(catalog, tag.definition.name)
     definitions = descriptions.target_definitions(catalog, None)
     for entry in catalog.all_entries():
         if name in (entry.plugin, *entry.extended_by):
@@ -97,9 +101,21 @@ def _own(table: Mapping[str, Declared[D]], plugin: str) -> list[Declared[D]]:
     return [declared for declared in table.values() if declared.plugin == plugin]
 
 
+def _build_problems(catalog: Catalog, tag: str) -> Iterator[str]:
+    """The defaults must make a build for some release, or the newest one says why they do not."""
+    causes = []
+    for release in range(NEWEST, OLDEST - 1, -1):
+        try:
+            build_from(Choices.of(catalog, tvm=f"0.{release}"), {"target": {"tag": tag}})
+            return
+        except ConfigError as error:
+            causes.append(first_error(error))
+    yield f"the tag {tag} makes no build: {causes[0].path}: {causes[0].message}"
+
+
 def _instruction_problems(declared: Declared[InstructionKindDef]) -> Iterator[str]:
     try:
-        kind = Kind(declared)
+        kind = InstructionKind(declared)
     except ConfigError as error:
         yield error.findings[0].message
         return

@@ -127,10 +127,16 @@ def pool(**more):
     return {"workspace_memory_pools": [{"pool_name": "sram", "targets": ["c"], **more}]}
 
 
+def test_ignored_pools_name_each_release_in_which_they_work():
+    (finding,) = tvmreg.build_config({"tvm": "0.26", "target": "c", **pool()}).findings
+    assert "0.10 to 0.19 and 0.27" in finding.hint
+
+
 @pytest.mark.parametrize(
     ("table", "code"),
     [
-        ({"target": "c", **pool()}, "ignored-attribute"),
+        ({"tvm": "0.26", "target": "c", **pool()}, "ignored-attribute"),
+        ({"target": "c", **pool()}, "pools-unused"),
         ({**MCU, "executor": "graph", **pool()}, "pools-unused"),
         ({"tvm": "0.19", "target": "c", "executor": "vm", **pool()}, "pools-unused"),
         ({**MCU, "pass_context": {"config": {"tir.usmp.enable": False}}, **pool()}, "pools-unused"),

@@ -1,8 +1,8 @@
 import pytest
 
 import tvmreg
+from tvmreg.bridge.reflection.forked import ask_each
 
-from forked import ask_each
 from helpers import A100, PI, ROOT, npu, python, refused, registry_with, succeeded, summary
 
 

@@ -4,9 +4,9 @@ import random
 import re
 
 import tvmreg
+from tvmreg.bridge.reflection.forked import ask_each
 from tvmreg.llvm import STOCK
 
-from forked import ask_each
 from helpers import errors
 
 TRIPLES = [

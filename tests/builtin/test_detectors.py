@@ -4,7 +4,7 @@ import archspec.cpu
 import pytest
 
 import tvmreg
-from tvmreg.builtin.cpu import detector
+from tvmreg.builtin.cpu.detecting import detector
 
 from helpers import errors, refused
 
@@ -65,8 +65,8 @@ def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch, own, files, core
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
         (tmp_path / name).with_name("cpu.cfs_period_us").write_text("100000\n")
-    monkeypatch.setattr("tvmreg.base.cores.OWN_GROUPS", str(tmp_path / "own"))
-    monkeypatch.setattr("tvmreg.base.cores.GROUPS", str(tmp_path))
+    monkeypatch.setattr("tvmreg.processes.cores.OWN_GROUPS", str(tmp_path / "own"))
+    monkeypatch.setattr("tvmreg.processes.cores.GROUPS", str(tmp_path))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
     assert tvmreg.usable_cores() == cores
 

@@ -1,4 +1,3 @@
-import importlib
 import json
 import re
 
@@ -6,9 +5,10 @@ import pytest
 
 import tvmreg
 from tvmreg import CpuDef, CpuFeatureDef
+from tvmreg.bridge.reflection.forked import ask_each
+from tvmreg.bridge.workloads import load_intrinsics
 from tvmreg.llvm import STOCK
 
-from forked import ask_each
 from helpers import A100, PI, errors, process, registry_with, rows, run, run_json, summary
 from random_targets import TAGS
 
@@ -275,7 +275,7 @@ def test_validate_for_tuning(folder):
 
 
 def test_tuning_warns_exactly_where_metaschedule_stops(tvm, folder):
-    importlib.import_module("tvm.s_tir.tensor_intrin")  # It is slow, so once for all children.
+    load_intrinsics()  # It is slow, so once for all children.
 
     def start(target):
         from tvm.s_tir import meta_schedule as ms

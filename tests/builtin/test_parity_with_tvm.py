@@ -7,11 +7,11 @@ import pytest
 
 import tvmreg
 from tvmreg.base.releases import NEWEST
-from tvmreg.bridge.relax_types import _Reader
+from tvmreg.bridge.reflection.forked import ask_each
+from tvmreg.bridge.relax_types import _TypeReader
 from tvmreg.bridge.tvm_targets import to_plain
 from tvmreg.signatures import from_json, parse
 
-from forked import ask_each
 from helpers import ROOT, python, succeeded
 from random_targets import KINDS, RELEASE, TAGS, random_target
 
@@ -145,5 +145,5 @@ def test_signatures_become_the_installed_releases_classes(tvm):
     text = '(Tensor((n, 4), "int8"), Tuple(Prim("int64"), Tensor), Object) -> Shape([n + 1])'
     real = parse(text).to_tvm()
     assert type(real).__name__ == ("FuncType" if RELEASE > 25 else "FuncStructInfo")
-    assert from_json(_Reader().read(real)) == parse(text)
+    assert from_json(_TypeReader().read(real)) == parse(text)
     assert "infer_by" in parse('Callable(derive_func="by_ty_args")').to_tvm().derive_func.name

@@ -3,9 +3,9 @@
 import pytest
 
 import tvmreg
+from tvmreg.bridge.reflection.forked import ask_each
 
 import emulated
-from forked import ask_each
 from helpers import with_boards
 
 TAGS = emulated.cpu_tags(with_boards())
@@ -17,9 +17,10 @@ def verdicts(tvm, tool, tmp_path_factory):
 
     def run(target):
         system, qemu = emulated.system_of(target)
-        tool(f"{system}-gcc"), tool(qemu[0])
+        for name in (f"{system}-gcc", *qemu[:1]):
+            tool(name)
         (answer,) = ask_each(lambda _: emulated.verdicts(tvm, module, target, folder), [None])
-        assert answer.error is None, answer.log
+        assert not answer.error, answer.log
         return answer.value
 
     return run
@@ -28,9 +29,11 @@ def verdicts(tvm, tool, tmp_path_factory):
 @pytest.mark.parametrize("tag", TAGS)
 def test_no_tag_gives_wrong_numbers(verdicts, tag):
     found = verdicts(TAGS[tag])
-    # Debian's qemu has no AVX-512, and fails on RISC-V's vector casts and newer extensions.
-    may_not_run = TAGS[tag].cpu.features & {"avx512f", "v"}
-    assert set(found.values()) <= ({"right", "not-run"} if may_not_run else {"right"}), found
+    if "avx512f" in TAGS[tag].cpu.features and not emulated.has_avx512():
+        # No qemu has it. Kernels that happen to do without it still run.
+        assert set(found.values()) == {"right", "not-run"}, found
+    else:
+        assert set(found.values()) == {"right"}, found
 
 
 def test_without_its_repair_the_pis_casts_are_wrong(verdicts):
@@ -86,7 +89,7 @@ def test_a_triple_is_repaired_exactly_where_that_changes_the_code(tvm):
     for short in SHORT_TRIPLES.split():
         ordered = tvmreg.llvm.STOCK.triple(short).ordered
         before, after = ask_each(code_for, [short, ordered])
-        assert (before.error, after.error) == (None, None)
+        assert (before.error, after.error) == ("", "")
         target = tvmreg.target({"kind": "llvm", "mtriple": short})
         assert target.attrs["mtriple"] == (short if before.value == after.value else ordered)
         assert target.features == tvmreg.target(f"llvm -mtriple={short}", checks=False).features

@@ -6,10 +6,10 @@ import pytest
 
 import tvmreg
 from tvmreg import ToolchainDef
+from tvmreg.bridge.reflection.forked import ask_each
 from tvmreg.llvm import STOCK
 
 import emulated
-from forked import ask_each
 from helpers import (
     A100,
     PI,
@@ -37,7 +37,7 @@ def libm_under_qemu(tvm, tool, folder, target, compiler, flags):
     def compile_kernels(_):
         tvm.tirx.build(emulated.kernels(tvm), target=target.to_tvm()).write_to_file("kernel.o")
 
-    assert ask_each(compile_kernels, [None])[0].error is None
+    assert not ask_each(compile_kernels, [None])[0].error
     (folder / "main.c").write_text(emulated.MAIN)
     system, qemu = SYSTEMS[STOCK.triple(target.attrs["mtriple"]).architecture.family]
     command = [tool(f"{system}-gcc")]

@@ -48,6 +48,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("source", "said"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.slow
 def test_a_fault_costs_all_of_that_plugin_and_nothing_else(site, source, said):
     site.install("bad", kind("bad_npu") + source)
     site.install("good", kind("good_npu"))
@@ -172,3 +173,16 @@ def test_a_hook_that_pluggy_cannot_call_does_not_vanish():
     module = plugin(tags=[])
     module.tvmreg_hints = tvmreg.hookimpl(functools.partial(list))
     assert "must be a plain function" in tvmreg.Registry(plugins=[module]).plugins[1].error
+
+
+@pytest.mark.parametrize("host", ["nonsense", {"kind": "llvm", "mcpu": 3}, "cuda", 7])
+def test_a_repair_that_gives_an_invalid_host_names_its_plugin(host):
+    def give_host(context):
+        if not context.get("host"):
+            context.repair({"host": host}, "it gets a host")
+
+    check = tvmreg.CheckDef("acme-host", give_host, kinds=["vulkan"])
+    target = tvmreg.Registry([plugin(checks=[check])]).target("vulkan")
+    (finding,) = target.findings
+    assert (target.host, finding.severity, finding.code) == (None, "warning", "plugin-error")
+    assert "plugin acme: the check acme-host made an invalid repair (host" in finding.message

@@ -95,6 +95,7 @@ values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.data())
 def test_both_validators_give_one_verdict(data):

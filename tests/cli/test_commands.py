@@ -9,7 +9,7 @@ import pytest
 import tvmreg
 from tvmreg.files import documents
 
-from helpers import A100, PI, python, run, run_json, succeeded
+from helpers import A100, PI, plugin, python, run, run_json, succeeded
 
 ORIN = "nvidia/jetson-agx-orin-64gb"
 
@@ -30,8 +30,9 @@ def test_listings_name_each_thing_and_its_plugin():
 
 def test_listings_show_releases():
     executors = {row["name"]: row for row in run_json("list-executors", "--json")}
-    assert (executors["aot"]["until"], executors["vm"]["since"]) == ("0.19", "0.10")
-    assert "0.10 to 0.19" in run("list-runtimes").stdout
+    assert (executors["graph"]["until"], executors["vm"]["since"]) == ("0.19", "0.10")
+    assert executors["aot"]["releases"][-2:] == ["0.19", "0.27"]
+    assert "0.10 to 0.19 and 0.27" in run("list-runtimes").stdout
     old = run("list-targets", "--tvm", "0.19").stdout
     assert ("stackvm" in old, "trn" in old) == (True, False)
     assert "stackvm" in run("list-targets", "--all").stdout
@@ -170,3 +171,44 @@ main()
     command = [sys.executable, "-c", script, "list-executors"]
     subprocess.run(command, stdout=terminal, env={**os.environ, "NO_COLOR": "1"}, check=True)
     assert 40 < max(map(len, os.read(reader, 4096).splitlines())) <= 50
+
+
+@pytest.mark.parametrize(
+    ("name", "what", "said"),
+    [
+        ("zig", "linker", 'link.linker = "zig"'),
+        ("qemu", "emulator", "tvmreg verify"),
+        ("hipcc", "toolchain", "tvmreg flags"),
+        ("cortex-a76", "CPU", "dotprod"),
+        ("avx2", "CPU feature", "sse4.2"),
+        ("riscv32", "architecture", "Bits: 32"),
+        ("GetLoops", "instruction", "get_loops"),
+    ],
+)
+def test_describe_knows_tools_and_llvms_names(name, what, said):
+    assert what in [each["what"] for each in described(name)]
+    assert said in run("describe", name).stdout
+
+
+def described(name):
+    first = run_json("describe", name, "--json")
+    return [first, *first.get("also", ())]
+
+
+def test_describe_knows_every_sort_of_definition(monkeypatch):
+    from tvmreg.catalog.hookspecs import YIELDS
+
+    definitions = {
+        "architectures": [tvmreg.ArchitectureDef("acme32", 32)],
+        "cpu_features": [tvmreg.CpuFeatureDef("xacme", "riscv64", implies=["m"])],
+        "cpus": [tvmreg.CpuDef("acme-x1", "riscv64", features=["xacme"])],
+        "functions": [tvmreg.FunctionDef("acme.go", "() -> Object", kinds=["llvm"])],
+        "hints": [tvmreg.HintDef("acme-old", "It is gone.")],
+    }
+    registry = tvmreg.Registry([plugin(**definitions)])
+    monkeypatch.setattr("tvmreg.cli.commands.Registry", lambda: registry)
+    names = {d.role: d.name for each in definitions.values() for d in each}
+    for role in (sort.role for sort in YIELDS.values()):
+        name = names.get(role) or next(iter(registry.catalog.table(role)))
+        assert {"check": "code"}.get(role, role) in [each["what"] for each in described(name)]
+    assert described("acme-x1")[0] | {"features": ["xacme"]} == described("acme-x1")[0]

@@ -21,7 +21,7 @@ TARGETS = {
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_each_sort_of_layer_is_right_under_qemu(networks, np, tool, folder, monkeypatch, name):
-    from tvmreg.shipping.verifying.trial import Trial
+    from tvmreg.verifying.trial import Trial
 
     def keeping(trial, case, got, by_kernels):
         np.savez("emulated.npz", *got.values())

@@ -30,10 +30,10 @@ def value(tree, names):
 @settings(max_examples=300)
 @given(tree=TREES)
 def test_an_index_has_the_value_that_python_gives(tree):
-    from tvmreg.codegen.schedules.formulas.indices import Axis, Index, Size
+    from tvmreg.codegen.schedules.formulas.indices import Axis, Index, OpenSize
     from tvmreg.codegen.schedules.formulas.nodes import replaced
 
-    size = Size("n", is_extent=True)
+    size = OpenSize("n", is_extent=True)
     leaves = {"a": Axis(4), "b": Axis(3), "c": Axis(Index.of(size)), "n": size}
     index = value(tree, {name: Index.of(leaf) for name, leaf in leaves.items()})
     for a, b, (c, n) in itertools.product([0, 1, 3], [0, 2], [(0, 1), (2, 3), (1, 4)]):

@@ -63,7 +63,7 @@ def test_a_product_and_its_activation_use_the_vector_unit(tvm, np, target, wante
     ],
 )
 def test_a_vector_is_as_long_as_the_target_promises(target, lanes):
-    from tvmreg.builtin.cpu.vector_units import unit_of
+    from tvmreg.builtin.cpu.code.vector_units import unit_of
 
     assert unit_of(tvmreg.target(target)).lanes == lanes
 

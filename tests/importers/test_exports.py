@@ -75,7 +75,7 @@ def test_transformers_build_with_open_sizes_and_with_fixed_ones(m, np, folder):
         np.testing.assert_allclose(got, expected, 1e-4, 1e-5)
 
 
-def test_a_pt2_builds_and_pytorch_is_its_judge(np, folder):
+def test_a_pt2_builds_and_pytorch_is_its_judge(np, folder, beside_torch):
     succeeded(python("-c", PROGRAM, timeout=600))
     assert models.statuses(models.verify("m.pt2", "--strict")) == {"default": "right"}
     saved = np.load("io.npz")
@@ -83,7 +83,7 @@ def test_a_pt2_builds_and_pytorch_is_its_judge(np, folder):
     np.testing.assert_allclose(got, saved["y"], 1e-4, 1e-5)
     fault = (
         "from tvmreg.codegen.importers.onnx.operators import resizing\n"
-        "resizing._Axis.source = lambda self, index: index.astype('float32') * 2\n"
+        "resizing._ResizedAxis.source = lambda self, index: index.astype('float32') * 2\n"
         "from tvmreg.cli import main; main()"
     )
     result = python("-c", fault, "verify", "m.pt2", "--force", timeout=600)

@@ -278,9 +278,8 @@ def test_a_loop_may_have_more_steps_than_its_tensor_has_rows(m, np, size):
     m.assert_like_onnxruntime(model, *feeds)
 
 
-@pytest.mark.parametrize("pipeline", ["cpu", "default", "default_build"])
 @pytest.mark.parametrize("size", ["n", "30"])
-def test_no_branch_uses_memory_that_only_the_other_allocates(m, np, folder, size, pipeline):
+def test_no_branch_uses_memory_that_only_the_other_allocates(m, np, folder, size):
     branch = "{0}() => (float[] {0}y) {{ {0}a = Softmax(x) {0}b = {1}({0}a) {0}y = Softmax({0}b) }}"
     yes, no = branch.format("t", "Exp"), branch.format("e", "Neg")
     m.saved(f"""g(bool c, float[{size},40] x) => (float[] z) {{
@@ -288,7 +287,9 @@ def test_no_branch_uses_memory_that_only_the_other_allocates(m, np, folder, size
         w = Softmax(y)
         z = Softmax(w)
     }}""")
-    models.write_builds(folder, cpu={"target": models.X86, "pipeline": pipeline})
+    names = ["cpu", "default", "default_build"]
+    models.write_builds(folder, **{n: {"target": models.X86, "pipeline": n} for n in names})
     for way in (True, False):
         np.save("c.npy", way)
-        assert models.statuses(models.verify("m.onnx", "--input=c=c.npy")) == {"cpu": "right"}
+        rows = models.verify("m.onnx", "--input=c=c.npy")
+        assert models.statuses(rows) == dict.fromkeys(names, "right")

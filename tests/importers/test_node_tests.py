@@ -37,7 +37,7 @@ def test_what_tvm_gets_wrong_or_lacks_is_right(m, script, cases, name):
 
 
 def test_a_seeded_sample_gives_what_the_page_says(script, cases):
-    page = (ROOT / "docs/onnx-operators.md").read_text()
+    page = (ROOT / "docs/reference/onnx-operators.md").read_text()
     always = set(re.findall(r"\w+", page.split("## ")[1]))
     sample = random.Random(0).sample([cases[name] for name in sorted(cases)], 24)
     results = {case.name: result for case, result in script.outcomes(sample, 1)}

@@ -3,7 +3,7 @@
 import pytest
 
 import tvmreg
-from tvmreg.shipping.model_files import ModelFile
+from tvmreg.compiling.model_files import ModelFile
 
 import models
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from tvmreg.bridge.reflection.forked import ask_each
 from tvmreg.llvm import STOCK
 
-from forked import ask_each
 from helpers import ROOT
 
 

@@ -220,6 +220,7 @@ def test_other_code_is_left_alone(folder, source):
         'Target("llvm"  # why\n " -mcpu=skylake")',
     ],
 )
+@pytest.mark.slow
 def test_what_is_uncertain_is_reported_and_kept(folder, source):
     assert migrated(folder, HEAD + source) == (HEAD + source, [3])
 

@@ -312,7 +312,7 @@ def test_the_command_builds_python_and_onnx(tvm, model, folder):
 
 
 def test_the_recipe_in_the_manual_runs(relay, folder):
-    page = (ROOT / "docs/relay.md").read_text()
+    page = (ROOT / "docs/tvm-versions.md").read_text()
     (folder / "tvmreg.toml").write_text(*re.findall(r"(?ms)^```toml\n(.*?)^```", page))
     (folder / "page.py").write_text("\n".join(re.findall(r"(?ms)^```py\n(.*?)^```", page)))
     assert succeeded(python("page.py")) == "[0. 0. 1. 2.]\n"

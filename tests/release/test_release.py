@@ -43,6 +43,8 @@ CORRECTED = [
     ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.25", "a4fe17e4569d730b", SHORT_TRIPLE),
     ("llvm -mtriple=i686-linux-gnu -mcpu=pentium4 --tvm 0.27", "a4fe17e4569d730b", SHORT_TRIPLE),
 ]
+# The needs that a release's artifacts have gained. Their manifests state TVM's version elsewhere.
+ADDED_NEEDS = {"0.2.0": {"tvm": "0.27.0.post1"}}
 
 RELEASES = sorted(path.parent for path in record_release.FOLDER.glob("*/python.json"))
 POSITIONAL = ("positional_only", "positional_or_keyword")
@@ -141,6 +143,7 @@ def test_hooks_stay(release):
     assert tvmreg.Registry(plugins=[plugin(**hooks)]).plugins[-1].error is None
 
 
+@pytest.mark.slow
 def test_finding_codes_stay(release):
     codes = read(release / "names.json")["codes"]
     assert [code for code in codes if run("describe", code).exit_code] == []
@@ -192,6 +195,8 @@ def test_manifests_device_files_and_profiles_are_recorded():
 @pytest.mark.parametrize("path", recorded_files(), ids=lambda p: f"{p.parent.name}/{p.name}")
 def test_a_stored_file_opens_whole(path):
     expected = read(path.parent / "files.json")[path.name]
+    if "needs" in expected:
+        expected["needs"] = ADDED_NEEDS.get(path.parent.name, {}) | expected["needs"]
     assert record_release.opened(record_release.registry(), path) == expected
     if "build" in expected:  # An artifact needs none of the plugins that made it.
         assert record_release.opened(tvmreg.Registry(plugins=[]), path) == expected

@@ -5,6 +5,7 @@ import pytest
 import tvmreg
 from tvmreg import TagDef, TargetKindDef
 from tvmreg.bridge import tvm_targets as bridge
+from tvmreg.codegen import handover
 
 from helpers import A100, PI, npu, refused, registry_with
 
@@ -104,7 +105,7 @@ def test_a_fork_gets_what_it_knows_unchanged(registry, monkeypatch):
     fork = {"npu": {"sram"}, "cuda": {"code", *tvmreg.target(A100).attrs}, "c": set()}
     monkeypatch.setattr(bridge, "installed_release", lambda: 27)
     monkeypatch.setattr(bridge, "options_of", fork.get)
-    monkeypatch.setattr(bridge, "make_target", lambda config: config)
+    monkeypatch.setattr(handover, "make_target", lambda config: config)
     for spec in ("npu", "acme/fat"):
         assert registry.target(spec).to_tvm() == registry.target(spec).export()
     partly = registry.target("npu -modes=a -host=cpu2").to_tvm()

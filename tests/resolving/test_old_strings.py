@@ -108,7 +108,8 @@ def test_as_a_bare_target_they_show_the_build_to_write():
 def test_flags_that_contradict_the_build_are_refused():
     table = {"tvm": "0.19", "target": "c -runtime=c", "runtime": "cpp"}
     assert refused(tvmreg.build_config, table)[0].code == "repeated-key"
-    assert "0.10 to 0.19" in refused(tvmreg.build_config, "c -runtime=c")[0].message
+    assert "0.10 to 0.19" in refused(tvmreg.build_config, "c -runtime=c", tvm="0.26")[0].message
+    assert refused(tvmreg.build_config, "c -runtime=c")[0].code == "aot-target"
 
 
 def test_tvmcs_lists_agree_where_both_take_them(byoc):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import tvmreg
+from tvmreg.bridge.reflection.forked import ask_each
 
-from forked import ask_each
 from helpers import ROOT, errors
 
 SPECS = ROOT.parent / "shared/public/specs.jsonl"

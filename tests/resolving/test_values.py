@@ -73,7 +73,8 @@ def test_runtimes_and_executors():
     assert tvmreg.executor("aot", tvm="0.19").export() == {"name": "aot", "link-params": True}
     assert tvmreg.executor("vm").export() == {"name": "vm", "exec-mode": "bytecode"}
     assert tvmreg.runtime("cpp", tvm="0.10") == tvmreg.runtime("cpp")
-    assert "0.10 to 0.19" in refused(tvmreg.runtime, "crt")[0].message
+    assert tvmreg.runtime("crt").export() == {"name": "crt"}
+    assert "0.10 to 0.19 and 0.27" in refused(tvmreg.runtime, "crt", tvm="0.26")[0].message
     assert "0.10 to 0.19" in refused(tvmreg.executor, "aot", tvm="0.20")[0].message
     assert '"exec-mode"' in refused(tvmreg.executor, "vm", {"exec-mod": "compiled"})[0].hint
 

@@ -71,7 +71,7 @@ def test_random_signatures_agree_with_real_tvm(tvm):
             assert refused(derive_call, func, args, strict=False)
         else:
             taken += 1
-            expected = from_json(relax_types._Reader().read(result))
+            expected = from_json(relax_types._TypeReader().read(result))
             ours = derive_call(func, args, strict=False)
             # TVM's simplifier may write an equal dimension otherwise, so let it judge.
             assert (

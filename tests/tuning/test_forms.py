@@ -9,7 +9,7 @@ import tvmreg
 from tvmreg.base.findings import Report
 from tvmreg.tuning import Trace
 from tvmreg.tuning.instructions import Instructions
-from tvmreg.tuning.trace_reader import Reader
+from tvmreg.tuning.trace_reader import TraceReader
 
 import benchmark_inputs
 from databases import load_in_tvm, records
@@ -63,7 +63,7 @@ def test_each_instruction_is_what_reading_it_alone_gives(folder, release):
         return read.row, read.native, read.needs, read.makes, read.is_outdated, read.is_special
 
     catalog = tvmreg.Registry().catalog
-    reader, alone = Reader(catalog, release), Instructions(catalog, release, False)
+    reader, alone = TraceReader(catalog, release), Instructions(catalog, release, False)
     for _, (trace, *_) in records(benchmark_inputs.database(folder, 100)):
         older = json.dumps(trace).replace("GetSBlock", "GetBlock").replace("[1, 0], [", "[1], [")
         for rows, decisions in (trace, json.loads(older)):

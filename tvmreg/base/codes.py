@@ -56,7 +56,10 @@ CODES = {
     "function-not-provided": "No target or runtime of the build has this function. Add one.",
     "generic-cpu": "The target names no CPU, so its code uses only what every CPU of its "
     "architecture has. Set mcpu for faster code.",
+    "guessed-sizes": "The model has open sizes, so it was timed with some that may not be yours.",
     "host-replaced": "A build has one host, so this target loses its own. Give the host once.",
+    "idle-component": "A plugin's runtime or executor has no callback, so it does not change the "
+    "library.",
     "ignored-attribute": "The chosen TVM release ignores this attribute or pool. Remove it.",
     "ignored-link": "This build gives an archive, which tvmreg does not link. Remove link.",
     "impure-call": "An impure function is called as a pure one, which TVM may delete.",
@@ -66,6 +69,7 @@ CODES = {
     "log.",
     "lock-drift": "--locked was given, and the lock file is absent or out of date. Run `tvmreg "
     "lock`.",
+    "misfit-executor": "The executor cannot build this model. The message says what is in its way.",
     "misfit-model": "The build chooses something that only Relay has and the model is in Relax, "
     "or the reverse.",
     "misplaced-attribute": "The attribute belongs to another scope: function, module or kind.",
@@ -95,7 +99,8 @@ CODES = {
     "not-stated": "One side leaves a fact about its software unstated, so that was not compared.",
     "old-form": "A record is in an older form than its database's release can load.",
     "old-target": "TVM no longer takes this, and migrate cannot convert it with certainty.",
-    "other-build": "The artifact was not made by the build that is to verify it.",
+    "other-build": "The artifact was not made by the build that is to verify it, or the "
+    "header beside it is another library's.",
     "other-device": "The code runs on one of the machine's accelerators, but not on the first.",
     "other-release": "Only the TVM release that wrote a workload or an index map can load it.",
     "out-of-range": "The number is outside the option's bounds.",
@@ -106,6 +111,8 @@ CODES = {
     "disable it with TVMREG_DISABLE_PLUGINS. --debug shows the traceback.",
     "pool-target": "A pool names a target that the build lacks. Name one of the build's by its "
     "kind.",
+    "pool-too-small": "The model does not fit the build's memory pools. Give larger ones, or a "
+    "smaller model.",
     "refused-attribute": "A build may not set this attribute. The hint says why.",
     "refused-by-tvm": "The installed TVM refuses the config. Resolve it for that release.",
     "refused-config": "The kind's canonicalizer refuses this combination of options.",
@@ -149,10 +156,13 @@ CODES = {
     "unknown-tag": "No plugin or build file declares this tag. See `tvmreg list-tags`.",
     "unknown-toolchain": "No plugin declares this tool.",
     "unreadable-file": "The file cannot be opened, or holds no text.",
+    "unsteady-timing": "The times did not settle, so another run may give another median.",
     "unsupported-operator": "The importer lacks an operator of the model.",
     "unwritable-file": "The file cannot be written. What was there before is kept.",
     "vectors-in-c": "For the kind c, Relay writes vector types that C lacks. Set the pass option "
     "tir.disable_vectorize.",
+    "via-failed": "The command of --via did not reach the device, or the device "
+    "could not take a file.",
     "wrong-result": "The artifact's numbers differ from the reference's by more than the "
     "tolerance.",
     "wrong-type": "The value is of another type than the option takes.",

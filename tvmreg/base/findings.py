@@ -1,5 +1,7 @@
 """What tvmreg has to say about a config, and the exception and warning that carry it."""
 
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,7 +16,12 @@ Severity = Literal["error", "warning", "note"]
 
 @dataclass(frozen=True)
 class Finding:
-    """An error, a warning or a note. `path` is empty if it is about the whole config."""
+    """An error, a warning or a note. `path` is empty if it is about the whole config.
+
+    `code` names the sort of finding, and `repaired` says whether tvmreg mended the input. `path` is
+    text such as `host.mattr[1]`. One that is about a file also has `file`, `line` and `column`,
+    counted from 1.
+    """
 
     code: str
     severity: Severity
@@ -69,6 +76,16 @@ class ConfigWarning(UserWarning):
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding)
         self.finding = finding
+
+
+def announce(findings: Iterable[Finding]) -> None:
+    """Raise each warning as Python's, at the line that called into tvmreg."""
+    level, frame = 1, sys._getframe()  # noqa: SLF001  Documented, despite its name.
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tvmreg."):
+        level, frame = level + 1, frame.f_back
+    for finding in findings:
+        if finding.severity == "warning":
+            warnings.warn(ConfigWarning(finding), stacklevel=level)
 
 
 def refusal(code: str, message: str, hint: str = "", path: Steps = ()) -> ConfigError:

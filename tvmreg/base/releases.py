@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from tvmreg.base.findings import refusal
@@ -66,10 +67,11 @@ def in_force(by_since: Mapping[int, T], release: int) -> T | None:
 
 
 class Span(NamedTuple):
-    """The releases that have something, both ends included."""
+    """The releases that have something, both ends included, less those from and to the `gap`."""
 
     since: int = 0
     until: int = 999
+    gap: tuple[int, int] | None = None
 
     @classmethod
     def declared(cls, since: str | None, until: str | None) -> "Span":
@@ -84,20 +86,29 @@ class Span(NamedTuple):
         return cls(first, last)
 
     def has(self, release: int) -> bool:
-        return self.since <= release <= self.until
+        is_in_the_gap = self.gap and self.gap[0] <= release <= self.gap[1]
+        return self.since <= release <= self.until and not is_in_the_gap
 
     def nearest(self, release: int) -> int:
-        return min(max(release, self.since), self.until)
+        release = min(max(release, self.since), self.until)
+        return self.gap[1] + 1 if self.gap and not self.has(release) else release
 
     def within(self, other: "Span") -> "Span":
-        return Span(max(self.since, other.since), min(self.until, other.until))
+        since, until = max(self.since, other.since), min(self.until, other.until)
+        return Span(since, until, self.gap or other.gap)
 
     def names(self) -> list[str]:
         return [f"0.{n}" for n in range(OLDEST, max(NEWEST, self.since) + 1) if self.has(n)]
 
     def __str__(self) -> str:
-        names = self.names() or [f"0.{self.nearest(NEWEST)}"]
-        return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        return runs_of(self.names() or [f"0.{self.nearest(NEWEST)}"])
+
+
+def runs_of(names: Iterable[str]) -> str:
+    """Releases in order, as in "0.10 to 0.19 and 0.27"."""
+    groups = groupby(enumerate(names), lambda pair: (minor(pair[1]) or 0) - pair[0])
+    runs = [[name for _, name in group] for _, group in groups]
+    return " and ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
 
 
 # For what a profile's TVM lacks.

@@ -8,16 +8,13 @@ from typing import TYPE_CHECKING, Any
 from tvmreg.base.findings import Finding
 from tvmreg.base.json_schema import DRAFT, SIZE, Schema
 from tvmreg.base.paths import Steps
-from tvmreg.base.plainly_valid import is_plainly_valid
 from tvmreg.base.wording import did_you_mean, sentences, series, show
 
 if TYPE_CHECKING:
     from jsonschema import Draft7Validator, ValidationError
 
-Compiled = Callable[[object], object]
+CompiledCheck = Callable[[object], object]
 
-# Compiling a schema pays only after about so many values.
-_MOST_UNCOMPILED = 500
 _WORDS = {
     "array": "a list",
     "boolean": "true or false",
@@ -33,14 +30,13 @@ class Validator:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = {"$schema": DRAFT, **schema}
-        self._uses = 0
 
     @cached_property
-    def compiled(self) -> Compiled:
+    def compiled(self) -> CompiledCheck:
         """It raises ValueError for bad data."""
         import fastjsonschema
 
-        compiled: Compiled = fastjsonschema.compile(
+        compiled: CompiledCheck = fastjsonschema.compile(
             self.schema, use_default=False, detailed_exceptions=False
         )
         return compiled
@@ -52,9 +48,6 @@ class Validator:
         return jsonschema.Draft7Validator(self.schema)
 
     def accepts(self, data: object) -> bool:
-        self._uses += 1
-        if self._uses <= _MOST_UNCOMPILED and is_plainly_valid(data, self.schema, self.schema):
-            return True
         compiled = self.compiled
         try:
             compiled(data)

@@ -1,1 +1,4 @@
-"""The only code that imports TVM. It takes and gives plain data."""
+"""Loading TVM, and what differs between its releases.
+
+Other layers hold TVM's modules and targets as opaque values, and bring them here or to `codegen/`.
+"""

@@ -8,10 +8,11 @@ from tvmreg.base.tuning_files import FORMS, RECORDS
 from tvmreg.bridge import modules, parts
 from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.bridge.schedules import TENSORIZE, load_intrinsics
+from tvmreg.bridge.workloads import TENSORIZE, load_intrinsics
 
 # The pattern of a kernel that FuseOps fuses with no other.
 _OPAQUE = 8
+_TRANSPOSED = ("conv1d_transpose", "conv2d_transpose", "conv3d_transpose")
 
 
 class Coverage(NamedTuple):
@@ -34,18 +35,24 @@ def are_readable() -> bool:
     return parts.has_part("s_tir")
 
 
-def in_form(mod: Any, target: Any, form: str) -> Any:
-    """The module in one of `FORMS`."""
+def in_form(mod: Any, target: Any, form: str, covered: Collection[str] | None = None) -> Any:
+    """The module in one of `FORMS`.
+
+    Unless a kernel of theirs is `covered`, transposed convolutions are left to the pipeline.
+    """
     relax = parts.part("relax")
     transform = relax.transform
     with target:
         mod = relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod))
         if form == "simplified":
             mod = transform.CanonicalizeBindings()(transform.DecomposeOpsForInference()(mod))
-        return (transform.LegalizeOps() if form == "operators" else relax.get_pipeline("zero"))(mod)
+        if form != "operators":
+            return relax.get_pipeline("zero")(mod)
+        left = [op for op in _TRANSPOSED if covered and not any(op in name for name in covered)]
+        return transform.LegalizeOps({f"relax.nn.{op}": lambda _, call: call for op in left})(mod)
 
 
-def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
+def tuned(mod: Any, target: Any, folder: str, is_fused_later: bool) -> tuple[Any, Coverage]:
     """The module in the form that the database covers best, with its schedules."""
     _load_intrinsics(folder)
     meta_schedule = parts.part("s_tir.meta_schedule")
@@ -54,10 +61,15 @@ def tuned(mod: Any, target: Any, folder: str) -> tuple[Any, Coverage]:
     with target:
         coverages = [_coverage(form, forms[form], target, database) for form in FORMS]
         best = max(coverages, key=lambda each: len(each.covered) / (each.kernels or 1))
+        unfused, covered = set(coverages[0].covered), set(best.covered)
+        if covered < unfused or (is_fused_later and covered and covered == unfused):
+            best = coverages[0]
         if not best.covered:
             return mod, best
+        is_fused = best.form != FORMS[0]
+        mod = forms[best.form] if is_fused else in_form(mod, target, best.form, best.covered)
         with database:
-            mod = parts.part("relax").transform.MetaScheduleApplyDatabase()(forms[best.form])
+            mod = parts.part("relax").transform.MetaScheduleApplyDatabase()(mod)
     return as_settled(mod, best.covered), best
 
 

@@ -2,8 +2,8 @@
 
 import os
 import struct
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.parts import has_own_ffi
@@ -13,16 +13,14 @@ from tvmreg.bridge.tvm_targets import options_of
 Compiler = Callable[[str], tuple[str, bytes]]
 
 
-class Exported(NamedTuple):
-    """`llvm_target` is TVM's text for the target of the objects; None if there are only sources."""
-
-    files: list[str]
-    llvm_target: str | None
+def llvm_text_of(host: Any) -> str | None:
+    """TVM's text for a real target. None if LLVM does not compile for it."""
+    return str(host) if "mtriple" in (options_of(host.kind.name) or ()) else None
 
 
-def export(module: Any, host: Any, folder: str, compilers: Mapping[str, Compiler]) -> Exported:
+def export(module: Any, host: Any, folder: str, compilers: Mapping[str, Compiler]) -> list[str]:
     """`compilers` are by the kind of a device's module. `host` is a real target."""
-    host_text = str(host) if "mtriple" in (options_of(host.kind.name) or ()) else None
+    host_text = llvm_text_of(host)
 
     def keep(output: str, files: list[str], **_: object) -> list[str]:
         return files
@@ -36,7 +34,7 @@ def export(module: Any, host: Any, folder: str, compilers: Mapping[str, Compiler
         fpack_imports=pack if host_text else None,
         workspace_dir=folder,
     )
-    return Exported(list(files), host_text)
+    return list(files)
 
 
 def _packed(
@@ -141,10 +139,22 @@ def write_object(text: str, llvm_target: str, path: str) -> None:
     name = os.path.splitext(os.path.basename(path))[0]
     # An empty module states the triple, the data layout and the target.
     head = _ir_of(function("codegen.LLVMModuleCreate")(llvm_target, name))
+    write_module(f"{head}\n{text}", path)
+
+
+def write_module(text: str, path: str) -> None:
+    """Compile a whole module of LLVM IR that TVM has made, and that so states its target."""
     with open(f"{path}.ll", "w", encoding="utf-8") as file:
-        file.write(f"{head}\n{text}")
+        file.write(text)
     load = "runtime.module.loadfile_ll" if has_own_ffi() else "ffi.Module.load_from_file.ll"
-    _write(function(load)(f"{path}.ll", "ll"), path)
+    _write(load_tvm().get_global_func(load)(f"{path}.ll", "ll"), path)
+
+
+def including(before: Sequence[str], path: str, after: Sequence[str]) -> str:
+    """LLVM IR for a file's bytes between lines of assembly. As text they would take it minutes."""
+    name = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+    assembly = "\n".join([*before, f'.incbin "{name}"', *after])
+    return f"module asm {ir_text(assembly.encode())}"
 
 
 def ir_text(data: bytes) -> str:

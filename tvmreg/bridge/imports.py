@@ -63,7 +63,10 @@ done:
 
 def intrinsics(module: Any) -> list[str]:
     """Those that only one architecture has."""
-    texts = exporting.llvm_texts(module)
+    return intrinsics_in(*exporting.llvm_texts(module))
+
+
+def intrinsics_in(*texts: str) -> list[str]:
     return sorted({name for text in texts for name in re.findall(_OF_A_TARGET, text)})
 
 

@@ -14,7 +14,7 @@ NAMES = "tvmreg.names"
 
 
 class Interface(TypedDict):
-    """docs/artifacts.md has the entries' keys."""
+    """docs/file-formats.md has the entries' keys."""
 
     inputs: list[Config]
     outputs: list[Config]

@@ -114,6 +114,12 @@ def nodes_of(function: Any) -> list[Any]:
     return nodes
 
 
+def stored_to(kernel: Any) -> list[int]:
+    """The numbers of the parameters that it plainly stores to."""
+    stored = {node.buffer for node in nodes_of(kernel) if type(node).__name__ == "BufferStore"}
+    return [index for index, parameter in enumerate(kernel.params) if parameter in stored]
+
+
 def _threads(nodes: list[Any]) -> int:
     """The most that one block has, as far as constants tell. Inner nodes come first."""
     most = 0

@@ -1,9 +1,6 @@
-"""Importing TVM, and saying why it fails."""
+"""Importing TVM, and saying why that fails."""
 
-import re
 from typing import Any
-
-from tvmreg.base.wording import printable
 
 _WHEEL = "0.27.0"
 INSTALL = f"pip install apache-tvm=={_WHEEL}.post1 apache-tvm-ffi==0.1.14.post1"
@@ -34,16 +31,3 @@ def _advice_on_repair(module: str) -> str:
     if owners:
         return f"Install the versions that {owners[0]} asks for; `pip check` names what differs."
     return "Check how it was built, and that its own requirements are installed."
-
-
-def describe_failure(error: BaseException) -> str:
-    """TVM spells out each operator and value in its messages, and the cause often comes last."""
-    # Up to 0.19, a message starts with the frames of C++.
-    text = re.sub(r"(?m)^(Traceback \(most recent call last\):| +[0-9]+: .*)$", "", str(error))
-    text = re.sub(
-        r'ir\.Op\(.{0,80}?name="([^"]+)".*?support_level=[0-9]+\)',
-        r"\1",
-        " ".join(text.split()),
-    )
-    text = text if len(text) < 400 else f"{text[:150]} ... {text[-240:]}"
-    return printable(f"{type(error).__name__}: {text}", 450)

@@ -16,6 +16,11 @@ SYMBOL = "global_symbol"
 BUILD_KEYWORDS = {"system-lib": "system_lib", "exec-mode": "exec_mode"}
 
 
+def build_keywords(options: Mapping[str, object]) -> dict[str, object]:
+    """Of a runtime's and an executor's options, those that `relax.build` takes."""
+    return {to: options[name] for name, to in BUILD_KEYWORDS.items() if name in options}
+
+
 def is_module(value: object) -> bool:
     return isinstance(value, load_tvm().IRModule)
 
@@ -29,6 +34,13 @@ def require_module(value: object) -> None:
 def digest(mod: Any) -> str:
     """It changes with any function, name or weight of the module."""
     return hashlib.sha256(load_tvm().ir.save_json(mod).encode()).hexdigest()
+
+
+def structural_hash(mod: Any) -> int:
+    """Quicker than `digest`, but it holds only within one process."""
+    import tvm_ffi
+
+    return int(tvm_ffi.structural_hash(mod))
 
 
 def copy(mod: Any) -> Any:

@@ -62,12 +62,12 @@ def make_type(info: Config, size: Callable[[Any], Any]) -> Any:
 
 def register_rule(name: str, rule: Callable[[list[Config], list[Config]], Any]) -> None:
     def derive(call: Any, _: Any) -> Any:
-        return rule(*_Reader().call(call, call.args))
+        return rule(*_TypeReader().call(call, call.args))
 
     load_tvm().register_global_func(name, derive, override=True)
 
 
-class _Reader:
+class _TypeReader:
     """TVM tells variables apart by identity, so a reader gives namesakes different names."""
 
     def __init__(self) -> None:
@@ -121,10 +121,10 @@ class _Reader:
 def function_type(mod: Any, name: str) -> Config:
     if is_function_of("relay", mod[name]):
         return relay.function_type(mod, name)
-    return _Reader().type_of(mod[name])
+    return _TypeReader().type_of(mod[name])
 
 
-class Call(NamedTuple):
+class PackedCall(NamedTuple):
     """A call of a packed function. `style` is `packed`, `pure` or `dps`."""
 
     caller: str
@@ -134,7 +134,7 @@ class Call(NamedTuple):
     ty_args: list[Config]
 
 
-def packed_calls(mod: Any) -> Iterator[Call]:
+def packed_calls(mod: Any) -> Iterator[PackedCall]:
     for caller, function in functions_of(mod).items():
         if not is_function_of("relax", function):
             continue
@@ -151,9 +151,9 @@ def packed_calls(mod: Any) -> Iterator[Call]:
             while isinstance(callee, relax.Var) and callee in values:
                 callee = values[callee]
             if style and isinstance(callee, relax.ExternFunc):
-                types, ty_args = _Reader().call(call, args)
+                types, ty_args = _TypeReader().call(call, args)
                 types = types[0].get("fields", types) if style == "dps" else types
-                yield Call(caller, str(callee.global_symbol), style, types, ty_args)
+                yield PackedCall(caller, str(callee.global_symbol), style, types, ty_args)
 
 
 class Shapeless(NamedTuple):
@@ -173,7 +173,7 @@ def shapeless_calls(mod: Any) -> Iterator[Shapeless]:
         relax.analysis.post_order_visit(function, nodes.append)
         for call in nodes:
             if isinstance(call, relax.Call) and type(call.op).__name__ == "Op":
-                result, *args = map(_Reader().type_of, [call, *call.args])
+                result, *args = map(_TypeReader().type_of, [call, *call.args])
                 shapes = [arg.get("shape") for arg in args if arg["kind"] == "tensor"]
                 if result["kind"] == "tensor" and "shape" not in result and None not in shapes:
                     yield Shapeless(call.op.name.removeprefix("relax."), [s or [] for s in shapes])

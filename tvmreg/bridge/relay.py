@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from tvmreg.base.data import Config
 from tvmreg.base.findings import refusal
 from tvmreg.base.wording import one_of, show
-from tvmreg.bridge.loading import describe_failure, load_tvm
+from tvmreg.bridge.failures import describe_failure
+from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.parts import has_part, is_function_of, part, setting_variable
 
 ENTRY = "main"

@@ -6,7 +6,8 @@ from typing import Any
 from tvmreg.base.data import Config, plain
 from tvmreg.base.findings import refusal
 from tvmreg.base.releases import release_of
-from tvmreg.bridge.loading import describe_failure, load_tvm
+from tvmreg.bridge.failures import describe_failure
+from tvmreg.bridge.loading import load_tvm
 
 
 def options_of(kind: str) -> set[str] | None:

@@ -1,11 +1,13 @@
 """The way of a build: its parts one by one, then the rules on the whole."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from tvmreg.base.data import Unread, freeze, text_key
+from tvmreg.base.data import FrozenMap, Unread, freeze, text_key
 from tvmreg.base.findings import ConfigError, Report
+from tvmreg.base.releases import in_force
 from tvmreg.base.wording import fold
 from tvmreg.builds import attributes, keys
 from tvmreg.builds.hosts import resolve_targets
@@ -14,18 +16,21 @@ from tvmreg.builds.old_forms import modernized
 from tvmreg.builds.pipelines import declared_pipeline
 from tvmreg.builds.pools import resolve_pools
 from tvmreg.builds.settings import resolve_settings
+from tvmreg.builds.tag_defaults import traced_to_tag, with_tag_defaults
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.checks import BuildContext, Remarks
+from tvmreg.catalog.defs.components import ComponentDef
 from tvmreg.catalog.unknown_names import key_meant_as_name
 from tvmreg.model.build_config import BuildConfig, BuildSource
 from tvmreg.model.target import Target
-from tvmreg.model.value import Executor, Runtime
+from tvmreg.model.value import Executor, Origin, Runtime
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import C, resolve_component
 from tvmreg.resolving.rules import run_checks
-from tvmreg.resolving.specs import is_target_spec
+from tvmreg.resolving.specs import as_table, find_entry, is_target_spec
 from tvmreg.tvms.choice import Tvm
 
+_OTHER_ROLE = {"runtime": "executor", "executor": "runtime"}
 _NO_TVM = ("unknown-release", "bad-profile", "cannot-learn")
 
 
@@ -118,13 +123,29 @@ def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfi
     report.findings[:] = [
         f for f in report.findings if f.severity == "error" or f.code not in context.ignore
     ]
+    origins: dict[str, Origin] = {}
+    earlier = len(report.findings)
+    build = _assembled(context, table, choices.host, origins, report)
+    report.findings[earlier:] = [
+        traced_to_tag(context, origins, f) for f in report.findings[earlier:]
+    ]
+    return build
+
+
+def _assembled(
+    context: Context, table: Unread, given_host: object, origins: dict[str, Origin], report: Report
+) -> BuildConfig | None:
+    """It fills in `origins`, also for a build that is refused."""
     targets: list[Target] = []
     with report.part() as part:
         table = modernized(context, table, part)
-        host = table.get("host") if choices.host is None else choices.host
+        table, found = with_tag_defaults(context, table)
+        origins.update(found)
+        host = table.get("host") if given_host is None else given_host
         targets = resolve_targets(context, table.get("target"), host, part)
-    runtime = _component(context, Runtime, table, report)
-    executor = _component(context, Executor, table, report)
+    written = {role: table.get(role) for role in _OTHER_ROLE}
+    runtime = _component(context, Runtime, written, origins, report)
+    executor = _component(context, Executor, written, origins, report)
     workspace_pools, constant_pools = resolve_pools(context, table, targets, report)
     attrs: Unread = {}
     with report.part(("attrs",)) as part:
@@ -146,7 +167,9 @@ def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfi
         attrs=freeze({} if report.failed else attrs),
         functions=freeze(functions),
         signature_checker=Signatures.of(context),
-        source=BuildSource(ignore=context.ignore, catalog=context.catalog),
+        source=BuildSource(
+            ignore=context.ignore, catalog=context.catalog, origins=FrozenMap(origins)
+        ),
         **settings._asdict(),
     )
     with report.part():
@@ -155,28 +178,45 @@ def resolve_build(choices: Choices, table: Unread, report: Report) -> BuildConfi
     return None if report.failed else build
 
 
-def _component(context: Context, sort: type[C], table: Unread, report: Report) -> C | None:
-    role = sort.__name__.lower()
+def _component(
+    context: Context, sort: type[C], written: Unread, origins: dict[str, Origin], report: Report
+) -> C | None:
+    """`written` has the specs of both the runtime and the executor."""
+    role, default = sort.__name__.lower(), context.tvm.default(sort.__name__.lower())
+    if implied := _partner_of(context, _OTHER_ROLE[role], written[_OTHER_ROLE[role]]):
+        default, by = implied
+        origins.setdefault(role, Origin("derived", by))
     with report.part((role,)) as part:
-        component = resolve_component(context, sort, _named(context, role, table.get(role)))
+        component = resolve_component(context, sort, _named(context, role, written[role], default))
         part.findings += component.findings
         return component
     return None
 
 
-def _named(context: Context, role: str, spec: object) -> object:
+def _partner_of(context: Context, role: str, spec: object) -> tuple[str, str] | None:
+    """The partner's name, and that of the runtime or the executor that `spec` chooses."""
+    with suppress(ConfigError):
+        name = as_table(context, spec, Report(), role).get("name")
+        entry = find_entry(context, role, name, (), Report())
+        assert isinstance(entry.definition, ComponentDef)
+        if partner := in_force(entry.definition.partners, context.release):
+            return partner, entry.name
+    return None
+
+
+def _named(context: Context, role: str, spec: object, default: str) -> object:
     """The spec of a runtime or an executor. Without a name, it is the default one's."""
     if spec is None:
-        return context.tvm.default(role)
+        return default
     if not isinstance(spec, Mapping):
         return spec
     written = [text_key(key) for key in spec]
     if "name" in map(fold, written):
         return spec
-    default = context.catalog.entries(role)[context.tvm.default(role)]
-    if key_meant_as_name(key for key in written if key not in default.options):
+    entry = context.catalog.entries(role).get(default)
+    if key_meant_as_name(key for key in written if not entry or key not in entry.options):
         return spec
-    return {"name": default.name, **spec}
+    return {"name": default, **spec}
 
 
 def _functions(context: Context, specs: Unread, report: Report) -> dict[str, Unread]:
@@ -196,7 +236,8 @@ def _apply_rules(context: Context, build: BuildConfig, table: Unread, report: Re
     involved.add(catalog.runtimes[build.runtime.name].plugin)
     involved.add(catalog.executors[build.executor.name].plugin)
     remarks = Remarks()
-    view = BuildContext(build, table, remarks)
+    by_tags = {key for key, origin in build.source.origins.items() if origin.source == "tag"}
+    view = BuildContext(build, table.keys() - by_tags, remarks)
     checks = [c for c in catalog.checks if c.definition.scope == "build" and context.runs(c)]
     run_checks(checks, view, remarks, involved)
     report.findings += remarks.findings

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from tvmreg.base.data import Unread, plain, refuse_wide, undotted
 from tvmreg.base.findings import Report, refusal
+from tvmreg.base.releases import NEVER, Span, runs_of
 from tvmreg.base.wording import fold, sentences, show, typo_of
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.attributes import AttributeDef
@@ -40,10 +41,12 @@ def signature_names(catalog: Catalog) -> frozenset[str]:
     return frozenset(name for name, it in _declared(catalog).items() if it.is_signature)
 
 
-def warn_if_ignored(context: Context, name: str, report: Report) -> bool:
-    releases = context.catalog.attributes[name].definition.option.releases
-    if releases.has(context.release):
+def warn_if_ignored(context: Context, name: str, report: Report, again: Span = NEVER) -> bool:
+    """In the later releases `again`, tvmreg itself gives it an effect."""
+    declared = context.catalog.attributes[name].definition.option.releases
+    if declared.has(context.release):
         return False
+    releases = runs_of([*declared.names(), *again.names()]) or declared
     live = table_of(context.catalog, "function").shape(context.release).spellings.get(fold(name))
     hint = f"Its name there is {live.name}." if live else f"It has an effect in TVM {releases}."
     message = f"TVM 0.{context.release} ignores {name}"

@@ -13,9 +13,9 @@ from tvmreg.base.wording import did_you_mean, printable, show, typo_of
 from tvmreg.builds import keys
 from tvmreg.builds.assembling import Choices, refuses_release, resolve_build
 from tvmreg.builds.file_forms import is_foreign, root_of
+from tvmreg.builds.file_positions import where
 from tvmreg.builds.inheritance import Merger, Sourced, holds_under_any_base
 from tvmreg.builds.parted_names import PartedNames
-from tvmreg.builds.places import where
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.kinds import TagDef
 from tvmreg.catalog.plugins import BUILTIN

@@ -36,7 +36,7 @@ class Chosen(NamedTuple):
         return Chosen(names, builds, {n: self.refused[n] for n in names if n in self.refused})
 
 
-def from_spec(choices: Choices, spec: str, wanted: Sequence[str]) -> Chosen:
+def from_spec(choices: Choices, spec: object, wanted: Sequence[str]) -> Chosen:
     try:
         return Chosen(["default"], {"default": build_from(choices, spec)}, {}).only(wanted)
     except ConfigError as error:

@@ -124,7 +124,7 @@ def _compare(declared: FuncStructInfo, actual: FuncStructInfo) -> None:
 def _check_call(
     definition: FunctionDef,
     signature: FuncStructInfo,
-    call: relax_types.Call,
+    call: relax_types.PackedCall,
     report: Report,
 ) -> None:
     args, results = ([*map(from_json, given)] for given in (call.args, call.ty_args))

@@ -9,7 +9,7 @@ from tvmreg.base.paths import Steps, value_at
 from tvmreg.base.wording import fold
 from tvmreg.builds.settings import starts_a_pass_option
 from tvmreg.catalog.catalog import Catalog
-from tvmreg.model.build_config import POOLS
+from tvmreg.model.pools import POOLS
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.specs import as_table

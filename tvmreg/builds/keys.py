@@ -14,7 +14,7 @@ from tvmreg.resolving.coercion import without_curly_quotes
 from tvmreg.resolving.draft import key_of
 
 # The schema of a part by its name, such as "target" or "pool".
-Parts = Callable[[str], Schema]
+SchemaOfPart = Callable[[str], Schema]
 
 _RELEASE = {
     "description": 'A TVM release in quotes, the path of a profile, or "installed".',
@@ -27,7 +27,7 @@ _IGNORE = {
 }
 
 
-def build_schema(part: Parts) -> Schema:
+def build_schema(part: SchemaOfPart) -> Schema:
     def described(description: str, name: str) -> Schema:
         return {"description": description, "allOf": [part(name)]}
 
@@ -74,7 +74,7 @@ def build_schema(part: Parts) -> Schema:
     )
 
 
-def file_schema(part: Parts) -> Schema:
+def file_schema(part: SchemaOfPart) -> Schema:
     def named(description: str, name: str) -> Schema:
         return {"description": description, "type": "object", "additionalProperties": part(name)}
 

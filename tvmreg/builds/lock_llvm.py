@@ -9,12 +9,12 @@ from tvmreg.llvm.view import STOCK, AddedCpu, AddedFeature, Additions, Llvm, fla
 from tvmreg.model.target import Target
 
 
-class _Architecture(TypedDict):
+class _LockedArchitecture(TypedDict):
     family: str
     bits: int
 
 
-class _Cpu(TypedDict):
+class _LockedCpu(TypedDict):
     family: str
     like: str
     features: list[str]
@@ -30,8 +30,8 @@ class _Profiled(TypedDict, total=False):
 
 
 class LockedLlvm(_Profiled):
-    architectures: dict[str, _Architecture]
-    cpus: dict[str, _Cpu]
+    architectures: dict[str, _LockedArchitecture]
+    cpus: dict[str, _LockedCpu]
     features: dict[str, _Feature]
 
 

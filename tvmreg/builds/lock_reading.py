@@ -12,8 +12,9 @@ from tvmreg.builds.lock_writing import VERSION, VERSION_KEY, Lock, LockedBuild, 
 from tvmreg.builds.module_checks import Signatures
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.files.documents import Document
-from tvmreg.model.build_config import POOLS, BuildConfig, BuildSource, MemoryPool, placed_in
+from tvmreg.model.build_config import BuildConfig, BuildSource, placed_in
 from tvmreg.model.kind import Absent, TargetKind
+from tvmreg.model.pools import POOLS, MemoryPool
 from tvmreg.model.target import FEATURE, Deferred, Target
 from tvmreg.model.value import Executor, Origin, Runtime
 from tvmreg.resolving.context import Context
@@ -52,7 +53,7 @@ def as_lock(document: Document) -> Lock:
 def read_build(catalog: Catalog, entry: LockedBuild, name: str) -> BuildConfig:
     try:
         plain(entry)  # It refuses what no config can hold.
-        build = _Reader(catalog, entry).build(name)
+        build = _LockReader(catalog, entry).build(name)
         changed = build.fingerprint != entry["fingerprint"] or build.tvm != entry["tvm"]
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise refusal("bad-lock", f"it is damaged ({describe_error(error)})", _RELOCK) from None
@@ -62,7 +63,7 @@ def read_build(catalog: Catalog, entry: LockedBuild, name: str) -> BuildConfig:
     return build
 
 
-class _Reader:
+class _LockReader:
     def __init__(self, catalog: Catalog, entry: LockedBuild) -> None:
         self.catalog = catalog
         self.entry = entry

@@ -1,4 +1,4 @@
-"""Writing lock files. docs/lock-files.md has the format."""
+"""Writing lock files. docs/file-formats.md has the format."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -14,8 +14,9 @@ from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN, PROFILE
-from tvmreg.model.build_config import BuildConfig, MemoryPool
+from tvmreg.model.build_config import BuildConfig
 from tvmreg.model.kind import TargetKind
+from tvmreg.model.pools import MemoryPool
 from tvmreg.model.target import FEATURE, Target
 from tvmreg.model.value import Component
 
@@ -24,11 +25,11 @@ VERSION_KEY = "lock_version"
 VERSION = 1
 
 
-class _Likeness(TypedDict, total=False):
+class _LockedAncestry(TypedDict, total=False):
     like: list[str]
 
 
-class LockedKind(_Likeness):
+class LockedKind(_LockedAncestry):
     plugin: str
     stock: bool
     device_type: int
@@ -45,11 +46,11 @@ LockedTarget = TypedDict(
 )
 
 
-class _Fork(TypedDict, total=False):
+class _ForkFacts(TypedDict, total=False):
     llvm: LockedLlvm
 
 
-class LockedBuild(_Fork):
+class LockedBuild(_ForkFacts):
     tvm: str
     fingerprint: str
     plugins: dict[str, str]
@@ -177,6 +178,8 @@ def _plugins(catalog: Catalog, build: BuildConfig, targets: list[Target]) -> set
     """The plugins whose declarations shaped the build. A profile always counts, if there is one."""
     plugins = _owners(catalog.runtimes[build.runtime.name], build.runtime.attrs)
     plugins |= _owners(catalog.executors[build.executor.name], build.executor.attrs)
+    tags = (origin.name for origin in build.source.origins.values() if origin.source == "tag")
+    plugins |= {catalog.tags[name].plugin for name in tags if name in catalog.tags}
     for target in targets:
         plugins |= _owners(catalog.kinds[target.kind.name], target.attrs)
         for source, name in target.origins.values():

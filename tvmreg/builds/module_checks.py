@@ -20,7 +20,6 @@ from tvmreg.catalog.catalog import Catalog, Declared
 from tvmreg.catalog.defs.functions import FunctionDef
 from tvmreg.catalog.defs.options import Option
 from tvmreg.model.build_config import BuildConfig
-from tvmreg.model.handover import report_repeated_symbols
 from tvmreg.model.target import Target
 from tvmreg.resolving.context import Context
 
@@ -127,3 +126,10 @@ def _refuse_wrong_type(option: Option, value: object) -> None:
         expected = f"one of {option.choices}" if option.choices else f"a valid {option.type_name}"
     message = f"expected {expected}, got {show(value)}"
     raise refusal("wrong-type", message, option.doc, (option.name,))
+
+
+def report_repeated_symbols(functions: Mapping[str, Mapping[str, object]], report: Report) -> None:
+    for name, other in modules.repeated_symbols(functions):
+        message = f"{show(other)} has the symbol {show(functions[name][modules.SYMBOL])} too"
+        path = ("functions", name, modules.SYMBOL)
+        report.error("repeated-value", path, message, "Give each function its own.")

@@ -17,7 +17,7 @@ _UNKNOWN_NAME = ("unknown-build", "unknown-kind", "unknown-tag")
 # Each finding is held against all of them, and a file with more has been told the cause.
 _MOST = 100
 
-Parts = tuple[str, ...]
+NameParts = tuple[str, ...]
 
 
 class PartedNames:
@@ -46,10 +46,10 @@ class PartedNames:
         return ""
 
     @cached_property
-    def _found(self) -> list[tuple[Steps, Parts]]:
+    def _found(self) -> list[tuple[Steps, NameParts]]:
         """Each parted name, after the place of the table that it belongs in."""
         top = dict(_tables_in(value_at(self._document.data, self._root)))
-        found: list[tuple[Steps, Parts]] = []
+        found: list[tuple[Steps, NameParts]] = []
         for name, tag in _tables_in(top.get("tags")):
             for parts in _rests(tag, _is_tag, ("host",)):
                 found.append(((*self._root, "tags"), (name, *parts)))
@@ -77,13 +77,13 @@ def _tables_in(holder: object) -> list[tuple[str, dict[str, object]]]:
 
 def _rests(
     table: Mapping[str, object], is_whole: Callable[[str, object], bool], own: Collection[str]
-) -> Iterator[Parts]:
+) -> Iterator[NameParts]:
     """The keys that lead from a table to one of its own sort. `own` are the keys that it has."""
     for key, value in table.items():
         if key in own:
             continue
         if is_whole(key, value):
-            rests: list[Parts] = [(key,)]
+            rests: list[NameParts] = [(key,)]
         elif isinstance(value, dict):
             rests = [(key, *rest) for rest in _rests(value, is_whole, own)]
         else:

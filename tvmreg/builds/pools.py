@@ -8,6 +8,7 @@ from tvmreg.base.data import FrozenMap, Json, Table, Unread, plain, text_key
 from tvmreg.base.findings import ConfigError, Report, refusal
 from tvmreg.base.json_schema import Schema
 from tvmreg.base.paths import Steps, path_text
+from tvmreg.base.releases import NEVER, Span
 from tvmreg.base.wording import fold, series, show
 from tvmreg.builds import keys
 from tvmreg.builds.attributes import warn_if_ignored
@@ -16,7 +17,8 @@ from tvmreg.catalog.defs.options import UNSET, Option, Traits
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.plugins import BUILTIN
 from tvmreg.catalog.schema.option_schemas import option_schema
-from tvmreg.model.build_config import POOLS, MemoryPool, without_host
+from tvmreg.model.build_config import without_host
+from tvmreg.model.pools import POOLS, MemoryPool
 from tvmreg.model.target import Target
 from tvmreg.resolving.coercion import read_value, without_curly_quotes
 from tvmreg.resolving.context import Context
@@ -29,7 +31,7 @@ def _not_zero(number: int) -> None:
 
 
 def _declare() -> Entry[TableDef]:
-    pool = TableDef("pool", "A memory for the static planner, which TVM had up to 0.19.")
+    pool = TableDef("pool", "A memory for the static planner of the executor aot.")
     pool.def_option("pool_name", str, required=True, pattern=r"\S", doc="A name of its own.")
 
     def amount(name: str, doc: str, unit: str | None = None) -> None:
@@ -80,14 +82,20 @@ def resolve_pools(
     pools: dict[Steps, MemoryPool] = {}
     for sort in POOLS:
         specs = keys.list_at(build, sort)
-        if specs:
-            warn_if_ignored(context, sort, report)
+        # Where an executor plans its memory, the rules judge whether this one does.
+        if specs and not (planning := _releases_that_plan(context)).has(context.release):
+            warn_if_ignored(context, sort, report, planning)
         for index, spec in enumerate(specs):
             with report.part((sort, index)) as part:
                 if pool := _resolve_pool(context, spec, known, part):
                     pools[sort, index] = pool
     _refuse_repeated_names(pools, report)
     return [tuple(pool for path, pool in pools.items() if path[0] == sort) for sort in POOLS]
+
+
+def _releases_that_plan(context: Context) -> Span:
+    compilers = (entry.definition.compiler for entry in context.catalog.executors.values())
+    return min((Span(each.since) for each in compilers if each and each.standalone), default=NEVER)
 
 
 def _refuse_repeated_names(pools: Mapping[Steps, MemoryPool], report: Report) -> None:

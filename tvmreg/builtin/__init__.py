@@ -8,23 +8,28 @@ from types import ModuleType
 
 # The first kind is the default host, and rules run in this order.
 _AT_ONCE = (
-    "cpu.kinds general cpu.native cpu.triples cpu.names cpu.conflicts cpu.unsafe_features cpu.abi "
-    "cpu.arm cpu.riscv cpu.llvm_options cpu.hosts nvidia.kinds nvidia.rules amd.kinds amd.rules "
-    "opencl.kinds metal vulkan.kinds webgpu hexagon trainium metaschedule signposts runtimes "
-    "build_rules"
+    "cpu.kinds general cpu.rules.native cpu.rules.triples cpu.rules.names cpu.rules.conflicts "
+    "cpu.rules.unsafe_features cpu.rules.abi cpu.rules.arm cpu.riscv cpu.rules.llvm_options "
+    "cpu.rules.hosts nvidia.kinds nvidia.rules amd.kinds amd.rules opencl.kinds metal.kinds "
+    "vulkan.kinds webgpu.kinds hexagon.kinds trainium metaschedule signposts runtimes build_rules "
+    "aot_rules"
 )
 # These modules alone declare their sort of definition, so they can wait until it is asked for.
 LATE = {
     "tag": "tags",
     "attribute": "attributes",
-    "detector": "cpu.detector nvidia.detector amd.detector vulkan.detector opencl.detector",
-    "toolchain": "cpu.clang cpu.gcc cpu.cmake nvidia.nvcc amd.hipcc",
-    "pipeline": "cpu.pipeline",
-    "backend": "cpu.backend nvidia.backend other_backends",
+    "detector": "cpu.detecting.detector nvidia.detector amd.detector vulkan.detector "
+    "opencl.detector",
+    "toolchain": "cpu.toolchains.clang cpu.toolchains.gcc cpu.toolchains.cmake nvidia.nvcc "
+    "amd.hipcc",
+    "pipeline": "cpu.code.pipeline",
+    "backend": "cpu.code.backend nvidia.backend hexagon.backend amd.backend vulkan.backend "
+    "opencl.backend metal.backend webgpu.backend",
     # The first is the default.
-    "linker": "cpu.zig cpu.system_linkers",
-    "runs-on rule": "cpu.runs_on nvidia.runs_on amd.runs_on vulkan.runs_on other_runs_on",
-    "emulator": "cpu.qemu",
+    "linker": "cpu.linkers.zig cpu.linkers.system_linkers",
+    "runs-on rule": "cpu.running.runs_on nvidia.runs_on amd.runs_on vulkan.runs_on "
+    "opencl.runs_on metal.runs_on webgpu.runs_on hexagon.runs_on",
+    "emulator": "cpu.running.cortex_m cpu.running.node cpu.running.qemu",
     "instruction": "instructions",
 }
 # What those modules declare, so that they can wait beside a plugin that declares other names.
@@ -34,7 +39,7 @@ LATE_NAMES = {
     "backend": "llvm c cuda nvptx hexagon rocm vulkan opencl metal webgpu",
     "linker": "zig gcc clang ndk",
     "runs-on rule": "llvm cuda nvptx rocm vulkan opencl metal webgpu hexagon",
-    "emulator": "qemu",
+    "emulator": "qemu-system node qemu",
 }
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from tvmreg import BuildContext, CheckDef, DeviceType, Target, hookimpl
 from tvmreg.builtin.lowering import as_built
+from tvmreg.builtin.runtimes import OWN_AOT
 from tvmreg.wording import series, show
 
-_POOLS = ("workspace_memory_pools", "constant_memory_pools")
+POOLS = ("workspace_memory_pools", "constant_memory_pools")
 _PLANNER = "tir.usmp.enable"
 _CPU_PIPELINE_SINCE = 27
-_C_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+C_NAME = "[A-Za-z_][A-Za-z0-9_]*"
 
 
 @hookimpl
@@ -31,13 +32,21 @@ def tvmreg_checks() -> Iterator[CheckDef]:
         yield CheckDef(name, check, scope="build")
 
 
+def has_own_aot(context: BuildContext) -> bool:
+    return context.build.executor.name == "aot" and context.tvm >= OWN_AOT
+
+
 def _runtime_executor(context: BuildContext) -> None:
-    """The C interface of aot needs crt and unpacked-api; cpp takes neither, and vm needs cpp."""
+    """vm needs cpp. aot needs crt from TVM 0.27, and before that for its C interface."""
     runtime, executor = context.build.runtime, context.build.executor
     if (runtime.name, executor.name) == ("crt", "vm"):
-        hint = 'Use the executor "aot" or "graph", or the runtime "cpp".'
+        others = '"aot"' if context.tvm >= OWN_AOT else '"aot" or "graph"'
+        hint = f'Use the executor {others}, or the runtime "cpp".'
         context.error("the crt runtime has no virtual machine", path="executor", hint=hint)
-    if executor.name != "aot":
+    if has_own_aot(context) and runtime.name == "cpp":
+        hint = 'Remove the key runtime, or use the executor "vm".'
+        context.error("aot runs on crt, and not on cpp", path="runtime", hint=hint)
+    if executor.name != "aot" or has_own_aot(context):
         return
     unpacked = executor.attrs.get("unpacked-api", False)
     c_interface = executor.attrs.get("interface-api", "packed") != "packed"
@@ -55,7 +64,9 @@ def _runtime_executor(context: BuildContext) -> None:
 
 
 def _runtime_host(context: BuildContext) -> None:
-    """With cpp, aot needs an llvm or c host. With an llvm host, crt needs system-lib."""
+    """Up to 0.19, aot with cpp needs an llvm or c host, and crt with llvm needs system-lib."""
+    if context.tvm >= OWN_AOT:
+        return
     build = context.build
     host = build.host.kind
     is_cpu = host.is_like("llvm") or host.is_like("c")
@@ -99,11 +110,13 @@ def _pools_unused(context: BuildContext) -> None:
     """Pools take the aot executor, the crt runtime and its planner. Use those, or no pools."""
     build = context.build
     executor = build.executor.name
-    if context.tvm > "0.19":  # The pools draw ignored-attribute there.
+    if "0.19" < context.tvm < OWN_AOT:  # The pools draw ignored-attribute there.
         return
     plans = build.pass_context.get("config", {}).get(_PLANNER, build.runtime.name == "crt")
     if executor in ("graph", "vm"):
         message, hint = f"the {executor} executor ignores pools", 'Use "aot".'
+    elif has_own_aot(context):
+        return
     elif executor == "aot" and build.runtime.name == "cpp":
         message = "with the cpp runtime, aot ignores pools"
         if plans:
@@ -113,7 +126,7 @@ def _pools_unused(context: BuildContext) -> None:
         message, hint = f"with {_PLANNER} off, aot ignores pools", "Remove that pass option."
     else:
         return
-    for name in _POOLS:
+    for name in POOLS:
         if getattr(build, name):
             context.warning(message, path=name, hint=hint)
 
@@ -121,9 +134,9 @@ def _pools_unused(context: BuildContext) -> None:
 def _pools_incomplete(context: BuildContext) -> None:
     """Once there are pools of a sort, each target that allocates needs one that lists it."""
     build = context.build
-    if build.executor.name != "aot":
+    if build.executor.name != "aot" or has_own_aot(context):
         return
-    for name in _POOLS:
+    for name in POOLS:
         served = {target.kind.name for pool in getattr(build, name) for target in pool.targets}
         kinds = (target.kind for target in build.targets if not target.kind.is_external_codegen)
         if served and (left := [kind.name for kind in kinds if kind.name not in served]):
@@ -133,7 +146,7 @@ def _pools_incomplete(context: BuildContext) -> None:
             context.warning(message, path=name, hint="Add it to a pool's targets.")
 
 
-def _as_c_name(name: str) -> str:
+def as_c_name(name: str) -> str:
     return re.sub("[^A-Za-z0-9_]|^(?=[0-9])", "_", name)
 
 
@@ -142,23 +155,25 @@ def _pool_name(context: BuildContext) -> None:
     build = context.build
     if build.executor.name != "aot":
         return
-    say = context.error if build.host.kind.is_like("c") else context.warning
-    for sort in _POOLS:
+    say = context.error if build.host.kind.is_like("c") or has_own_aot(context) else context.warning
+    for sort in POOLS:
         for index, pool in enumerate(getattr(build, sort)):
-            if not re.fullmatch(_C_NAME, pool.pool_name):
+            if not re.fullmatch(C_NAME, pool.pool_name):
                 message = f"{show(pool.pool_name)} is no name in C"
-                hint = f"Write {show(_as_c_name(pool.pool_name))}."
+                hint = f"Write {show(as_c_name(pool.pool_name))}."
                 say(message, path=(sort, index, "pool_name"), hint=hint)
 
 
 def _symbol_name(context: BuildContext) -> None:
     """TVM turns the dots of a global_symbol into underscores, and C takes only its own names."""
     build = context.build
+    if has_own_aot(context):
+        return
     is_c = build.host.kind.is_like("c") and build.executor.attrs.get("exec-mode") != "bytecode"
     for function, attrs in build.functions.items():
         symbol = attrs.get("global_symbol", "main")
-        if is_c and not re.fullmatch(_C_NAME, symbol):
-            message, clean = f"{show(symbol)} is no name in C", _as_c_name(symbol)
+        if is_c and not re.fullmatch(C_NAME, symbol):
+            message, clean = f"{show(symbol)} is no name in C", as_c_name(symbol)
         elif "." in symbol:
             message = f"TVM renames it, so {show(symbol)} cannot be found in the library"
             clean = symbol.replace(".", "_")
@@ -173,7 +188,12 @@ def _short_lib_prefix(context: BuildContext) -> None:
     build = context.build
     prefix = build.attrs.get("system_lib_prefix")
     is_library = build.runtime.attrs.get("system-lib")
-    if context.tvm == "0.27" and is_library and prefix is not None and len(prefix.encode()) < 8:
+    if (
+        (context.tvm, build.runtime.name) == ("0.27", "cpp")
+        and is_library
+        and prefix is not None
+        and len(prefix.encode()) < 8
+    ):
         message = "relax.build fails with a TypeError on a prefix this short"
         context.warning(message, path="attrs.system_lib_prefix", hint="Use 8 characters or more.")
 

@@ -66,3 +66,19 @@ def needs_a_manifest(context: RunsOnContext) -> bool:
         message = "the file has no manifest, so the limits that it was built for are not known"
         context.unknown(message, hint="Build it with `tvmreg build`.")
     return context.target is None
+
+
+def gpu_limits(context: RunsOnContext) -> float | None:
+    """The limits that all GPUs have. Gives the code's use of the device."""
+    if needs_a_manifest(context) or context.target is None:
+        return None
+    threads(context)
+    limits(context, [SHARED_MEMORY, "max_function_args"])
+    buffers(context, context.device.attrs.get("max_function_args"), "the device")
+    return float(context.target.attrs["max_num_threads"])
+
+
+def buffers(context: RunsOnContext, most: int | None, holder: str) -> None:
+    if most and (count := context.needs.gpu.buffers or 0) > most:
+        message = f"a kernel binds {count} buffers, and {holder} allows {most}"
+        context.no(message, hint="Split the operator that has so many inputs.")

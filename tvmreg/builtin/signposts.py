@@ -20,10 +20,12 @@ _NAMES = {
         nvidia/rtx-5090 nvidia/rtx-pro-6000 qcom/snapdragon-8-elite
         qcom/snapdragon-8-elite-opencl qcom/snapdragon-8-gen-2
         qcom/snapdragon-8-gen-2-opencl qcom/snapdragon-8-gen-3
-        qcom/snapdragon-8-gen-3-opencl raspberry-pi/4 raspberry-pi/5 raspberry-pi/zero-2-w
+        qcom/snapdragon-8-gen-3-opencl raspberry-pi/4 raspberry-pi/5 raspberry-pi/pico
+        raspberry-pi/pico-2 raspberry-pi/pico-2-riscv raspberry-pi/zero-2-w
         raspberry-pi/zero-2-w-armhf rockchip/rk3568 rockchip/rk3576 rockchip/rk3588
-        rockchip/rk3588-opencl vulkan/desktop-2022 vulkan/desktop-2023 vulkan/desktop-2024
-        vulkan/desktop-2026 vulkan/roadmap-2024 web/wasm32 web/wasm32-simd web/webgpu
+        rockchip/rk3588-opencl st/nucleo-f446re vulkan/desktop-2022 vulkan/desktop-2023
+        vulkan/desktop-2024 vulkan/desktop-2026 vulkan/roadmap-2024 web/wasm32 web/wasm32-simd
+        web/webgpu
     """,
     "tvmreg-byoc": "ccompiler clml cmsis-nn cublas cudnn cutlass ethos-u mrvl tensorrt",
     "tvmreg-example-npu": "example_npu example/npu-devkit example/npu-simulator",

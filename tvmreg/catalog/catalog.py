@@ -21,7 +21,7 @@ from tvmreg.catalog.defs.hardware import (
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
 from tvmreg.catalog.entries import Declared as Declared
 from tvmreg.catalog.entries import Entry, refuse_overreach
-from tvmreg.catalog.likeness import bases_first
+from tvmreg.catalog.kind_order import bases_first
 from tvmreg.catalog.llvm_additions import llvm_with
 from tvmreg.catalog.plugins import BadDeclaration, Plugin, PluginError, failed
 
@@ -30,12 +30,12 @@ WithOptions = TypeVar("WithOptions", bound=OptionsDef)
 
 if TYPE_CHECKING:
     from tvmreg.catalog.defs.attributes import AttributeDef
+    from tvmreg.catalog.defs.backends import BackendDef, LinkerDef
     from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
     from tvmreg.catalog.defs.functions import FunctionDef
     from tvmreg.catalog.defs.instructions import InstructionKindDef
     from tvmreg.catalog.defs.pipelines import PipelineDef
     from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
-    from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
     Table = cached_property[dict[str, Declared[D]]]
     Entries = cached_property[dict[str, Entry[WithOptions]]]

@@ -86,7 +86,7 @@ def _is_absent_zip(entry: str) -> bool:
 
 
 def _may_have_plugins() -> bool:
-    """Spares users without plugins the import of importlib_metadata: docs/performance.md.
+    """Spares users without plugins the import of importlib_metadata, which is slow.
 
     It decides nothing else, and says yes to whatever it cannot see through.
     """
@@ -111,7 +111,7 @@ def _has_plugin(folder: str) -> bool:
 
 
 def _name_and_version(distribution: "Distribution") -> tuple[str, str]:
-    """`distribution.name` would import the email package: docs/performance.md."""
+    """`distribution.name` would import the email package, which slows every start."""
     text = None
     with suppress(Exception):
         text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO")

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from tvmreg.base.data import FrozenMap
 from tvmreg.base.releases import Span, in_force
 from tvmreg.base.wording import fold
-from tvmreg.catalog.defs.components import ComponentDef
+from tvmreg.catalog.defs.components import ComponentDef, ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.definition import Canonicalizer, Definition, OptionsDef
 from tvmreg.catalog.defs.kinds import TargetKindDef
 from tvmreg.catalog.defs.options import Option
@@ -200,6 +200,12 @@ def _owners_rights(definition: OptionsDef) -> Iterator[str]:
         yield "releases"
     if isinstance(definition, ComponentDef) and definition.flag_value:
         yield "a flag_value"
+    if isinstance(definition, ComponentDef) and definition.partners:
+        yield "a partner"
+    if isinstance(definition, ExecutorDef) and definition.compiler:
+        yield "a compiler"
+    if isinstance(definition, RuntimeDef) and definition.sources:
+        yield "sources"
     if isinstance(definition, TargetKindDef):
         if definition.default_keys:
             yield "default keys"

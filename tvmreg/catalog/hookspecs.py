@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pluggy
 
 from tvmreg.catalog.defs.attributes import AttributeDef
+from tvmreg.catalog.defs.backends import BackendDef, LinkerDef
 from tvmreg.catalog.defs.checks import CheckDef
 from tvmreg.catalog.defs.components import ExecutorDef, RuntimeDef
 from tvmreg.catalog.defs.definition import Definition
@@ -20,14 +21,38 @@ from tvmreg.catalog.defs.instructions import InstructionKindDef
 from tvmreg.catalog.defs.kinds import HintDef, TagDef, TargetKindDef
 from tvmreg.catalog.defs.pipelines import PipelineDef
 from tvmreg.catalog.defs.running import EmulatorDef, RunsOnDef
-from tvmreg.catalog.defs.shipping import BackendDef, LinkerDef
 
 _hookspec = pluggy.HookspecMarker("tvmreg")
 
 
 @_hookspec
 def tvmreg_target_kinds() -> Iterable[TargetKindDef]:
-    """New target kinds, and extensions of kinds that others own."""
+    """New target kinds, and extensions of kinds that others own.
+
+    This kind has a table of sizes, and lowers to an Arm CPU. A wrong `cpu` draws the finding that
+    `llvm` has for a wrong `mcpu`:
+
+    ```python
+    import tvmreg
+
+
+    class Board:
+        @tvmreg.hookimpl
+        def tvmreg_target_kinds(self):
+            kind = tvmreg.TargetKindDef("board").set_default_device_type(tvmreg.DeviceType.EXT_DEV)
+            kind.def_option("cpu", str, "cortex-a55")
+            kind.def_option("caches", dict[str, int], {}, minimum=1, unit="bytes")
+            arm = {"kind": "llvm", "mtriple": "aarch64-linux-gnu"}
+            yield kind.set_lowering(lambda config: {**arm, "mcpu": config["cpu"]})
+
+
+    registry = tvmreg.Registry(plugins=[Board()])
+    board = registry.target({"kind": "board", "caches": {"l1": "4 KiB"}})
+    assert board.attrs["caches"] == {"l1": 4096}
+    (finding,) = registry.check("board -cpu=cortex-a67")
+    assert (finding.code, finding.path) == ("unknown-cpu", "cpu")
+    ```
+    """
     return ()
 
 
@@ -81,7 +106,24 @@ def tvmreg_architectures() -> Iterable[ArchitectureDef]:
 
 @_hookspec
 def tvmreg_cpus() -> Iterable[CpuDef]:
-    """CPUs that a fork of LLVM has."""
+    """CPUs that a fork of LLVM has.
+
+    ```python
+    import tvmreg
+
+
+    class Vendor:
+        @tvmreg.hookimpl
+        def tvmreg_cpus(self):
+            yield tvmreg.CpuDef("c906fd", "riscv64", like="sifive-u74")
+
+
+    registry = tvmreg.Registry(plugins=[Vendor()])
+    spec = "llvm -mtriple=riscv64-linux-gnu -mcpu=c906fd -mabi=lp64d"
+    assert registry.check(spec) == []
+    assert "-mcpu=sifive-u74" in registry.flags(spec, "clang")
+    ```
+    """
     return ()
 
 
@@ -99,7 +141,34 @@ def tvmreg_detectors() -> Iterable[DetectorDef]:
 
 @_hookspec
 def tvmreg_toolchains() -> Iterable[ToolchainDef]:
-    """Tools that `flags` can spell a target for."""
+    """Tools that `flags` can spell a target for.
+
+    This plugin gives `cuda` an option for more architectures, and passes them on to nvcc:
+
+    ```python
+    import tvmreg
+
+
+    def with_more_code(target, flags):
+        for code in target.attrs["code"]:
+            flags = [*flags, "-gencode", f"arch={code.replace('sm', 'compute')},code={code}"]
+        return flags
+
+
+    class FatBinaries:
+        @tvmreg.hookimpl
+        def tvmreg_target_kinds(self):
+            yield tvmreg.TargetKindDef("cuda").def_option("code", list[str], pattern="^sm_")
+
+        @tvmreg.hookimpl
+        def tvmreg_toolchains(self):
+            yield tvmreg.ToolchainDef("nvcc", with_more_code, extends=True, options=["code"])
+
+
+    flags = tvmreg.Registry(plugins=[FatBinaries()]).flags("cuda -arch=sm_80 -code=sm_90a", "nvcc")
+    assert flags[1::2] == ["arch=compute_80,code=sm_80", "arch=compute_90a,code=sm_90a"]
+    ```
+    """
     return ()
 
 
@@ -111,7 +180,23 @@ def tvmreg_pipelines() -> Iterable[PipelineDef]:
 
 @_hookspec
 def tvmreg_backends() -> Iterable[BackendDef]:
-    """How the code of a kind is shipped."""
+    """How the code of a kind is shipped.
+
+    This backend writes an accelerator's memory size into each manifest:
+
+    ```python
+    import tvmreg
+
+
+    def plan(target):
+        return tvmreg.Plan(needs={"npu_sram_kib": target.attrs["sram_kib"]})
+
+
+    @tvmreg.hookimpl
+    def tvmreg_backends():
+        yield tvmreg.BackendDef("acme_npu", plan)
+    ```
+    """
     return ()
 
 
@@ -129,7 +214,26 @@ def tvmreg_emulators() -> Iterable[EmulatorDef]:
 
 @_hookspec
 def tvmreg_runs_on() -> Iterable[RunsOnDef]:
-    """Rules on whether a kind's code runs on a device."""
+    """Rules on whether a kind's code runs on a device.
+
+    This rule compares an accelerator's memory:
+
+    ```python
+    import tvmreg
+
+
+    def compare(context):
+        if context.target is None:
+            context.unknown("the file does not say how much memory it needs")
+        elif context.target.attrs["sram_kib"] > context.device.attrs["sram_kib"]:
+            context.no("the device has too little memory")
+
+
+    @tvmreg.hookimpl
+    def tvmreg_runs_on():
+        yield tvmreg.RunsOnDef("acme_npu", compare)
+    ```
+    """
     return ()
 
 

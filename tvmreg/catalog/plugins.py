@@ -3,15 +3,15 @@
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
-from types import FunctionType, MethodType, ModuleType
 from typing import Any, Literal, TextIO, cast
 
 import pluggy
 
 from tvmreg.base.wording import describe_error, did_you_mean, printable, sentences
+from tvmreg.catalog import hookspecs
 from tvmreg.catalog.defs.definition import Definition
 
 hookimpl = pluggy.HookimplMarker("tvmreg")
@@ -87,82 +87,45 @@ def load(plugin: Plugin, objects: Callable[[], Iterable[object]]) -> Plugin:
 
 
 def collect(objects: Iterable[object]) -> tuple[Definition, ...]:
-    from tvmreg.catalog import hookspecs  # It imports every sort of definition.
-
     # In a shared manager, one hook that raises would lose every plugin's results.
     manager = pluggy.PluginManager("tvmreg")
     try:
         for number, namespace in enumerate(objects):
-            if type(namespace) is ModuleType and "__dir__" not in vars(namespace):
-                namespace = _trimmed(namespace)
-            _refuse_silent_hooks(manager, namespace, hookspecs.YIELDS)
             manager.register(namespace, f"plugin {number}")
-        # pluggy is slow to read a specification, so it gets only those that are implemented.
-        hooks = [hook for hook in hookspecs.YIELDS if hasattr(manager.hook, hook)]
-        for hook in hooks:
-            manager.add_hookspecs(_module_of({hook: getattr(hookspecs, hook)}))
+            _refuse_silent_hooks(manager, namespace, hookspecs.YIELDS)
+        manager.add_hookspecs(hookspecs)
     except pluggy.PluginValidationError as error:
         raise PluginError(" ".join(str(error).split())) from None
     return tuple(
         definition
-        for hook in hooks
+        for hook in hookspecs.YIELDS
         for result in reversed(getattr(manager.hook, hook)())
         for definition in _yielded(hook, result, hookspecs.YIELDS[hook])
     )
-
-
-def collect_own(modules: Sequence[ModuleType]) -> tuple[Definition, ...]:
-    """What `collect` gives for the built-ins, whose hooks need no inspecting at each start."""
-    definitions: list[Definition] = []
-    for module in modules:
-        for name, hook in vars(module).items():
-            if name.startswith("tvmreg_"):
-                definitions += hook()
-    return tuple(definitions)
-
-
-def _trimmed(module: ModuleType) -> ModuleType:
-    """Only the names that may be hooks. pluggy is slow to inspect the others."""
-    kept = {}
-    for name, value in vars(module).items():
-        is_decorated = isinstance(value, FunctionType | MethodType) and value.__dict__
-        if is_decorated or name.startswith("tvmreg_"):
-            kept[name] = value
-    return _module_of(kept)
-
-
-def _module_of(names: dict[str, object]) -> ModuleType:
-    module = ModuleType("hooks")
-    vars(module).clear()
-    vars(module).update(names)
-    return module
 
 
 def _refuse_silent_hooks(
     manager: pluggy.PluginManager, namespace: object, known: Collection[str]
 ) -> None:
     """pluggy passes over a hook that lacks its decorator, or whose name it doesn't know."""
-    hooks = 0
     for name in dir(namespace):
-        options = manager.parse_hookimpl_opts(namespace, name)
-        if options is None:
-            value = getattr(namespace, name, None) if name.startswith("tvmreg_") else None
+        if name.startswith("tvmreg_") and manager.parse_hookimpl_opts(namespace, name) is None:
+            value = getattr(namespace, name, None)
             if isinstance(getattr(value, "tvmreg_impl", None), dict):
                 raise PluginError(f"{name} must be a plain function or method")
             if inspect.isroutine(value):
                 raise PluginError(f"{name} lacks the decorator @tvmreg.hookimpl")
-            continue
-        hooks += 1
-        hook = options.get("specname") or name
-        if hook in known:
-            for asked in inspect.signature(getattr(namespace, name)).parameters.values():
-                if asked.default is asked.empty and asked.kind is asked.POSITIONAL_OR_KEYWORD:
-                    raise PluginError(f"hooks take no arguments, but {name} asks for {asked.name}")
-        elif not options.get("optionalhook"):
-            near = did_you_mean(hook, known)
-            raise PluginError(sentences(f"there is no hook {hook}.", near))
-    if not hooks:
+    callers = manager.get_hookcallers(namespace)
+    if not callers:
         raise PluginError("it has no function with the decorator @tvmreg.hookimpl")
+    for caller in callers:
+        for hook in (each for each in caller.get_hookimpls() if each.plugin is namespace):
+            if caller.name not in known and not hook.optionalhook:
+                near = did_you_mean(caller.name, known)
+                raise PluginError(sentences(f"there is no hook {caller.name}.", near))
+            if caller.name in known and hook.argnames:
+                asked = hook.argnames[0]
+                raise PluginError(f"hooks take no arguments, but {caller.name} asks for {asked}")
 
 
 def _yielded(hook: str, result: object, expected: type[Definition]) -> list[Definition]:

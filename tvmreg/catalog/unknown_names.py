@@ -37,7 +37,8 @@ def unknown_name(
         hint = "Uninstall one, or name it in TVMREG_DISABLE_PLUGINS."
         return refusal("name-clash", message, hint, path)
     hint = sentences(_name_advice(catalog, roles, name), absent_plugins(catalog))
-    return refusal(f"unknown-{role}", f"unknown {series(roles)} {show(name)}", hint, path)
+    sorts = series(roles) if len(roles) <= len(_ROLES) else "name"
+    return refusal(f"unknown-{role}", f"unknown {sorts} {show(name)}", hint, path)
 
 
 def _name_advice(catalog: Catalog, roles: Mapping[str, Collection[str]], name: str) -> str:

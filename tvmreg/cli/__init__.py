@@ -27,6 +27,7 @@ def cli() -> None:
       tvmreg list-tags raspberry              # Find a ready-made target.
       tvmreg build model.onnx --target SPEC   # Make dist/default.so.
       tvmreg verify model.onnx --target SPEC  # Check its numbers.
+      tvmreg bench model.onnx --target SPEC   # Time it.
 
     \b
     Exit status: 0 fine, 1 bad config or failed check, 2 wrong usage, 130 interrupted.

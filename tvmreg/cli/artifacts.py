@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from tvmreg.artifacts.reading import read_with_manifest
 from tvmreg.base.data import thaw
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.wording import show
@@ -13,11 +14,12 @@ from tvmreg.builds.choosing import from_file
 from tvmreg.builds.file_forms import nearest_file
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, json_option
+from tvmreg.devices import verdicts
+from tvmreg.devices.code import code_in
+from tvmreg.devices.device import read_device
+from tvmreg.devices.selecting import best_in
 from tvmreg.model.build_config import BuildConfig
-from tvmreg.shipping import devices, fitting
-from tvmreg.shipping.artifacts import read_with_manifest
-from tvmreg.shipping.runs_on import code_in
-from tvmreg.shipping.selecting import best_in
+from tvmreg.model.needs import Needs
 
 
 @click.command(cls=Command)
@@ -27,6 +29,9 @@ def inspect(file: str, as_json: bool) -> None:
     """Show what a library was built from, and what it needs.
 
     FILE may also be a tar. Its code is never loaded.
+
+    With --json it prints the path, the findings, and the keys of the manifest other than inputs,
+    checked and lock. It exits 1 for a damaged file.
     """
     with output.failing_with_json(as_json, {"path": file}):
         artifact, manifest = read_with_manifest(catalog(), file)
@@ -40,6 +45,9 @@ def inspect(file: str, as_json: bool) -> None:
         "functions",
         "model",
         "checksum",
+        "files",
+        "sizes",
+        "c_interface",
     ]
     stated: dict[str, Any] = {key: dict(manifest or {}).get(key) for key in keys}
     if as_json:
@@ -55,7 +63,7 @@ def inspect(file: str, as_json: bool) -> None:
 
 
 def _rows(
-    stated: Mapping[str, Any], build: BuildConfig | None, needs: Mapping[str, Any]
+    stated: Mapping[str, Any], build: BuildConfig | None, needs: Needs
 ) -> Iterator[list[str]]:
     """A manifest leaves nothing unknown, so there an empty value means none."""
     yield ["name", _text(stated["name"])]
@@ -65,6 +73,9 @@ def _rows(
     for key in ("model", "versions", "pipeline", "tuning"):
         if stated[key]:
             yield [key, _text(stated[key])]
+    if build and stated["c_interface"]:
+        yield ["executor", build.executor.name]
+    yield from ([f"bytes.{what}", str(size)] for what, size in (stated["sizes"] or {}).items())
     for name, function in (stated["functions"] or {}).items():
         for side in ("input", "output"):
             yield from ([f"{name}.{side}", _tensor(each)] for each in function[f"{side}s"])
@@ -114,8 +125,8 @@ def runs_on(words: tuple[str, ...], file: str | None, build: str | None, as_json
         what = _build_in(file, build) if from_a_file else words[0]
         given = words[-1] if len(words) + from_a_file == 2 else None
         code = code_in(catalog(), what)
-        device = devices.read_device(catalog(), given, code.kinds())
-    verdict = fitting.compare(catalog(), code, device)
+        device = read_device(catalog(), given, code.kinds())
+    verdict = verdicts.compare(catalog(), code, device)
     if as_json:
         findings = list(map(output.fields, verdict.findings))
         output.as_json({"answer": verdict.answer, "findings": findings})
@@ -147,6 +158,12 @@ def select(folder: str, device: str | None, as_json: bool) -> None:
 
     DEVICE is a SPEC, a file from `detect --save`, or a copy of /proc/cpuinfo. By default it is this
     machine.
+
+    In order, it prefers a library to an archive; without TVM, one that needs none; code whose
+    runtime loads in the installed TVM; any other code to that for an emulated GPU; for a copy of
+    /proc/cpuinfo, the usual float ABI; code for GPU 0 to code for the CPU alone; the newest GPU
+    architecture; the most CPU instructions; the build for the device's own CPU; a tuned build; and
+    the first file by name.
     """
     with output.failing_with_json(as_json, {"path": None}):
         artifact = best_in(catalog(), folder, device)

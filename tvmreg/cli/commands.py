@@ -18,6 +18,7 @@ from tvmreg.tvms.choice import Tvm
 
 # Each command's module. Only the one that runs is imported.
 _MODULES = {
+    "bench": "bench",
     "build": "build",
     "db": "db",
     "describe": "describe",
@@ -27,7 +28,7 @@ _MODULES = {
     "flags": "flags",
     "inspect": "artifacts",
     "learn": "learn",
-    "list-builds": "build",
+    "list-builds": "list_builds",
     "list-executors": "listings",
     "list-plugins": "listings",
     "list-runtimes": "listings",
@@ -41,6 +42,7 @@ _MODULES = {
     "schema": "schema",
     "select": "artifacts",
     "signature": "signature",
+    "tune": "tune",
     "validate": "validate",
     "verify": "verify",
 }

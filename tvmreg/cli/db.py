@@ -13,13 +13,13 @@ from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.wording import counted, sentences, series
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, completing, json_option, release_in, tvm_option
-from tvmreg.cli.reports import Found, format_option, report, strict_option
+from tvmreg.cli.reports import PlacedFindings, format_option, report, strict_option
 from tvmreg.files.documents import placed
 from tvmreg.files.writing import new_folder
 from tvmreg.model.target import Target
 from tvmreg.tuning.db import rewriting
 from tvmreg.tuning.db.database import Database
-from tvmreg.tuning.db.groups import Group, grouped
+from tvmreg.tuning.db.groups import RecordGroup, grouped
 from tvmreg.tuning.db.recorded_targets import Recorded
 from tvmreg.tuning.db.records import Record
 from tvmreg.tuning.trace import read_trace
@@ -71,7 +71,7 @@ def check(
 
     summaries: list[str] = []
 
-    def found() -> Found:
+    def found() -> PlacedFindings:
         size = sum(database.size() for database in databases)
         with output.progress(2 * size if replay else size) as advance:
             for database in databases:
@@ -96,7 +96,7 @@ def _summary(database: Database) -> str:
 
 
 @contextmanager
-def _reading(databases: list[Database], damage_is_fine: bool) -> Iterator[rewriting.Read]:
+def _reading(databases: list[Database], damage_is_fine: bool) -> Iterator[rewriting.RecordSource]:
     """A function that gives a database's records, and prints its findings."""
 
     def read(database: Database) -> Iterator[Record]:
@@ -152,7 +152,7 @@ def _about(recorded: Recorded) -> Table:
     return {"target": target, "fingerprint": recorded.fingerprint or None}
 
 
-def _facts(group: Group, label: str) -> Table:
+def _facts(group: RecordGroup, label: str) -> Table:
     best = group.best[0]
     return {
         "workload": group.workload,
@@ -176,7 +176,7 @@ def _time(seconds: float | None) -> str:
     return f"{seconds * 1e6:.4g} us"
 
 
-def _cells(group: Group, label: str) -> list[str]:
+def _cells(group: RecordGroup, label: str) -> list[str]:
     best = group.best[0]
     args = (f"{arg.dtype}[{','.join(map(str, arg.shape))}]" for arg in group.args or ())
     return [
@@ -228,7 +228,11 @@ def _show_record(database: Database, line: int, as_json: bool) -> None:
 @_skip_option
 @json_option
 def merge(folders: tuple[str, ...], out: str, skip_damaged: bool, as_json: bool) -> None:
-    """Join databases of one TVM release, without repeats."""
+    """Join databases of one TVM release, without repeats.
+
+    Two workloads are the same if their graphs are, or if they have the same hash, sorts of node,
+    constants and block names. Two records are the same if all their parts are, timings included.
+    """
     databases = [Database(catalog(), folder) for folder in folders]
     _rewrite(databases, out, skip_damaged, as_json, partial(rewriting.merge, databases))
 
@@ -252,6 +256,10 @@ def prune(
     """Keep the best records for each workload and target.
 
     Where none has a timing, all are kept.
+
+    Records rank by their mean time, and failed runs come last. A target that does not resolve
+    counts as one of its own, which a --target of its kind keeps. Workloads that are left without
+    records are dropped.
     """
     only: Target | str | None = spec
     if spec is not None and not re.fullmatch("[0-9a-f]{6,64}", spec):
@@ -269,7 +277,7 @@ def _rewrite(
     out: str,
     skip_damaged: bool,
     as_json: bool,
-    write: Callable[[rewriting.Read, str], rewriting.Tally],
+    write: Callable[[rewriting.RecordSource, str], rewriting.Tally],
 ) -> None:
     with new_folder(out) as scratch, _reading(databases, skip_damaged) as read:
         tally = write(read, scratch)

@@ -1,11 +1,11 @@
 """The describe command."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
-from tvmreg.base.data import leaves
+from tvmreg.base.data import leaves, plain
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.paths import path_text
 from tvmreg.base.releases import NEWEST
@@ -28,12 +28,13 @@ from tvmreg.cli.commands import (
     tvm_option,
 )
 from tvmreg.cli.listings import releases_text
-from tvmreg.resolving import descriptions
+from tvmreg.resolving import descriptions, plain_descriptions
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.descriptions import About, EntryFacts, KindFacts, OptionFacts
 from tvmreg.resolving.resolver import resolve_target
 
-_ROLES = ("kind", "tag", "runtime", "executor", "pipeline", "attribute", "code")
+_ROLES: tuple[str, ...] = ("kind", "tag", "runtime", "executor", "pipeline", "attribute", "code")
+_ROLES += plain_descriptions.ROLES
 _TVMS_PIPELINES = {
     "default": "What relax.build chooses for the target. For a CPU, it makes one kernel of plain "
     "loops for each operator.",
@@ -49,7 +50,7 @@ class _Description(NamedTuple):
     show: Callable[[], None]
 
 
-class _Function(About):
+class _FunctionFacts(About):
     signature: str
     calling_conv: str
 
@@ -61,28 +62,34 @@ class _Function(About):
 def describe(name: str, tvm: str | None, as_json: bool) -> None:
     """Explain a kind, a tag, a finding's code or another name.
 
-    NAME may also be a runtime, an executor, a pipeline or an attribute. A finding's code is the
-    word in brackets in a message, such as unknown-cpu.
+    NAME may be anything that a plugin can declare, such as a runtime, an executor, a pipeline, an
+    attribute, a linker or an emulator. It may also be one of LLVM's architectures, CPUs or
+    features. A finding's code is the word in brackets in a message, such as unknown-cpu.
     """
     tables = {role: names_of(catalog(), role) for role in _ROLES}
     tables["pipeline"] = [*tables["pipeline"], *_TVMS_PIPELINES]
+    found = []
     if not any(name in table for table in tables.values()):
+        undeclared = plain_descriptions.undeclared(catalog(), name)
+        found = [(role, _plain(role, facts)) for role, facts in undeclared]
         name = only_match(name, {known for table in tables.values() for known in table}) or name
     # A plugin may well give its kind, runtime and executor one name.
-    found = {role: _described(role, name, tvm) for role, table in tables.items() if name in table}
+    found[:0] = [(role, _described(role, name, tvm)) for role in tables if name in tables[role]]
     if not found:
         raise unknown_name(catalog(), tables, name, ())
     if as_json:
-        first, *others = ({"what": role, **it.facts} for role, it in found.items())
+        first, *others = ({"what": role, **it.facts} for role, it in found)
         output.as_json({**first, "also": others} if others else first)
         return
-    for number, description in enumerate(found.values()):
+    for number, (_, description) in enumerate(found):
         if number:
             output.echo()
         description.show()
 
 
 def _described(role: str, name: str, tvm: str | None) -> _Description:
+    if role in plain_descriptions.ROLES:
+        return _plain(role, plain_descriptions.of_definition(catalog(), role, name))
     if role == "code":
         return _code(name)
     if role == "attribute":
@@ -102,6 +109,20 @@ def _show_heading(what: str, about: About, releases: str = "") -> None:
     output.paragraph(f"{about['name']}: {what} from {about['plugin']}{where}")
     if about["doc"]:
         output.paragraph(about["doc"])
+
+
+def _plain(role: str, facts: Any) -> _Description:
+    def show() -> None:
+        _show_heading(role, facts)
+        for key, value in facts.items():
+            if key not in About.__annotations__ and value not in ([], ""):
+                words = value if isinstance(value, list) else [value]
+                text = ", ".join(
+                    {True: "yes", False: "no"}[w] if type(w) is bool else str(w) for w in words
+                )
+                output.paragraph(f"{key.replace('_', ' ').capitalize()}: {text}")
+
+    return _Description(facts, show)
 
 
 def _code(name: str) -> _Description:
@@ -143,14 +164,16 @@ def _tag(name: str, tvm: str | None) -> _Description:
     target = resolve_target(context, {"tag": name})
     output.findings(target.findings)
     facts = descriptions.of_tag(context, context.tags[name])
+    build = plain(context.tags[name].definition.build)
 
     def show() -> None:
         _show_heading("tag", facts)
         output.echo()
         rows = ([path_text(path), output.value_text(v)] for path, v in leaves(target.export()))
-        output.table(["key", "value"], rows)
+        defaults = ([f"build.{key}", output.value_text(value)] for key, value in build.items())
+        output.table(["key", "value"], [*rows, *defaults])
 
-    return _Description({**facts, "resolved": target.export()}, show)
+    return _Description({**facts, "resolved": target.export(), "build": build}, show)
 
 
 def _entry(entry: Entry[OptionsDef], release: int | None) -> _Description:
@@ -195,10 +218,10 @@ def _show_kind(kind: KindFacts, checks: list[Declared[CheckDef]]) -> None:
         output.paragraph(f"Attribute {name}: {output.value_text(value)}")
     for plugin in dict.fromkeys(check.plugin for check in checks):
         names = (check.definition.name for check in checks if check.plugin == plugin)
-        output.paragraph(f"Checks from {plugin}: {', '.join(names)}")
+        output.paragraph(f"Checks from {plugin}: {', '.join(dict.fromkeys(names))}")
 
 
-def _functions(entry: Entry[OptionsDef]) -> Iterator[_Function]:
+def _functions(entry: Entry[OptionsDef]) -> Iterator[_FunctionFacts]:
     for declared in catalog().functions.values():
         if set(entry.lineage).isdisjoint(declared.definition.providers.get(entry.role, ())):
             continue

@@ -34,6 +34,9 @@ def diff(
 
     A and B are each a SPEC or a file. If both are builds, all their settings are compared.
     Otherwise only the targets are. The exit status is 0 whether or not they differ.
+
+    The main target's keys have no prefix, as in mcpu and host.mcpu. Others have their path in the
+    build, as in runtime.system-lib. For CPUs it also lists the features that are gained and lost.
     """
     if file:
         first, second = (read_target_or_build((), file, name, **choices) for name in (a, b))

@@ -7,7 +7,7 @@ from typing import TypeVar
 import click
 
 from tvmreg.base.data import Table
-from tvmreg.base.releases import NEWEST
+from tvmreg.base.releases import NEWEST, runs_of
 from tvmreg.base.wording import did_you_mean, sentences, series, show
 from tvmreg.catalog.plugins import BUILTIN, Plugin
 from tvmreg.cli import output
@@ -24,7 +24,7 @@ class _ComponentRow(EntryFacts):
 
 
 def releases_text(row: Releases) -> str:
-    return " to ".join(dict.fromkeys(filter(None, [row["since"], row["until"]])))
+    return runs_of(row["releases"])
 
 
 def _print(rows: Sequence[Row], as_json: bool, columns: dict[str, Callable[[Row], str]]) -> None:

@@ -6,7 +6,7 @@ from tvmreg.base.findings import Finding
 from tvmreg.cli import output
 from tvmreg.cli.commands import Command, catalog, json_option
 from tvmreg.files.writing import replace_file
-from tvmreg.migration.converting import Converter
+from tvmreg.migration.converting import SpecConverter
 from tvmreg.migration.migrating import Migrator
 from tvmreg.migration.source_files import source_files
 from tvmreg.resolving.context import Context
@@ -21,9 +21,13 @@ def migrate(paths: tuple[str, ...], write: bool, as_json: bool) -> None:
 
     It prints the changes as a diff, and makes them only with --write. It reports what it cannot
     convert with certainty, and exits 1 while anything is left to do.
+
+    In a folder it also reads shell scripts, CMake files, Makefiles, Dockerfiles, and YAML, TOML and
+    INI files, where it only reports. It skips what git ignores, or without git, hidden folders and
+    virtual environments. It reads other files, submodules and outside links if you name them.
     """
     files = source_files(paths)
-    migrator = Migrator(Converter(Context.of(catalog())), files.names)
+    migrator = Migrator(SpecConverter(Context.of(catalog())), files.names)
     diffs: dict[str, str] = {}
     findings = list(files.skipped)
     with output.progress(len(files.names)) as advance:

@@ -11,12 +11,12 @@ from tvmreg.base.wording import counted, printable, sentences
 from tvmreg.cli import output
 from tvmreg.files.documents import Document
 
-Found = Iterable[tuple[Finding, Document | None]]
+PlacedFindings = Iterable[tuple[Finding, Document | None]]
 
 _EXCERPT = 100
 
 
-def _as_text(found: Found) -> None:
+def _as_text(found: PlacedFindings) -> None:
     for finding, document in found:
         head, _, hint = output.finding_text(finding).partition("\n")
         output.echo("\n".join(filter(None, [head, _excerpt(finding, document), hint])))
@@ -35,7 +35,7 @@ def _excerpt(finding: Finding, document: Document | None) -> str:
     return f"    {dots}{before}{after}\n    {' ' * len(dots + before)}^" if line.strip() else ""
 
 
-def _as_json(found: Found) -> None:
+def _as_json(found: PlacedFindings) -> None:
     """One finding a line, printed as they come."""
     output.echo('{"findings": [', newline=False)
     separator = "\n"
@@ -45,7 +45,7 @@ def _as_json(found: Found) -> None:
     output.echo("]}" if separator == "\n" else "\n]}")
 
 
-def _as_github(found: Found) -> None:
+def _as_github(found: PlacedFindings) -> None:
     """Workflow commands, which GitHub Actions shows as annotations."""
 
     def escaped(text: object, more: str = "") -> str:
@@ -61,7 +61,7 @@ def _as_github(found: Found) -> None:
         output.echo(f"::{f.severity.replace('note', 'notice')} {place}::{escaped(text)}")
 
 
-_FORMATS: dict[str, Callable[[Found], None]] = {
+_FORMATS: dict[str, Callable[[PlacedFindings], None]] = {
     "text": _as_text,
     "json": _as_json,
     "github": _as_github,
@@ -72,11 +72,13 @@ strict_option = click.option("--strict", is_flag=True, help="Fail on warnings to
 format_option = click.option("--format", "form", type=click.Choice(list(_FORMATS)), default="text")
 
 
-def report(found: Found, form: str, strict: bool, summary: Callable[[], str] = str) -> None:
+def report(
+    found: PlacedFindings, form: str, strict: bool, summary: Callable[[], str] = str
+) -> None:
     """Print the findings as they come, and exit 1 if they fail the check."""
     counts: Counter[str] = Counter()
 
-    def counting() -> Found:
+    def counting() -> PlacedFindings:
         for finding, document in found:
             counts[finding.severity] += 1
             yield finding, document

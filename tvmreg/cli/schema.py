@@ -39,6 +39,9 @@ def schema(name: str | None, out: str | None, tvm: str | None) -> None:
 
     NAME is a kind, a runtime, an executor, "signature", "profile", or "target" for any target.
     With no NAME, it prints the one for build files.
+
+    The files that --out writes into targets/ refer to target.json, so keep the folder together.
+    Taplo cannot follow such a reference, so give it a printed schema.
     """
     if out is None:
         output.as_json(next(iter(_schemas(name or "build", release_in(tvm)).values())))

@@ -8,7 +8,7 @@ from tvmreg.base.findings import ConfigError
 from tvmreg.builds.file_forms import nearest_file
 from tvmreg.builds.loading import findings_in
 from tvmreg.cli.commands import Command, json_option
-from tvmreg.cli.reports import Found, format_option, report, strict_option
+from tvmreg.cli.reports import PlacedFindings, format_option, report, strict_option
 from tvmreg.cli.specs import ResolvingOptions, choices_from, resolving_options
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def validate(
     """
     choices = choices_from(options, tuning=purpose == "tuning")
 
-    def found() -> Found:
+    def found() -> PlacedFindings:
         try:
             names = dict.fromkeys(files or [nearest_file()])
         except ConfigError as error:

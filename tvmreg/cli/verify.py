@@ -1,35 +1,20 @@
 """The verify command."""
 
-import os
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from tvmreg.base.wording import show
 from tvmreg.cli import output
-from tvmreg.cli.build import BuildOptions, build_options, exit_for, run_builds
+from tvmreg.cli.build_options import BuildOptions, batch_for, build_options
 from tvmreg.cli.commands import Command, catalog, completing
+from tvmreg.cli.outcomes import exit_for, shown
+from tvmreg.cli.run_options import device_behind, input_option, via_option
+from tvmreg.compiling.building import build_and_ask
+from tvmreg.running.hardware import without_misfits
+from tvmreg.verifying.requests import Verify
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-    from tvmreg.shipping.model_files import ModelFile
-    from tvmreg.shipping.tasks import Sequel
-
-
-def _inputs(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> dict[str, str]:
-    paths: dict[str, str] = {}
-    for text in written:
-        name, _equals, path = text.partition("=")
-        if not name or not path:
-            raise click.BadParameter(f"expected NAME=FILE.npy, got {show(text)}.")
-        if name in paths:
-            raise click.BadParameter(f"the input {show(name)} is given twice.")
-        paths[name] = os.path.expanduser(path)  # A shell leaves ~ after = alone.
-        if not os.path.isfile(paths[name]):
-            raise click.BadParameter(f"there is no file {show(path)}.")
-    return paths
 
 
 @click.command(cls=Command)
@@ -40,14 +25,8 @@ def _inputs(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> 
     shell_complete=completing("tag"),
     help="Run the library as this device would.",
 )
-@click.option(
-    "--input",
-    "inputs",
-    metavar="NAME=FILE.npy",
-    multiple=True,
-    callback=_inputs,
-    help="Use this input, and not a generated one. May be repeated.",
-)
+@via_option
+@input_option
 @click.option(
     "--rtol", type=float, help="The relative tolerance. By default, it depends on the data type."
 )
@@ -60,6 +39,7 @@ def _inputs(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> 
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 def verify(
     on: str | None,
+    via: str | None,
     inputs: dict[str, str],
     rtol: float | None,
     atol: float | None,
@@ -69,24 +49,24 @@ def verify(
 ) -> None:
     """Check that each build of a model gives the right numbers.
 
-    It builds what is missing, runs each library on this machine or under an emulator, and compares
-    each kernel with a plain build of the model. It holds that build to onnxruntime for an ONNX
-    model, and to PyTorch for a .pt2 model.
+    It builds what is missing, runs each library on this machine, under an emulator or with --via
+    on a device, and compares each kernel with a plain build of the model. It holds that build to
+    onnxruntime for an ONNX model, and to PyTorch for a .pt2 model.
 
     `tvmreg build --help` explains MODEL, and `tvmreg runs-on --help` explains DEVICE.
     """
-    from tvmreg.shipping.verifiable import where_possible
-    from tvmreg.shipping.verifying.entries import Wishes, verify_tasks
-
-    def sequel_for(model: "ModelFile", jobs: int) -> "Sequel":
-        wishes = Wishes.checked(catalog(), on, inputs, rtol, atol)._replace(file=model)
-        return partial(where_possible, partial(verify_tasks, catalog(), wishes, jobs))
-
+    if on is not None and via is not None:
+        raise click.UsageError("--via runs on the device as it is, so it does not go with --on.")
+    with output.failing_with_json(options["as_json"], {"builds": []}):
+        request = Verify.checked(catalog(), on, inputs, rtol, atol)
+    with device_behind(via, options["as_json"]) as device:
+        batch, names = batch_for(options)
+        batch = without_misfits(batch, device) if device else batch
+        outcomes = shown(build_and_ask(batch, request._replace(via=device)), names, options)
     verbs = {"failed": "failed", "wrong": "gave wrong numbers"}
     verbs |= (
         {} if allow_not_run else {"not-run": "could not be run; --allow-not-run lets that pass"}
     )
-    outcomes = run_builds(options, sequel_for)
     exit_for(outcomes, verbs, options)
     findings = (finding for outcome in outcomes for finding in outcome.findings)
     if strict and any(f.severity == "warning" and f.code != "not-run" for f in findings):

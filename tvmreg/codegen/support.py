@@ -12,6 +12,14 @@ UNCOVERED = "tvmreg.uncovered"
 TASKS = "tvmreg.tasks"
 # Of a module: in its kernels, the larger or smaller of NaN and a number is NaN.
 KEEPS_NAN = "tvmreg.keeps_nan"
+# Of a module: for each variable that holds the result of a node of the model's file, that node.
+NODES = "tvmreg.nodes"
+# Of a module: the first node of the model's file whose result's size depends on values.
+OPENED_BY = "tvmreg.opened_by"
+# The end of the name of a variable whose value the model does not have.
+PART = ".part"
+# It stands at the start of a generated file, which a later build may then replace.
+WRITTEN_BY_TVMREG = "Written by tvmreg."
 
 
 def is_supported() -> bool:

@@ -2,22 +2,24 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
 
+from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scanner import Scanner
 
 from tvmreg.base.data import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, Json, Table
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import printable, show
-from tvmreg.files import advice, yaml_parsers
+from tvmreg.files import advice
 from tvmreg.files.json_text import error_at
-from tvmreg.files.yaml_parsers import Event, Parser, Unsure
 
-# Below so many characters, the quick parser saves less than its import costs.
-_LARGE = 10_000
+# ruamel.yaml leaves its events untyped.
+Event: TypeAlias = Any
+
+_INDENT = re.compile(r"[ \t]+(?=[^\s#])")
 _TAG = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "map", "seq"))}
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -35,24 +37,59 @@ class _Anchor(NamedTuple):
     characters: int
 
 
+class _Scanner(Scanner):
+    """It takes what YAML 1.2 allows and ruamel.yaml refuses."""
+
+    def scan_to_next_token(self) -> None:
+        """A tab that does not indent is a blank."""
+        reader = self.reader
+        super().scan_to_next_token()
+        while reader.peek() == "\t":
+            indent = _INDENT.match(reader.buffer, reader.pointer - reader.column)
+            if indent and reader.pointer < indent.end():
+                return
+            while reader.peek() in " \t":
+                reader.forward()
+            super().scan_to_next_token()
+
+    def fetch_document_end(self) -> None:
+        """The mark `...` may be repeated."""
+        super().fetch_document_end()
+        self.scan_to_next_token()
+        while self.check_document_end():
+            self.reader.forward(len("..."))
+            self.scan_to_next_token()
+
+    def scan_block_scalar_indentation(self) -> tuple[list[str], int, Any]:
+        """A block of text may start with a line of fewer blanks than its indent."""
+        reader, breaks, indent = self.reader, [], 0
+        end = reader.get_mark()
+        while reader.peek() in " \r\n\x85\u2028\u2029":
+            if reader.peek() == " ":
+                reader.forward()
+                indent = max(indent, reader.column)
+            else:
+                breaks.append(self.scan_line_break())
+                end = reader.get_mark()
+        return breaks, indent, end
+
+    def check_value(self) -> bool:
+        """After a quoted key, a colon needs no blank, as in ["a":1]."""
+        is_quoted = self.tokens and getattr(self.tokens[-1], "style", None) in ("'", '"')
+        return bool((self.flow_level and is_quoted) or super().check_value())
+
+
 def loads(text: str) -> Json:
-    return _read(text).data
+    return _YamlReader(text).data
 
 
 def offsets(text: str) -> dict[Steps, int]:
-    return _read(text, wants_offsets=True).offsets
+    return _YamlReader(text, wants_offsets=True).offsets
 
 
 def aliased(text: str) -> set[Steps]:
     """The places of the values that an alias repeats."""
-    return _read(text).aliased
-
-
-def _read(text: str, wants_offsets: bool = False) -> "_Reader":
-    if len(text) >= _LARGE:
-        with suppress(Unsure):
-            return _Reader(text, yaml_parsers.quick, wants_offsets)
-    return _Reader(text, yaml_parsers.exact, wants_offsets)
+    return _YamlReader(text).aliased
 
 
 def _indented_with_spaces(text: str) -> str:
@@ -62,8 +99,8 @@ def _indented_with_spaces(text: str) -> str:
     return re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(len("- ")), text)
 
 
-class _Reader:
-    def __init__(self, text: str, parse: Callable[[str], Parser], wants_offsets: bool) -> None:
+class _YamlReader:
+    def __init__(self, text: str, wants_offsets: bool = False) -> None:
         self.text = text
         self.wants_offsets = wants_offsets
         parsed = _indented_with_spaces(text)
@@ -75,7 +112,9 @@ class _Reader:
         self.aliased: set[Steps] = set()
         self.count = self.characters = 0
         self.data: Json = None
-        self.events, self.offset_of = parse(parsed)
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Scanner = _Scanner
+        self.events: Iterator[Event] = yaml.parse(parsed)
         try:
             for event in self.events:
                 if type(event).__name__ == "DocumentStartEvent":
@@ -106,7 +145,7 @@ class _Reader:
         return self.line_ends[line] - (self.parsed_line_ends[line] - index)
 
     def _start(self, event: Event) -> int:
-        return self._offset(self.offset_of(event.start_mark))
+        return self._offset(event.start_mark.index)
 
     def _note(self, steps: Steps, event: Event) -> None:
         if self.wants_offsets and steps not in self.offsets:
@@ -128,6 +167,8 @@ class _Reader:
         self.anchors.pop(event.anchor, None)
         count, characters = self.count, self.characters
         self.count += 1
+        if self.count > MAX_VALUES:
+            raise self._error(event, "over-limit", f"it has more than {MAX_VALUES:,} values")
         self.characters += len(getattr(event, "value", ""))
         value: Json
         if sort == "MappingStartEvent":

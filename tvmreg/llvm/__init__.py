@@ -1,6 +1,7 @@
-"""What LLVM makes of a triple, a CPU and its features. docs/llvm.md describes these names.
+"""What LLVM makes of a triple, a CPU and its features, from packaged tables.
 
-A registry has one `Llvm`, which includes what its plugins add. `STOCK` has no additions.
+`registry.llvm`, `target.llvm` and a rule's `context.llvm` each give an `Llvm` that includes what
+plugins add. `STOCK` has no additions. For one target's CPU, use `target.cpu`.
 """
 
 from tvmreg.llvm.triples import Architecture, Triple

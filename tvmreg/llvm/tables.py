@@ -7,7 +7,7 @@ from typing import TypedDict, cast
 from tvmreg.base.data import packaged
 
 
-class Index(TypedDict):
+class TableIndex(TypedDict):
     llvm: str
     # The first word of a triple, with its family and its word size.
     architectures: dict[str, tuple[str, int]]
@@ -46,8 +46,8 @@ class LearnedLlvm(TypedDict):
 
 
 @cache
-def index() -> Index:
-    return cast(Index, packaged(__file__, "data", "index.json"))
+def index() -> TableIndex:
+    return cast(TableIndex, packaged(__file__, "data", "index.json"))
 
 
 @cache

@@ -40,7 +40,10 @@ _ARM_32 = rf"(?P<base>arm|thumb)(?P<big>eb)?{_VERSION}(?(big)|(?:eb)?)"
 
 
 class Architecture(NamedTuple):
-    """The first word of a triple. `base` is its spelling without an Arm version."""
+    """The first word of a triple. `base` is its spelling without an Arm version.
+
+    For `armv7a`, `family` and `base` are "arm", `bits` is 32, and `version` is "v7a".
+    """
 
     family: str
     bits: int
@@ -53,6 +56,11 @@ class Triple(NamedTuple):
 
     LLVM reads words by their position, and TVM does not put them in order. `ordered` is the
     spelling in which LLVM sees them all. `unknown_words` mean nothing to LLVM.
+
+    `text` is the triple as written. `arm64-apple-ios17` has the `system` "ios" and the
+    `system_version` "17". `aarch64-linux-android24` has the `environment` "android" and the
+    `environment_version` "24". `object_format` is a word such as `elf`. `any_system` may also be
+    `qnx` or `vxworks`.
     """
 
     text: str

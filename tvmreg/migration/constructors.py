@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from tvmreg.base.wording import show
 
-Options = str | list[str] | None
+ExtraOptions = str | list[str] | None
 
 _ARM = "-keys=arm_cpu,cpu -device=arm_cpu"
 _HARD = "-linux-gnueabihf -mattr=+neon"
@@ -52,7 +52,7 @@ _MICRO = {
 _VTCM_KIB = {"v65": 256, "v66": 256, "v68": 4096, "v69": 8192, "v73": 8192, "v75": 8192}
 
 
-def _with(base: str, options: Options) -> str:
+def _with(base: str, options: ExtraOptions) -> str:
     words = base.split()
     more = options.split() if isinstance(options, str) else options or []
     return " ".join([*words, *(word for word in more if word not in words)])
@@ -69,15 +69,15 @@ def _plain(base: str) -> Callable[..., str]:
     return lambda model="unknown", options=None: _with(f"{base} -model={model}", options)
 
 
-def _cuda(model: str = "unknown", arch: str | None = None, options: Options = None) -> str:
+def _cuda(model: str = "unknown", arch: str | None = None, options: ExtraOptions = None) -> str:
     return _with(f"cuda -model={model}" + (f" -arch={arch}" if arch else ""), options)
 
 
-def _arm_cpu(model: str = "unknown", options: Options = None) -> str:
+def _arm_cpu(model: str = "unknown", options: ExtraOptions = None) -> str:
     return _with(f"llvm {_ARM} {_ARM_BOARDS.get(model, f'-model={model}')}", options)
 
 
-def _riscv_cpu(model: str = "sifive-u54", options: Options = None) -> str:
+def _riscv_cpu(model: str = "sifive-u54", options: ExtraOptions = None) -> str:
     base = f"llvm {_ARM} -model={model}"
     if model in ("sifive-e31", "sifive-e76", "sifive-u54", "sifive-u74"):
         bits, abi = (32, "ilp32") if "-e" in model else (64, "lp64d")
@@ -87,16 +87,16 @@ def _riscv_cpu(model: str = "sifive-u54", options: Options = None) -> str:
     return _with(base, options)
 
 
-def _stm32(series: str = "unknown", options: Options = None) -> str:
+def _stm32(series: str = "unknown", options: ExtraOptions = None) -> str:
     return _with(f"c {_ARM} {_core(_STM32, series, 'stm32{}xx')}", options)
 
 
-def _micro(model: str = "unknown", options: Options = None) -> str:
+def _micro(model: str = "unknown", options: ExtraOptions = None) -> str:
     return _with(f"c {_core(_MICRO, model)} -model={model}", options)
 
 
 def _adreno(
-    model: str = "unknown", options: Options = None, cfg: str = "", backend: str = "opencl"
+    model: str = "unknown", options: ExtraOptions = None, cfg: str = "", backend: str = "opencl"
 ) -> str:
     keys = f" -keys=adreno,{backend},gpu,{cfg}" if cfg else ""
     return _with(f"{backend} -device=adreno{keys} -model={model}", options)

@@ -33,7 +33,7 @@ class Converted(NamedTuple):
     repairs: Sequence[Finding] = ()
 
 
-class Converter:
+class SpecConverter:
     def __init__(self, context: Context) -> None:
         self._context = context._replace(checks=False)
         self._checking = context

@@ -55,7 +55,7 @@ def applied(text: str, edits: Sequence[Edit], start: int = 0, end: int | None = 
     return "".join(pieces) + text[start:end]
 
 
-class _Block(NamedTuple):
+class _Hunk(NamedTuple):
     """Changed lines: the indices of the first and of the one after them, and their edits."""
 
     first: int
@@ -86,10 +86,10 @@ def unified_diff(name: str, text: str, edits: Sequence[Edit]) -> str:
     return "".join(pieces)
 
 
-def _hunks(lines: Lines, edits: Sequence[Edit]) -> list[list[_Block]]:
-    hunks: list[list[_Block]] = []
+def _hunks(lines: Lines, edits: Sequence[Edit]) -> list[list[_Hunk]]:
+    hunks: list[list[_Hunk]] = []
     for edit in sorted(edits):
-        block = _Block(lines.line(edit.start) - 1, lines.line(edit.end), [edit])
+        block = _Hunk(lines.line(edit.start) - 1, lines.line(edit.end), [edit])
         previous = hunks[-1][-1] if hunks else None
         if previous is None or block.first > previous.after + 2 * _CONTEXT_LINES:
             hunks.append([block])

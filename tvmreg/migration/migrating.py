@@ -18,7 +18,7 @@ from tvmreg.base.wording import describe_error, printable
 from tvmreg.files import encoding
 from tvmreg.files.documents import placed
 from tvmreg.migration.constructors import CONSTRUCTORS
-from tvmreg.migration.converting import Converter, is_joint
+from tvmreg.migration.converting import SpecConverter, is_joint
 from tvmreg.migration.edits import Changes, Lines, Remark, applied, unified_diff
 from tvmreg.migration.importers import Importers
 from tvmreg.migration.notebooks import Notebook
@@ -46,7 +46,7 @@ class Migrated(NamedTuple):
 class Migrator:
     """`names` are all the files of a run, which may import each other."""
 
-    def __init__(self, converter: Converter, names: Sequence[str]) -> None:
+    def __init__(self, converter: SpecConverter, names: Sequence[str]) -> None:
         self._converter = converter
         self._importers = Importers(names)
 

@@ -6,7 +6,7 @@ import re
 from tvmreg.base.findings import ConfigError, Finding
 from tvmreg.base.wording import show
 from tvmreg.migration.constructors import CONSTRUCTORS
-from tvmreg.migration.converting import LEFT, Converter
+from tvmreg.migration.converting import LEFT, SpecConverter
 from tvmreg.migration.edits import Remark
 
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
@@ -17,7 +17,7 @@ _CONSTRUCTOR = re.compile(rf"\btvm\.target\.(?:target\.)?(?:{'|'.join(CONSTRUCTO
 _OUR_COMMAND = re.compile(r"(?<![\w-])tvmreg\s")
 
 
-def old_targets_in(converter: Converter, text: str) -> list[Remark]:
+def old_targets_in(converter: SpecConverter, text: str) -> list[Remark]:
     """Each language has its own rules for quotes, so no rewrite would be sure."""
     remarks = []
     for line in re.finditer(r"[^\r\n]+", text):
@@ -27,7 +27,7 @@ def old_targets_in(converter: Converter, text: str) -> list[Remark]:
     return remarks
 
 
-def _in_line(converter: Converter, line: str) -> list[Remark]:
+def _in_line(converter: SpecConverter, line: str) -> list[Remark]:
     remarks = []
     for found in _QUOTED.finditer(line):
         if converter.is_old(found[2]):
@@ -44,7 +44,7 @@ def _in_line(converter: Converter, line: str) -> list[Remark]:
     return [Remark(column, Finding(LEFT, "error", message, hint))]
 
 
-def _start_of_one(converter: Converter, line: str) -> int | None:
+def _start_of_one(converter: SpecConverter, line: str) -> int | None:
     """In `--target llvm -o out`, the shell ends the target at the space. That is no old one."""
     if constructor := _CONSTRUCTOR.search(line):
         return constructor.start()
@@ -58,11 +58,11 @@ def _start_of_one(converter: Converter, line: str) -> int | None:
     return None
 
 
-def _on_whole(converter: Converter, old: str) -> Finding:
+def _on_whole(converter: SpecConverter, old: str) -> Finding:
     return Finding(LEFT, "error", f"{show(old)} is an old target string", _hint(converter, old))
 
 
-def _hint(converter: Converter, old: str) -> str:
+def _hint(converter: SpecConverter, old: str) -> str:
     if "$" in old:
         return 'Write it as JSON, as in {"kind": "llvm", "mcpu": ...}.'
     try:

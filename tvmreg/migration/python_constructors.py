@@ -10,10 +10,10 @@ from libcst import metadata
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.wording import printable
 from tvmreg.migration.constructors import CONSTRUCTORS, MODEL_IS_A_LABEL
-from tvmreg.migration.converting import Converter, source_of
+from tvmreg.migration.converting import SpecConverter, source_of
 from tvmreg.migration.edits import Edit
 from tvmreg.migration.python_editor import Editor
-from tvmreg.migration.python_module import Module, Variable, keyword_of
+from tvmreg.migration.python_module import PythonModule, PythonVariable, keyword_of
 from tvmreg.migration.python_strings import AS_DICT, template_at
 from tvmreg.migration.tvm_functions import TARGET
 
@@ -22,7 +22,7 @@ _CALL_TARGET = "Call tvm.target.Target with a dict."
 
 
 class ConstructorRewriter:
-    def __init__(self, converter: Converter, module: Module, editor: Editor) -> None:
+    def __init__(self, converter: SpecConverter, module: PythonModule, editor: Editor) -> None:
         self._converter = converter
         self._module = module
         self._editor = editor
@@ -151,7 +151,7 @@ class ConstructorRewriter:
         names = list(before)
         needs_target = False
         for alias in gone:
-            variable = Variable(scope, alias.evaluated_alias or alias.evaluated_name)
+            variable = PythonVariable(scope, alias.evaluated_alias or alias.evaluated_name)
             are_renamed = [read in self._renamed for read in self._module.reads(variable)]
             needs_target |= any(are_renamed)
             if all(are_renamed):

@@ -9,11 +9,11 @@ from tvmreg.base.findings import ConfigError, Finding, first_error
 from tvmreg.base.wording import sentences
 from tvmreg.migration.converting import LEFT, WRONG_NUMBERS, Converted
 from tvmreg.migration.edits import Changes, Edit, Remark
-from tvmreg.migration.python_module import Module
+from tvmreg.migration.python_module import PythonModule
 
 
 class Editor:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: PythonModule) -> None:
         self._module = module
         self._replaced: set[cst.CSTNode] = set()
         self.changes = Changes()

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import libcst as cst
 
-from tvmreg.migration.converting import Converter
+from tvmreg.migration.converting import SpecConverter
 from tvmreg.migration.python_editor import Editor
-from tvmreg.migration.python_module import Module, literal, method_of
+from tvmreg.migration.python_module import PythonModule, literal, method_of
 from tvmreg.migration.tvm_functions import DEVICE
 
 
 def report_leftovers(
-    converter: Converter, module: Module, editor: Editor, mended: set[cst.Call]
+    converter: SpecConverter, module: PythonModule, editor: Editor, mended: set[cst.Call]
 ) -> None:
     """`mended` are the calls of tvm.device() that have been rewritten."""
     texts = {
@@ -37,7 +37,7 @@ def report_leftovers(
                 editor.leave(node, message, "For a Target, pass target.get_target_device_type().")
 
 
-def _is_text_of_a_value(module: Module, node: cst.BaseExpression) -> bool:
+def _is_text_of_a_value(module: PythonModule, node: cst.BaseExpression) -> bool:
     match node:
         case cst.Call(func=cst.Attribute(value=template, attr=cst.Name(value="format"))):
             return literal(template) in ("{}", "{0}")
@@ -50,7 +50,9 @@ def _is_text_of_a_value(module: Module, node: cst.BaseExpression) -> bool:
     return isinstance(node, cst.Attribute) and module.source(node).endswith(".kind.name")
 
 
-def _report_wrong_abi(converter: Converter, module: Module, editor: Editor, node: cst.Dict) -> None:
+def _report_wrong_abi(
+    converter: SpecConverter, module: PythonModule, editor: Editor, node: cst.Dict
+) -> None:
     keys = {literal(each.key) for each in node.elements if isinstance(each, cst.DictElement)}
     if keys >= {"kind", "mtriple"}:
         with suppress(ValueError, SyntaxError, TypeError):

@@ -23,7 +23,7 @@ _CUSTOMARY = {
 }
 
 
-class Variable(NamedTuple):
+class PythonVariable(NamedTuple):
     scope: metadata.Scope
     name: str
 
@@ -49,7 +49,7 @@ class _Parents(cst.CSTVisitor):
         self._open.pop()
 
 
-class Module:
+class PythonModule:
     """Raises LibCST's ParserSyntaxError."""
 
     def __init__(self, text: str) -> None:
@@ -65,9 +65,9 @@ class Module:
         wrapper.module.visit(parents)
         # In the order of the source, each node before its children.
         self.parent = parents.found
-        self._meanings: dict[Variable, set[str]] = {}
-        self._bound: dict[cst.CSTNode, Variable] = {}
-        self._reads: dict[Variable, list[cst.CSTNode]] = defaultdict(list)
+        self._meanings: dict[PythonVariable, set[str]] = {}
+        self._bound: dict[cst.CSTNode, PythonVariable] = {}
+        self._reads: dict[PythonVariable, list[cst.CSTNode]] = defaultdict(list)
         for scope in dict.fromkeys(self._scopes.values()):
             if scope:
                 self._add_scope(scope)
@@ -80,7 +80,7 @@ class Module:
     def _add_scope(self, scope: metadata.Scope) -> None:
         for assignment in scope.assignments:
             if isinstance(assignment, metadata.Assignment):
-                self._bound[assignment.node] = Variable(scope, assignment.name)
+                self._bound[assignment.node] = PythonVariable(scope, assignment.name)
         for access in scope.accesses:
             if not isinstance(access.node, cst.Name):
                 continue
@@ -95,13 +95,13 @@ class Module:
             node = self.parent[node]
         return scope
 
-    def variable(self, node: cst.CSTNode) -> Variable | None:
+    def variable(self, node: cst.CSTNode) -> PythonVariable | None:
         """The variable that a node gives a value, or that a name reads."""
         if node in self._bound or not isinstance(node, cst.Name):
             return self._bound.get(node)
         return _look_up(self.scope(node), node.value)
 
-    def reads(self, variable: Variable) -> list[cst.CSTNode]:
+    def reads(self, variable: PythonVariable) -> list[cst.CSTNode]:
         """In the order of the source. LibCST keeps them in a set."""
         return sorted(self._reads[variable], key=self.span)
 
@@ -132,7 +132,7 @@ class Module:
             return self.meanings_of(variable)
         return {self._undefined(node.value)}
 
-    def meanings_of(self, variable: Variable) -> set[str]:
+    def meanings_of(self, variable: PythonVariable) -> set[str]:
         if variable not in self._meanings:
             self._meanings[variable] = {UNKNOWN}  # For a name that is defined by itself.
             found = set()
@@ -196,9 +196,9 @@ class Module:
         return self._lines_read[lines] == self._lines_written[lines]
 
 
-def _look_up(scope: metadata.Scope, name: str) -> Variable | None:
+def _look_up(scope: metadata.Scope, name: str) -> PythonVariable | None:
     for assignment in scope[name]:
-        return Variable(assignment.scope, name)
+        return PythonVariable(assignment.scope, name)
     return None
 
 

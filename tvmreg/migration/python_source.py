@@ -9,14 +9,14 @@ import libcst as cst
 from tvmreg.base.data import Table
 from tvmreg.base.findings import ConfigError
 from tvmreg.base.wording import show
-from tvmreg.migration.converting import Converter, is_joint, source_of
+from tvmreg.migration.converting import SpecConverter, is_joint, source_of
 from tvmreg.migration.edits import Changes
 from tvmreg.migration.other_text import old_targets_in
 from tvmreg.migration.python_constructors import ConstructorRewriter
 from tvmreg.migration.python_editor import Editor
 from tvmreg.migration.python_leftovers import report_leftovers
-from tvmreg.migration.python_module import Module, keyword_of, literal, method_of
-from tvmreg.migration.python_steps import Doubt, Uses
+from tvmreg.migration.python_module import PythonModule, keyword_of, literal, method_of
+from tvmreg.migration.python_steps import Doubt, TargetUses
 from tvmreg.migration.python_strings import (
     AS_DICT,
     HOLE,
@@ -33,11 +33,11 @@ _JOINING = (cst.AugAssign, cst.BinaryOperation, cst.FormattedString)
 
 
 def changes_in_python(
-    converter: Converter, text: str, used_elsewhere: Callable[[str], str | None]
+    converter: SpecConverter, text: str, used_elsewhere: Callable[[str], str | None]
 ) -> Changes:
     """Raises SyntaxError. See Follower for `used_elsewhere`."""
     try:
-        module = Module(text)
+        module = PythonModule(text)
     except (cst.ParserSyntaxError, cst.CSTValidationError, NotImplementedError) as error:
         raise SyntaxError(str(error).partition("\n")[0]) from None
     editor = Editor(module)
@@ -54,7 +54,7 @@ def changes_in_python(
 
 class _StringRewriter:
     def __init__(
-        self, converter: Converter, module: Module, editor: Editor, follower: Follower
+        self, converter: SpecConverter, module: PythonModule, editor: Editor, follower: Follower
     ) -> None:
         self._converter = converter
         self._module = module
@@ -116,7 +116,7 @@ class _StringRewriter:
         function = self._module.dotted(call.func)
         return bool(TARGET.fullmatch(function)) or function == "tvm.target.create"
 
-    def _rewrite_literal(self, template: Template, uses: Uses) -> bool:
+    def _rewrite_literal(self, template: Template, uses: TargetUses) -> bool:
         old, node = template.text, template.whole
         try:
             converted = self._converter.convert(old)
@@ -142,7 +142,7 @@ class _StringRewriter:
         quote = re.search("['\"]", self._module.source(node))
         return source_of(table, quote[0] if quote else '"')
 
-    def _rewrite_template(self, template: Template, uses: Uses) -> None:
+    def _rewrite_template(self, template: Template, uses: TargetUses) -> None:
         try:
             new = json_source(self._converter, template)
         except ConfigError as error:
@@ -155,7 +155,7 @@ class _StringRewriter:
             )
         self._replace(template, new, uses, doubts)
 
-    def _replace(self, template: Template, new: str, uses: Uses, doubts: list[Doubt]) -> None:
+    def _replace(self, template: Template, new: str, uses: TargetUses, doubts: list[Doubt]) -> None:
         shown = show(template.text.replace(HOLE, "..."))
         hint = f"If it is only ever a target, write {new}"
         for call in uses.devices:
@@ -207,7 +207,7 @@ class _StringRewriter:
                 break
         return whole
 
-    def _report_part(self, template: Template, uses: Uses) -> bool:
+    def _report_part(self, template: Template, uses: TargetUses) -> bool:
         """Report options, or a kind and a space, that are joined into a target."""
         text = template.text
         has_option = re.search(self._converter.option, text)
@@ -247,11 +247,11 @@ class _StringRewriter:
             names.append(self._module.source(joined.target))
         return uses.is_target or (by_name and "target" in " ".join(names).lower())
 
-    def _report_command(self, template: Template, uses: Uses) -> bool:
+    def _report_command(self, template: Template, uses: TargetUses) -> bool:
         """Report a target inside a longer text, such as a command line."""
         parent = self._module.parent[template.whole]
         is_help = isinstance(parent, cst.Arg) and keyword_of(parent) == "help"
-        is_only_shown = uses == Uses()
+        is_only_shown = uses == TargetUses()
         remarks = old_targets_in(self._converter, template.text.replace(HOLE, "$x"))
         if is_help or is_only_shown or not remarks:
             return False

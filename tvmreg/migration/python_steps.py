@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 import libcst as cst
 
 from tvmreg.migration.python_comparisons import Comparison, comparisons_in
-from tvmreg.migration.python_module import Module, Variable, keyword_of, literal, method_of
+from tvmreg.migration.python_module import (
+    PythonModule,
+    PythonVariable,
+    keyword_of,
+    literal,
+    method_of,
+)
 from tvmreg.migration.tvm_functions import DEVICE, TARGET, takes_a_target
 
 _MOST_LAYERS = 5
@@ -15,7 +21,7 @@ _SHOWING = re.compile(r"print|logging\.(debug|info|warning|error)|warnings\.warn
 _PLAIN_DECORATORS = ("functools.cache", "functools.lru_cache")
 
 
-class Layer(NamedTuple):
+class Holder(NamedTuple):
     """What holds a value: a dict, a list or tuple, an object, or a function that returns it."""
 
     sort: Literal["dict", "list", "object", "function"]
@@ -24,11 +30,11 @@ class Layer(NamedTuple):
 
 
 # From the outermost. With none, a value is the string itself.
-Layers = tuple[Layer, ...]
+Layers = tuple[Holder, ...]
 
 
 class Held(NamedTuple):
-    variable: Variable
+    variable: PythonVariable
     layers: Layers
 
 
@@ -40,7 +46,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass
-class Uses:
+class TargetUses:
     is_target: bool = False
     doubts: list[Doubt] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
@@ -51,12 +57,12 @@ class Uses:
     defaults: list[str] = field(default_factory=list)
 
 
-class Steps:
+class StepFinder:
     """Gathers `uses`. Whatever it does not know to be harmless is a doubt."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: PythonModule) -> None:
         self._module = module
-        self.uses = Uses()
+        self.uses = TargetUses()
 
     def doubt(self, node: cst.CSTNode, what: str = "is used in another way") -> None:
         self.uses.doubts.append(Doubt(node, what))
@@ -84,9 +90,9 @@ class Steps:
         elif isinstance(parent, cst.Element):
             self._element(parent, layers)
         elif isinstance(parent, cst.DictElement) and node is parent.value:
-            self.follow(self._module.parent[parent], (Layer("dict", literal(parent.key)), *layers))
+            self.follow(self._module.parent[parent], (Holder("dict", literal(parent.key)), *layers))
         elif isinstance(parent, cst.ListComp | cst.GeneratorExp):
-            self.follow(parent, (Layer("list"), *layers))
+            self.follow(parent, (Holder("list"), *layers))
         elif self._is_only_shown(node):
             pass
         elif layers:
@@ -116,12 +122,12 @@ class Steps:
         if isinstance(whole, cst.Set):
             self.doubt(whole)
         else:
-            self.follow(whole, (Layer("list", index), *layers))
+            self.follow(whole, (Holder("list", index), *layers))
 
     def _returned(self, statement: cst.Return, layers: Layers) -> None:
         for function in self._module.ancestors(statement):
             if isinstance(function, cst.FunctionDef) and self._is_plain(function):
-                return self._bind(function, (Layer("function"), *layers))
+                return self._bind(function, (Holder("function"), *layers))
             if isinstance(function, cst.FunctionDef):
                 break
         return self.doubt(statement, "is returned to unknown code")
@@ -135,14 +141,14 @@ class Steps:
                 return False
         return True
 
-    def _opened(self, node: cst.CSTNode, outer: Layer, inner: Layers) -> None:
+    def _opened(self, node: cst.CSTNode, outer: Holder, inner: Layers) -> None:
         parent = self._module.parent[node]
         if isinstance(parent, cst.Call) and outer.sort == "function":
             self.follow(parent, inner)
         elif isinstance(parent, cst.Subscript) and outer.sort in ("dict", "list"):
             index = parent.slice[0].slice
             if not isinstance(index, cst.Index):
-                self.follow(parent, (Layer("list"), *inner))
+                self.follow(parent, (Holder("list"), *inner))
             elif _may_select(index.value, outer):
                 self.follow(parent, inner)
         elif isinstance(parent, cst.For | cst.CompFor) and outer.sort in ("dict", "list"):
@@ -158,15 +164,15 @@ class Steps:
         else:
             self.doubt(parent)
 
-    def _dict_method(self, call: cst.CSTNode, outer: Layer, inner: Layers) -> None:
+    def _dict_method(self, call: cst.CSTNode, outer: Holder, inner: Layers) -> None:
         method = method_of(call) if isinstance(call, cst.Call) else None
         if isinstance(call, cst.Call) and method == "get" and call.args:
             if _may_select(call.args[0].value, outer):
                 self.follow(call, inner)
         elif method == "values":
-            self.follow(call, (Layer("list"), *inner))
+            self.follow(call, (Holder("list"), *inner))
         elif method == "items":
-            self.follow(call, (Layer("list"), Layer("list", 1), *inner))
+            self.follow(call, (Holder("list"), Holder("list", 1), *inner))
         elif method != "keys":
             self.doubt(call)
 
@@ -197,15 +203,15 @@ class Steps:
         if argument.star == "**" and layers and layers[0].sort == "dict":
             place, layers = layers[0].key, layers[1:]
         # Only a host, or the devices of a composite, is a target inside a target's dict.
-        is_target = not layers or layers[0] in (Layer("dict", "host"), Layer("dict", "devices"))
+        is_target = not layers or layers[0] in (Holder("dict", "host"), Holder("dict", "devices"))
         if is_target and (takes_a_target(function, place) or method_of(call) == "with_host"):
             self.uses.is_target = True
         elif function in ("isinstance", "bool") or self._is_only_shown(argument):
             pass
         elif function == "dict" and isinstance(place, str):
-            self.follow(call, (Layer("dict", place), *layers))
+            self.follow(call, (Holder("dict", place), *layers))
         elif function == "enumerate" and layers and layers[0].sort == "list":
-            self.follow(call, (Layer("list"), Layer("list", 1), *layers[1:]))
+            self.follow(call, (Holder("list"), Holder("list", 1), *layers[1:]))
         elif layers:
             self._passed(call, place, layers)
         elif function == "str" or (place == 1 and function in ("os.getenv", "os.environ.get")):
@@ -276,7 +282,7 @@ def _is_for_objects_only(parent: cst.CSTNode) -> bool:
     return isinstance(parent, cst.WithItem)
 
 
-def _may_select(index: cst.BaseExpression, layer: Layer) -> bool:
+def _may_select(index: cst.BaseExpression, layer: Holder) -> bool:
     return layer.key is None or literal(index) in (layer.key, None)
 
 

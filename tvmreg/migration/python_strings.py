@@ -9,8 +9,8 @@ import libcst as cst
 
 from tvmreg.base.findings import refusal
 from tvmreg.base.wording import show
-from tvmreg.migration.converting import LEFT, Converter
-from tvmreg.migration.python_module import Module, literal, method_of
+from tvmreg.migration.converting import LEFT, SpecConverter
+from tvmreg.migration.python_module import PythonModule, literal, method_of
 
 # Stands in a template's text for a value that is known only at run time.
 HOLE = "\0"
@@ -36,7 +36,7 @@ class Template(NamedTuple):
     style: Literal["f", "%", "format"] = "f"
 
 
-def template_at(module: Module, node: cst.CSTNode) -> Template | None:
+def template_at(module: PythonModule, node: cst.CSTNode) -> Template | None:
     """For a string, an f-string, a sum with strings, or a string with `%` or `.format()`."""
     if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Modulo):
         return _formatted(node, node.left, _PERCENT_FIELD, "%")
@@ -74,7 +74,7 @@ def _formatted(
     return Template(whole, string, pattern.sub(hole, text), fields, style)
 
 
-def _joined(module: Module, node: cst.CSTNode, fields: list[str]) -> str:
+def _joined(module: PythonModule, node: cst.CSTNode, fields: list[str]) -> str:
     """The text, with the source of each hole added to `fields`."""
     if isinstance(text := literal(node), str):
         return text
@@ -96,7 +96,7 @@ def _joined(module: Module, node: cst.CSTNode, fields: list[str]) -> str:
     return text
 
 
-def json_source(converter: Converter, template: Template) -> str:
+def json_source(converter: SpecConverter, template: Template) -> str:
     """Source for `written` that makes JSON, if each hole is in an option's value.
 
     Raises ConfigError.

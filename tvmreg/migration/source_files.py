@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tvmreg.base.findings import Finding
-from tvmreg.base.programs import time_limit
+from tvmreg.processes.programs import time_limit
 
 _PYTHON = re.compile(r"(?i).*\.pyw?", re.DOTALL)
 _OTHER_TEXT = re.compile(

@@ -1,20 +1,18 @@
-"""The BuildConfig value and its memory pools."""
+"""The BuildConfig value, and the Artifact that it compiles a model to."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
 
 from tvmreg.base.data import Config, FrozenMap, thaw
-from tvmreg.base.findings import Finding, Report
+from tvmreg.base.findings import Finding
+from tvmreg.model import methods
+from tvmreg.model.needs import Needs
+from tvmreg.model.pools import POOLS, MemoryPool
 from tvmreg.model.target import Target
-from tvmreg.model.value import Executor, Runtime, Value
+from tvmreg.model.value import ConfigValue, Executor, Origin, Runtime
 
-if TYPE_CHECKING:
-    from tvmreg.model.relay_build import RelayBuild
-    from tvmreg.shipping.artifacts import Artifact
-
-POOLS = ("workspace_memory_pools", "constant_memory_pools")
 # How to compile and link. Each is exported only where it is set.
 SETTINGS = ("pipeline", "pass_context", "tuning", "link")
 
@@ -24,6 +22,7 @@ class BuildSource(NamedTuple):
 
     Its paths are relative to `folder`. `catalog` has the plugins that resolved it, and does not
     come along in a pickle. Only a build from a lock or a manifest has `locked_plugins`.
+    `origins` has those of its keys that are no defaults.
     """
 
     name: str = "default"
@@ -31,50 +30,14 @@ class BuildSource(NamedTuple):
     ignore: frozenset[str] = frozenset()
     catalog: object = None
     locked_plugins: Mapping[str, str] | None = None
+    origins: Mapping[str, Origin] = FrozenMap({})
 
     def __reduce__(self) -> tuple[object, ...]:
         return BuildSource, tuple(self._replace(catalog=None))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MemoryPool(Value):
-    """A memory for TVM's static planner. -1 means unlimited or unknown.
-
-    `targets` have no hosts, and `target_burst_bytes` is by the name of their kinds. The key
-    under which a build lists the pool sets `is_constant`, so that is not exported.
-    """
-
-    pool_name: str
-    targets: tuple[Target, ...]
-    size_hint_bytes: int
-    clock_frequency_hz: int
-    read_bandwidth_bytes_per_cycle: int
-    write_bandwidth_bytes_per_cycle: int
-    read_latency_cycles: int
-    write_latency_cycles: int
-    target_burst_bytes: Mapping[str, int]
-    is_internal: bool
-    is_constant: bool = False
-
-    def export(self) -> Config:
-        names = [each.name for each in fields(self) if each.name != "is_constant"]
-        return {name: thaw(getattr(self, name)) for name in names}
-
-    def to_tvm(self) -> Any:
-        """A real `WorkspacePoolInfo` or `ConstantPoolInfo`. Raises ConfigError without Relay."""
-        from tvmreg.bridge import relay
-
-        relay.require("a real memory pool")
-        targets = {target.kind.name: target.to_tvm() for target in self.targets}
-        properties = self.export()
-        del properties["pool_name"], properties["targets"], properties["is_internal"]
-        bursts = self.target_burst_bytes.items()
-        properties["target_burst_bytes"] = {targets[kind]: size for kind, size in bursts}
-        return relay.pool(self.pool_name, list(targets.values()), properties, self.is_constant)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BuildConfig(Value):
+class BuildConfig(ConfigValue):
     """A checked build. Each of `targets` has the build's `host`."""
 
     tvm: str
@@ -113,30 +76,14 @@ class BuildConfig(Value):
     def tvm_kwargs(self) -> dict[str, Any]:
         """The keywords for `tvm.relax.build`. Raises ConfigError for a build that it can't take.
 
-        Up to TVM 0.19 they are for `relay.build`, or with the executor vm for `relay.vm.compile`
-        and `relax.build`.
-        """
-        from tvmreg.model import handover, relay_build
-        from tvmreg.shipping.pipelines import pipeline_keyword
+        For CUDA it wraps TVM's code generator, so that nvcc is told the target's `arch`. Without
+        NVIDIA's driver TVM embeds source, which draws the warning `embedded-source`.
 
-        ignore = self.source.ignore
-        if handover.is_for_relay(self.target):
-            relay_build.refuse_across_the_divide(self.target)
-            handover.warn(relay_build.vectors_in_c(self.targets, self.pass_context), ignore)
-            if self.executor.name == relay_build.VM:
-                keywords = for_relay(self).vm_keywords()
-                # relay.vm.compile takes no pipeline, so only one that the build names is given.
-                return keywords | (
-                    pipeline_keyword(self, keywords["target"]) if self.pipeline else {}
-                )
-            return for_relay(self).build_keywords()
-        handover.refuse_for_relax(self.targets)
-        target = self.target.to_tvm()
-        # The Relax beside Relay takes these keywords too, so this is no error.
-        handover.warn(relay_build.across_the_divide(self.target), ignore)
-        handover.warn(handover.keep_architecture(target), ignore)
-        keywords = handover.build_keywords({**self.runtime.attrs, **self.executor.attrs})
-        return {"target": target, **keywords, **pipeline_keyword(self, target)}
+        Up to TVM 0.19 they are for `relay.build`: `target`, `runtime` and `executor`, and the pools
+        and `mod_name` where the build sets them. With the executor vm they are for
+        `relay.vm.compile` and `relax.build`.
+        """
+        return methods.provided.tvm_kwargs(self)
 
     def compile(self, mod: Any, path: str | os.PathLike[str], *, force: bool = False) -> "Artifact":
         """Compile and link an IRModule into the file `path`. Raises ConfigError.
@@ -144,9 +91,8 @@ class BuildConfig(Value):
         A file that is up to date is left alone. `force` builds anew, and replaces a file that
         tvmreg did not write.
         """
-        from tvmreg.shipping.building import compile_one
-
-        return compile_one(self, mod, os.fsdecode(path), force)
+        built: Artifact = methods.provided.compile(self, mod, os.fsdecode(path), force)
+        return built
 
     def verify(
         self,
@@ -163,39 +109,42 @@ class BuildConfig(Value):
         It is proven right if no finding is an error or has the code `not-run`. `on` is a device
         to run it as, and `inputs` are arrays by the names of their parameters.
         """
-        from tvmreg.shipping.verifiable import obstacle
-        from tvmreg.shipping.verifying.entries import verify_one
-
-        if finding := obstacle(self):
-            return [finding]
-        return verify_one(self, mod, artifact, on, {} if inputs is None else inputs, rtol, atol)
+        path = artifact.path if isinstance(artifact, Artifact) else os.fsdecode(artifact)
+        given = {} if inputs is None else inputs
+        return methods.provided.verify(self, mod, path, on, given, rtol, atol)
 
     def apply(self, mod: Any) -> Any:
         """A copy of the IRModule after each kind's RelayToTIR pass, with the attributes set.
 
+        For TVM 0.19 and earlier, it also records the runtime, the executor and the pools there.
         Raises ConfigError where its functions or calls don't fit their signatures.
         """
-        from tvmreg.bridge import modules, relay
-        from tvmreg.model import handover, relay_build
+        return methods.provided.apply(self, mod)
 
-        mod = handover.after_passes(self.targets, mod)
-        if is_relay := relay.holds_relay(mod):
-            relay_build.refuse_across_the_divide(self.target)
-        report = Report()
-        with report.gathering():
-            handover.report_misfits(self.functions, mod, report)
-            report.findings += self.signature_checker.check(mod, self)
-        unset = self.signature_checker.attributes
-        functions = {
-            function: {name: value for name, value in values.items() if name not in unset}
-            for function, values in self.functions.items()
-        }
-        # Relay needs a function called main. Its symbol becomes mod_name, or a second name.
-        symbol = functions.get(relay.ENTRY, {}).pop(modules.SYMBOL, None) if is_relay else None
-        mod = handover.with_attributes(mod, self.attrs, functions, _recorded_parts(self))
-        if symbol and self.executor.name == relay_build.VM:
-            relay.offer_entry_as(symbol, mod)
-        return mod
+
+@dataclass(frozen=True)
+class Artifact:
+    """A library or an archive, as `tvmreg.artifact` reads it.
+
+    If the file has no manifest, `build` is None, and `needs` has only what the file itself shows,
+    with None for what is unknown. An error among the `findings` means that the file is damaged.
+    After `compile` they also have its warnings and notes, and after `select` the notes on what
+    could not be compared. `built_by` is the version of the TVM that built it, or empty text.
+    """
+
+    path: str
+    build: BuildConfig | None
+    needs: Needs
+    findings: tuple[Finding, ...] = field(default=(), compare=False)
+    built_by: str = field(default="", compare=False)
+
+    def load(self, threads: int | None = None) -> Callable[..., Any]:
+        """Load the library into this process, and give its main function.
+
+        That takes NumPy's arrays, by position or by the model's names, and returns an array or a
+        tuple of them. `threads` is how many threads its kernels use. Both raise ConfigError.
+        """
+        return methods.provided.load(self.path, threads)
 
 
 class SignatureChecker(Protocol):
@@ -206,27 +155,6 @@ class SignatureChecker(Protocol):
         """The names of the attributes that hold a signature. They are checked, and not set."""
 
     def check(self, mod: object, build: BuildConfig | None) -> list[Finding]: ...
-
-
-def for_relay(build: BuildConfig) -> "RelayBuild":
-    from tvmreg.model.relay_build import RelayBuild
-
-    pools = build.workspace_memory_pools, build.constant_memory_pools
-    return RelayBuild(build.targets, build.runtime, build.executor, *pools, build.functions)
-
-
-def _recorded_parts(build: BuildConfig) -> dict[str, Any]:
-    """What `apply` records on a module. Real pools there would break `relay.build`."""
-    from tvmreg.bridge import relay
-    from tvmreg.model import handover
-
-    if not handover.is_for_relay(build.target):
-        return {}
-    export = build.export()
-    pools = {key: export[key] for key in POOLS if export[key]}
-    if relay.is_installed():
-        return {**for_relay(build).real_components(), **pools}
-    return {"runtime": export["runtime"], "executor": export["executor"], **pools}
 
 
 def without_host(target: Target) -> Target:

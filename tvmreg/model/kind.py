@@ -23,7 +23,12 @@ class Absent(NamedTuple):
 
 @dataclass(frozen=True)
 class TargetKind:
-    """A target's kind. `attrs` holds what `set_attr` gave it."""
+    """A target's kind. `name`, `default_device_type` and `default_keys` are as in TVM.
+
+    `attrs` holds what `set_attr` gave it, and `plugin` names its owner. `options` has the names of
+    its options in the target's release, and is empty in a target from a lock file. `ancestors`
+    names the kinds that it is like, the nearest first.
+    """
 
     name: str
     default_device_type: int

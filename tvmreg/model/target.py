@@ -9,10 +9,10 @@ from tvmreg.base.data import Config, FrozenMap, thaw
 from tvmreg.base.findings import ConfigError, Finding, refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.releases import FEATURE_KEYS_SINCE
-from tvmreg.bridge import tvm_targets as bridge
-from tvmreg.llvm import STOCK, Cpu, Llvm, flags_in
+from tvmreg.llvm import STOCK, Cpu, Llvm
+from tvmreg.model import methods
 from tvmreg.model.kind import TargetKind
-from tvmreg.model.value import Origin, Value
+from tvmreg.model.value import ConfigValue, Origin
 
 FEATURE = "feature."
 
@@ -61,10 +61,16 @@ class Deferred:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Target(Value):
+class Target(ConfigValue):
     """A checked, canonical target. `tvmreg.target` makes one.
 
-    `attrs` holds its options, and `origins` says where each of them came from.
+    `kind`, `tag`, `keys`, `host` and `attrs` are as in TVM, but lists are tuples and tables are
+    read-only. `features` has the `feature.*` values, as attributes or as a mapping, and an unset
+    one reads as None. `findings` has the warnings and notes, and `llvm` the tables that the target
+    was checked against. Targets are immutable, and compare and hash by their fingerprint.
+
+    For each option, `origins` has its `source`, which is `user`, `tag`, `default`, `derived`,
+    `repair` or `lock`, and the `name` of that tag, plugin or rule.
     """
 
     kind: TargetKind
@@ -113,79 +119,41 @@ class Target(Value):
         return config
 
     def lower(self) -> "Target":
-        """This target as stock TVM takes it. Options that TVM lacks become `feature.*` values."""
-        return _lower(self, lambda kind: kind.stock_options)
+        """This target as stock TVM takes it. Options that TVM lacks become `feature.*` values.
+
+        The target's keys go in front of the result's, and its features, its host and the options
+        that every kind has are kept. It is an error if a feature's name is taken, or if the release
+        is before 0.24 and so has no features.
+        """
+        return lowered(self, lambda kind: kind.stock_options)
 
     def to_tvm(self) -> Any:
-        """A real `tvm.target.Target`, lowered as far as the installed TVM needs."""
-        return bridge.make_target(for_installed_tvm(self).export())
+        """A real `tvm.target.Target`, lowered as far as the installed TVM needs.
+
+        An option that the installed TVM lacks is left out if its value came from a default or a
+        tag. Raises ImportError without TVM.
+        """
+        return methods.provided.to_tvm(self)
 
 
-def for_installed_tvm(target: Target) -> Target:
-    fitted = _fitted(target, bridge.installed_release())
-    return _lower(fitted, lambda kind: bridge.options_of(kind.name))
-
-
-def _each_target(value: object, change: Callable[[Target, Steps], Target], path: Steps) -> object:
+def each_target(value: object, change: Callable[[Target, Steps], Target], path: Steps) -> object:
     """An option's value, with each target in it changed."""
     if isinstance(value, tuple):
-        return tuple(_each_target(item, change, (*path, i)) for i, item in enumerate(value))
+        return tuple(each_target(item, change, (*path, i)) for i, item in enumerate(value))
     return change(value, path) if isinstance(value, Target) else value
 
 
-def _fitted(target: Target, release: int) -> Target:
-    """In the installed release's shape, less the stock options that it lacks and nobody wrote."""
-    installed = bridge.options_of(target.kind.name) or ()
-    lacking = set(target.kind.stock_options or ()).difference(installed)
-    unwritten = {name for name, by in target.origins.items() if by.source in ("default", "tag")}
-    attrs = {
-        name: _each_target(value, lambda part, _: _fitted(part, release), (name,))
-        for name, value in target.attrs.items()
-        if name not in lacking & unwritten
-    }
-    attrs |= _in_place_of_added_cpu(target)
-    lowering = target.lowering
-    return replace(
-        target,
-        host=target.host and _fitted(target.host, release),
-        attrs=FrozenMap(attrs),
-        release=release,
-        lowering=lowering and Deferred(lambda: _fitted(lowering(), release)),
-    )
-
-
-def _in_place_of_added_cpu(target: Target) -> dict[str, object]:
-    """A plugin's CPU as the one that it is like, unless the installed LLVM has it."""
-    added, cpu = target.llvm.additions, target.cpu
-    if cpu is None or cpu.stock_name in ("", cpu.name):
-        return {}
-    from tvmreg.bridge import compiling
-
-    if compiling.llvm_has(cpu.triple.text or cpu.architecture.base, cpu.name):
-        return {}
-    flags = [f"+{name}" for name in added.cpus[cpu.name].features]
-    mattr = []
-    for flag in [*flags, *flags_in(target.attrs.get("mattr", ()))]:
-        if flag[1:] not in added.features:
-            mattr.append(flag)
-        elif flag[0] == "+":  # Of a plugin's feature, this LLVM has only what that implies.
-            implied = target.llvm.implied(cpu.architecture.family, flag[1:])
-            mattr += [f"+{name}" for name in sorted(implied.difference(added.features))]
-    has_mattr = mattr or "mattr" in target.attrs
-    return {"mcpu": cpu.stock_name, **({"mattr": tuple(mattr)} if has_mattr else {})}
-
-
-def _lower(target: Target, known: Known) -> Target:
+def lowered(target: Target, known: Known) -> Target:
     def lower_part(part: Target, path: Steps) -> Target:
         try:
-            return _lower(part, known)
+            return lowered(part, known)
         except ConfigError as error:
             raise ConfigError(f.at(path + f.steps) for f in error.findings) from None
 
     options = known(target.kind)
     if options is None and target.kind.stock_options is None:
         replacement = _replacement(target)
-        base = _lower(replace(replacement, host=target.host or replacement.host), known)
+        base = lowered(replace(replacement, host=target.host or replacement.host), known)
         attrs, moved = _carried_over(target, replacement, base)
     else:
         base = target
@@ -200,7 +168,7 @@ def _lower(target: Target, known: Known) -> Target:
         base,
         keys=tuple(dict.fromkeys(target.keys + base.keys)),
         host=host and lower_part(host, ("host",)),
-        attrs=FrozenMap({k: _each_target(v, lower_part, (k,)) for k, v in attrs.items()}),
+        attrs=FrozenMap({k: each_target(v, lower_part, (k,)) for k, v in attrs.items()}),
         origins={**dict.fromkeys(attrs, Origin("derived", "lowering")), **base.origins},
     )
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tvmreg.base.data import Config, Exportable, fingerprint, thaw
 from tvmreg.base.findings import Finding
+from tvmreg.model import methods
 
 
 class Origin(NamedTuple):
@@ -17,7 +18,7 @@ class Origin(NamedTuple):
     name: str = ""
 
 
-class Value(Exportable):
+class ConfigValue(Exportable):
     """Compares by fingerprint."""
 
     @cached_property
@@ -26,7 +27,7 @@ class Value(Exportable):
         return fingerprint(self.export())
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Value) or type(other) is not type(self):
+        if not isinstance(other, ConfigValue) or type(other) is not type(self):
             return NotImplemented
         return self.fingerprint == other.fingerprint
 
@@ -41,7 +42,7 @@ class Value(Exportable):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Component(Value):
+class Component(ConfigValue):
     name: str
     attrs: Mapping[str, Any]
     findings: tuple[Finding, ...] = ()
@@ -56,9 +57,7 @@ class Runtime(Component):
 
     def to_tvm(self) -> Any:
         """A real `tvm.relay.backend.Runtime`. Raises ConfigError where TVM has no Relay."""
-        from tvmreg.bridge import relay
-
-        return relay.component("runtime", self.name, thaw(self.attrs))
+        return methods.provided.to_tvm(self)
 
 
 class Executor(Component):
@@ -66,6 +65,4 @@ class Executor(Component):
 
     def to_tvm(self) -> Any:
         """A real `tvm.relay.backend.Executor`. Raises ConfigError without Relay, and for vm."""
-        from tvmreg.bridge import relay
-
-        return relay.component("executor", self.name, thaw(self.attrs))
+        return methods.provided.to_tvm(self)

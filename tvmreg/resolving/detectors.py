@@ -15,19 +15,19 @@ from tvmreg.catalog.defs.hardware import DetectorDef
 _FACT = "fact."
 
 
-class Found(NamedTuple):
+class FoundDevice(NamedTuple):
     """A local device: its target's `options`, and `facts` that are none, such as its driver."""
 
     options: Table
     facts: Table
 
 
-def devices(detector: Declared[DetectorDef]) -> list[Found]:
+def devices(detector: Declared[DetectorDef]) -> list[FoundDevice]:
     cause = f"cannot look for {detector.definition.name} devices"
     return _asked(detector, detector.definition.detect, cause)
 
 
-def devices_in(detector: Declared[DetectorDef], text: str) -> list[Found]:
+def devices_in(detector: Declared[DetectorDef], text: str) -> list[FoundDevice]:
     """Those of a file that was copied from a device; none if the detector does not know it."""
     read = detector.definition.read
     return _asked(detector, partial(read, text), "cannot read the device") if read else []
@@ -35,8 +35,8 @@ def devices_in(detector: Declared[DetectorDef], text: str) -> list[Found]:
 
 def _asked(
     detector: Declared[DetectorDef], ask: Callable[[], Iterable[Mapping[str, object]]], cause: str
-) -> list[Found]:
-    def guarded() -> list[Found]:
+) -> list[FoundDevice]:
+    def guarded() -> list[FoundDevice]:
         try:
             return [_found(plain(dict(table))) for table in ask()]
         except (FileNotFoundError, ValueError) as error:
@@ -47,10 +47,10 @@ def _asked(
     return guard.call(detector.plugin, what, guarded, may_refuse=True)
 
 
-def _found(table: Table) -> Found:
+def _found(table: Table) -> FoundDevice:
     options = {key: value for key, value in table.items() if not key.startswith(_FACT)}
     facts = {key.removeprefix(_FACT): value for key, value in table.items() if key not in options}
-    return Found(options, facts)
+    return FoundDevice(options, facts)
 
 
 def in_release(options: Table, catalog: Catalog, kind: str, release: int) -> Table:
@@ -70,7 +70,7 @@ def hardware(catalog: Catalog, release: int) -> Hardware:
                 return [table_of(found, kind, with_facts) for found in devices(detector)]
         return None
 
-    def table_of(found: Found, kind: str, with_facts: bool) -> Table:
+    def table_of(found: FoundDevice, kind: str, with_facts: bool) -> Table:
         options = in_release(found.options, catalog, kind, release)
         facts = {_FACT + name: value for name, value in found.facts.items()}
         return {**options, **facts} if with_facts else options

@@ -10,11 +10,11 @@ from tvmreg.base.data import Config, Table
 from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.model.target import FEATURE, Target
 from tvmreg.resolving.context import Context
-from tvmreg.resolving.lowering_findings import Attempt, Tracer, chosen_values
+from tvmreg.resolving.lowering_findings import LoweringAttempt, Tracer, chosen_values
 from tvmreg.resolving.specs import as_table
 
 
-class Resolve(Protocol):
+class ResolveLowering(Protocol):
     """Resolves a spec on behalf of the lowerings of the kinds that are `passed`."""
 
     def __call__(self, spec: object, passed: tuple[str, ...], *, with_rules: bool) -> Target: ...
@@ -24,7 +24,7 @@ class Lowering:
     """The lowering of one target. Calling it gives what is built in the target's place."""
 
     def __init__(
-        self, context: Context, target: Target, passed: tuple[str, ...], resolve: Resolve
+        self, context: Context, target: Target, passed: tuple[str, ...], resolve: ResolveLowering
     ) -> None:
         self._context = context
         self._target = target
@@ -62,7 +62,7 @@ class Lowering:
         return self._tracer.repairs(found)
 
     @cached_property
-    def _outcome(self) -> Attempt | ConfigError:
+    def _outcome(self) -> LoweringAttempt | ConfigError:
         """An error is that of the plugin's function itself."""
         try:
             return self._attempt(self._target.export())
@@ -70,9 +70,9 @@ class Lowering:
             return error
 
     @cached_property
-    def _first_attempt(self) -> Attempt:
+    def _first_attempt(self) -> LoweringAttempt:
         if isinstance(self._outcome, ConfigError):  # It may have resolved the user's values itself.
-            return Attempt(self._target.export(), None, self._outcome.findings)
+            return LoweringAttempt(self._target.export(), None, self._outcome.findings)
         return self._outcome
 
     @cached_property
@@ -88,14 +88,14 @@ class Lowering:
                 found[finding] = traced
         return found
 
-    def _retry(self, config: Config) -> Attempt | None:
+    def _retry(self, config: Config) -> LoweringAttempt | None:
         """The plugin's function is promised a canonical config, so this one is resolved first."""
         with suppress(ConfigError):
             passed = (*self._passed, self._entry.name)  # This keeps it from being lowered in turn.
             return self._attempt(self._resolve(config, passed, with_rules=False).export())
         return None
 
-    def _attempt(self, config: Config) -> Attempt:
+    def _attempt(self, config: Config) -> LoweringAttempt:
         entry, passed = self._entry, (*self._passed, self._entry.name)
         if entry.name in self._passed:
             message = f"the lowerings of {entry.plugin} go in a circle: {' -> '.join(passed)}"
@@ -108,8 +108,8 @@ class Lowering:
             # The rules of the kind that it is like have judged these values already.
             target = self._resolve(spec, passed, with_rules=own is not None)
         except ConfigError as error:
-            return Attempt(self._table_of(spec), None, error.findings)
-        return Attempt(self._table_of(spec), target, list(target.findings))
+            return LoweringAttempt(self._table_of(spec), None, error.findings)
+        return LoweringAttempt(self._table_of(spec), target, list(target.findings))
 
     def _table_of(self, spec: object) -> Config:
         try:

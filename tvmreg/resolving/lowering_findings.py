@@ -21,7 +21,7 @@ _NEVER_THE_USERS = ("cycle", "plugin-changed-input", "plugin-error", "refused-co
 _OF_FORM = ("missing-option", "renamed-option", "repaired-name", "unknown-option", "wrong-type")
 
 
-class Attempt(NamedTuple):
+class LoweringAttempt(NamedTuple):
     """One run of a lowering: the table that it wrote, and the target unless that was refused."""
 
     spec: Mapping[str, object]
@@ -30,7 +30,7 @@ class Attempt(NamedTuple):
 
 
 # What lowering gives for a config, or None if that config cannot be lowered at all.
-Retry = Callable[[Config], Attempt | None]
+Retry = Callable[[Config], LoweringAttempt | None]
 
 
 def chosen_values(target: Target, options: Mapping[str, Option]) -> Table:
@@ -47,7 +47,7 @@ def chosen_values(target: Target, options: Mapping[str, Option]) -> Table:
 
 class Tracer:
     def __init__(
-        self, target: Target, options: Mapping[str, Option], attempt: Attempt, retry: Retry
+        self, target: Target, options: Mapping[str, Option], attempt: LoweringAttempt, retry: Retry
     ) -> None:
         self._target = target
         self._options = options

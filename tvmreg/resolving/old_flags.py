@@ -74,11 +74,16 @@ def belongs_in_a_build(catalog: Catalog, key: str, flags: Mapping[str, object]) 
 
 
 def _last_release(catalog: Catalog, role: str, table: Unread) -> int:
-    """The newest release with a runtime or executor that has this name, or else these options."""
+    """The newest release with a runtime or executor that has this name, or else these options.
+
+    What comes back after a gap is not what the old flag meant, and may not take its target.
+    """
     entries = list(catalog.entries(role).values())
     if "name" in table:
         holders = [entry for entry in entries if entry.name == table["name"]]
     else:
         holders = [entry for entry in entries if table.keys() <= entry.options.keys()]
-    last = max((entry.releases.nearest(NEWEST) for entry in holders), default=NEWEST)
+    spans = [entry.releases for entry in holders]
+    ends = (span.gap[0] - 1 if span.gap else span.nearest(NEWEST) for span in spans)
+    last = max(ends, default=NEWEST)
     return min(max(last, OLDEST), NEWEST)

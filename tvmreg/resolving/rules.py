@@ -1,6 +1,6 @@
 """Running the checks on a target until none has anything left to repair."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from tvmreg.base import guard
@@ -47,12 +47,21 @@ def _until_settled(
 ) -> Target:
     """Only the last round's findings count, beside the repairs: rules judge the final values."""
     repairs: list[Finding] = []
-    rounds = 0
+    # For each option that holds targets, the check that has last repaired it.
+    part_repairers: dict[str, Check] = {}
+    written, rounds = set(draft.config), 0
     while True:
         this_round, remarks = draft.context.report(), Remarks()
-        target = finish(this_round)
+        try:
+            target = finish(this_round)
+        except ConfigError as error:
+            _blame_repaired_part(error.findings, part_repairers)
+            raise
         repairer = _until_a_repair(draft, target, checks, remarks, involved)
         if repairer is None:
+            # A rule's error on a part that the user wrote may be older than its repair.
+            added = {name: check for name, check in part_repairers.items() if name not in written}
+            _blame_repaired_part(remarks.findings, added)
             draft.report.findings += repairs + this_round.findings + remarks.findings
             return target
         rounds += 1
@@ -60,6 +69,18 @@ def _until_settled(
             raise _FaultyRepair(repairer, "never stops repairing")
         repairs += [finding for finding in remarks.findings if finding.repaired]
         _repair(draft, repairer, remarks.changes)
+        part_repairers |= {name: repairer for name in draft.shape.nested if name in remarks.changes}
+
+
+def _blame_repaired_part(findings: Iterable[Finding], repairers: Mapping[str, Check]) -> None:
+    """A part such as the host is resolved only after its repair, so its faults show late."""
+    for finding in findings:
+        if finding.severity == "error" and (check := repairers.get(str(key_of(finding)))):
+            raise _invalid_repair(check, finding)
+
+
+def _invalid_repair(check: Check, cause: Finding) -> _FaultyRepair:
+    return _FaultyRepair(check, f"made an invalid repair ({cause.path}: {cause.message})")
 
 
 def _until_a_repair(
@@ -126,5 +147,4 @@ def _repair(draft: Draft, check: Check, changes: dict[str, object]) -> None:
     except ConfigError as error:
         objections = error.findings
     if objections:
-        cause = objections[0]
-        raise _FaultyRepair(check, f"made an invalid repair ({cause.path}: {cause.message})")
+        raise _invalid_repair(check, objections[0])

@@ -15,7 +15,7 @@ from tvmreg.catalog.defs.definition import OptionsDef
 from tvmreg.catalog.entries import Entry
 from tvmreg.catalog.unknown_names import not_in_release, unknown_name
 from tvmreg.files import json_text
-from tvmreg.model.value import Origin, Value
+from tvmreg.model.value import ConfigValue, Origin
 from tvmreg.resolving import option_strings
 from tvmreg.resolving.context import Context
 
@@ -59,7 +59,7 @@ def as_table(context: Context, spec: object, report: Report, role: str = "kind")
 def _as_mapping(context: Context, spec: object, report: Report, role: str) -> Mapping[str, object]:
     if isinstance(spec, str):
         spec = _read_text(context, _text(spec), report, role)
-    elif isinstance(spec, Value):
+    elif isinstance(spec, ConfigValue):
         spec = spec.export()
     elif is_target(spec):
         spec = to_plain(spec)

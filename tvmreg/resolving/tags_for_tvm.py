@@ -6,9 +6,9 @@ from dataclasses import replace
 from tvmreg.base.findings import ConfigError, ConfigWarning, first_error
 from tvmreg.bridge import tvm_targets as bridge
 from tvmreg.catalog.discovery import opted_in
-from tvmreg.model.target import for_installed_tvm
 from tvmreg.resolving.context import Context
 from tvmreg.resolving.resolver import resolve_target
+from tvmreg.tvms.installed_targets import for_installed_tvm
 
 
 def register_opted_in(context: Context) -> None:

@@ -18,7 +18,11 @@ from tvmreg.signatures.infos import (
 
 
 class BaseCheckResult(IntEnum):
-    """TVM's numbers. The lowest is the worst."""
+    """TVM's numbers. The lowest is the worst.
+
+    With `FAIL_L0`, no value has both types. With `FAIL_L1`, the sort, data type or rank of the
+    derived one is unknown. With `FAIL_L2`, the dimensions are not proved equal.
+    """
 
     FAIL_L0 = 0  # They cannot overlap.
     FAIL_L1 = 1  # The other's sort, data type or rank is unknown.

@@ -42,7 +42,7 @@ class StructInfo:
         return {"kind": self._kind, **known}
 
     def to_tvm(self) -> Any:
-        """The installed TVM's own class for it."""
+        """The installed TVM's own class for it, such as `FuncType` from 0.26 on."""
         _register_rules(self)
         return tvm_type(self.to_json(), format(self))
 

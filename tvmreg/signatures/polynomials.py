@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 # A factor is a variable's name, or the text of a division or remainder that goes no further.
-Term = tuple[str, ...]
+Monomial = tuple[str, ...]
 
 _MAX_TERMS = 200
 
@@ -14,7 +14,7 @@ _MAX_TERMS = 200
 class Polynomial(NamedTuple):
     """Each product of factors with its coefficient, sorted, the constant last."""
 
-    terms: tuple[tuple[Term, int], ...]
+    terms: tuple[tuple[Monomial, int], ...]
 
     @property
     def constant(self) -> int | None:
@@ -41,8 +41,8 @@ class Polynomial(NamedTuple):
         return text or "0"
 
 
-def _sum(terms: Iterable[tuple[Term, int]]) -> Polynomial:
-    total: Counter[Term] = Counter()
+def _sum(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
+    total: Counter[Monomial] = Counter()
     for factors, coefficient in terms:
         total[tuple(sorted(factors))] += coefficient
     kept = [(factors, coefficient) for factors, coefficient in total.items() if coefficient]
@@ -51,12 +51,12 @@ def _sum(terms: Iterable[tuple[Term, int]]) -> Polynomial:
     return Polynomial(tuple(sorted(kept, key=_order)))
 
 
-def _is_too_large(term: tuple[Term, int]) -> bool:
+def _is_too_large(term: tuple[Monomial, int]) -> bool:
     factors, coefficient = term
     return abs(coefficient) >= 2**63 or len(" ".join(factors)) > 2000
 
 
-def _order(term: tuple[Term, int]) -> tuple[bool, bool, Term]:
+def _order(term: tuple[Monomial, int]) -> tuple[bool, bool, Monomial]:
     """What is added comes first, then what is subtracted, then the constant."""
     factors, coefficient = term
     return not factors, coefficient < 0, factors

@@ -8,14 +8,14 @@ from tvmreg.base.data import Json
 from tvmreg.base.findings import refusal
 from tvmreg.base.paths import Steps
 from tvmreg.base.wording import counted, show
-from tvmreg.tuning.operand_types import Needs, Type
+from tvmreg.tuning.operand_types import NeededVariables, Type
 from tvmreg.tuning.operands import SORTS, as_python, read_map, spelled
 
 _CALL = re.compile(r"(\w+)\((.*)\)(?: -> (list\[)?(block|loop|expr)(?(3)\]))?")
 _PARAMETER = re.compile(r"(@?)(?:(\w+)(\??): )?(\*?)(\S+)")
 
 
-class Parameter(NamedTuple):
+class NotedParameter(NamedTuple):
     """`part` says where the JSON holds its value: in `inputs` or in `attrs`."""
 
     part: str
@@ -32,10 +32,10 @@ class Parameter(NamedTuple):
         return 2 if "buffer" in self.type.names else 1
 
 
-class Argument(NamedTuple):
+class BoundParameter(NamedTuple):
     """A parameter with its values. Unless it is spread, it has exactly one."""
 
-    parameter: Parameter
+    parameter: NotedParameter
     values: list[object]
 
     @property
@@ -43,7 +43,7 @@ class Argument(NamedTuple):
         return self.values if self.parameter.spread else self.values[0]
 
 
-class Call:
+class CallNotation:
     """Raises ValueError for text that breaks the notation."""
 
     def __init__(self, text: str) -> None:
@@ -54,7 +54,7 @@ class Call:
         self.makes_list = bool(found[3])
         self.makes = SORTS.get(found[4], "")
         self.decision: Type | None = None
-        self.parameters: list[Parameter] = []
+        self.parameters: list[NotedParameter] = []
         for word in re.sub(r" *\| *", "|", found[2]).split(","):
             if word.strip():
                 self._add_parameter(word.strip())
@@ -70,9 +70,11 @@ class Call:
         if not (at or star) and any(earlier.spread for earlier in self.parameters):
             raise ValueError(f"{show(word)} follows a parameter that takes all the other inputs")
         part = "attrs" if at else "inputs"
-        self.parameters.append(Parameter(part, name, bool(optional), bool(star), Type(type_)))
+        self.parameters.append(NotedParameter(part, name, bool(optional), bool(star), Type(type_)))
 
-    def bind(self, inputs: list[object], attrs: object, needs: Needs) -> list[Argument]:
+    def bind(
+        self, inputs: list[object], attrs: object, needs: NeededVariables
+    ) -> list[BoundParameter]:
         """Raises ConfigError for a wrong count or type."""
         self._check_count("inputs", inputs)
         if not isinstance(attrs, list | tuple):
@@ -92,7 +94,7 @@ class Call:
                 _matched(parameter, value, needs, (part, number))
                 for number, value in enumerate(written, start)
             ]
-            arguments.append(Argument(parameter, values))
+            arguments.append(BoundParameter(parameter, values))
         return arguments
 
     def _check_count(self, part: str, values: list[object]) -> None:
@@ -141,7 +143,9 @@ class Call:
         return f"{', '.join(outputs)} = {call}"
 
 
-def _matched(parameter: Parameter, value: object, needs: Needs, path: Steps) -> object:
+def _matched(
+    parameter: NotedParameter, value: object, needs: NeededVariables, path: Steps
+) -> object:
     type_ = parameter.type
     if parameter.part == "attrs" and "map" in type_.names and type(value) is str:
         value = read_map(value, path)
@@ -151,4 +155,4 @@ def _matched(parameter: Parameter, value: object, needs: Needs, path: Steps) -> 
     return type_.argument(value)
 
 
-parse_call = cache(Call)
+parse_call = cache(CallNotation)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tvmreg.base.data import Json
-from tvmreg.tuning.instruction_kinds import Row
+from tvmreg.tuning.instruction_kinds import InstructionRow
 from tvmreg.tuning.instructions import Instruction
 from tvmreg.tuning.json_data import key_of
 
@@ -64,9 +64,9 @@ class Pattern(NamedTuple):
         """The instruction with other variables. It shares the decisions that were found good."""
         read = self.instruction
         names = dict(zip(self.form.variables, form.variables, strict=True))
-        row = native = Row(read.row.name, form.inputs, read.row.attrs, form.outputs)
+        row = native = InstructionRow(read.row.name, form.inputs, read.row.attrs, form.outputs)
         if read.native is not read.row:
-            native = Row(read.native.name, form.inputs, read.native.attrs, form.outputs)
+            native = InstructionRow(read.native.name, form.inputs, read.native.attrs, form.outputs)
         return Instruction(
             row=row,
             native=native,

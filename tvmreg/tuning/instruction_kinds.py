@@ -11,13 +11,13 @@ from tvmreg.base.wording import show
 from tvmreg.bridge import index_maps
 from tvmreg.catalog.catalog import Declared
 from tvmreg.catalog.defs.instructions import InstructionKindDef
-from tvmreg.tuning.call_notation import Call, parse_call
+from tvmreg.tuning.call_notation import CallNotation, parse_call
 from tvmreg.tuning.operands import mapped, read_inputs
 
 T = TypeVar("T")
 
 
-class Row(NamedTuple):
+class InstructionRow(NamedTuple):
     """An instruction's JSON. `name` is that of its kind."""
 
     name: str
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     outputs: list[str]
 
 
-class Kind:
+class InstructionKind:
     """Its methods take an instruction's JSON, of which a plugin gets only copies."""
 
     def __init__(self, declared: Declared[InstructionKindDef]) -> None:
@@ -59,22 +59,22 @@ class Kind:
         read = self.functions.get("attrs_from_json")
         return self.run("attrs_from_json", read, thaw(written)) if read else thaw(written)
 
-    def _given(self, what: str, row: Row, decision: Json) -> object:
+    def _given(self, what: str, row: InstructionRow, decision: Json) -> object:
         arguments = thaw(row.inputs), self.attrs(row.attrs), thaw(decision), list(row.outputs)
         return self.run(what, self.functions[what], *arguments)
 
-    def _call(self, instead_of: str) -> Call:
+    def _call(self, instead_of: str) -> CallNotation:
         if self.call is None:
             raise self.fault(f"the instruction {self.name} has neither {instead_of} nor a call")
         return self.call
 
-    def check(self, row: Row, decision: Json) -> None:
+    def check(self, row: InstructionRow, decision: Json) -> None:
         if decision is not None and self.call:
             self.call.check_decision(decision)
         if "check" in self.functions:
             self._given("check", row, decision)
 
-    def as_python(self, row: Row, decision: Json) -> str:
+    def as_python(self, row: InstructionRow, decision: Json) -> str:
         if "as_python" not in self.functions:
             inputs, attrs = read_inputs(row.inputs), self.attrs(row.attrs)
             return self._call("as_python").as_python(inputs, attrs, decision, row.outputs)
@@ -84,7 +84,7 @@ class Kind:
         return line
 
     def apply(
-        self, sch: object, row: Row, decision: Json, real: Callable[[object], object]
+        self, sch: object, row: InstructionRow, decision: Json, real: Callable[[object], object]
     ) -> object:
         """`real` gives TVM's object for a variable or an index map. Raises what TVM raises."""
         inputs, attrs = read_inputs(thaw(row.inputs)), self.attrs(row.attrs)

@@ -12,9 +12,9 @@ from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.defs.instructions import Change, Upgrade
 from tvmreg.catalog.unknown_names import unknown_name
 from tvmreg.tuning.index_maps import IndexMap
-from tvmreg.tuning.instruction_kinds import Kind, Row
+from tvmreg.tuning.instruction_kinds import InstructionKind, InstructionRow
 from tvmreg.tuning.json_data import check_data
-from tvmreg.tuning.operand_types import Needs
+from tvmreg.tuning.operand_types import NeededVariables
 from tvmreg.tuning.operands import NOTHING, SORTS, Variable, leaves, maps_in, read_inputs
 
 # In place of a sort's letter, for an output whose sort nobody states. It will do for any.
@@ -22,17 +22,17 @@ ANY_SORT = ""
 _ALL_SORTS = "".join(SORTS.values())
 _SAMPLED = re.compile(r"v[0-9]+")
 # Stands for JSON that does not have the shape of an instruction.
-_UNREAD = Row("", [], [], [])
+_UNREAD = InstructionRow("", [], [], [])
 
 
 @dataclass(slots=True)
 class Instruction:
     """`row` is its JSON for the newest release, and `native` for the release that is read."""
 
-    row: Row = _UNREAD
-    native: Row = _UNREAD
-    kind: Kind | None = None
-    needs: Needs = field(default_factory=list)
+    row: InstructionRow = _UNREAD
+    native: InstructionRow = _UNREAD
+    kind: InstructionKind | None = None
+    needs: NeededVariables = field(default_factory=list)
     # The name of each output, with the letter of its sort.
     makes: list[tuple[str, str]] = field(default_factory=list)
     maps: list[IndexMap] = field(default_factory=list)
@@ -78,7 +78,7 @@ class Instructions:
         name = self._renamed.get(row.name, row.name)
         if name not in self._declared:
             raise unknown_name(self._catalog, {"instruction": self._declared}, name, ())
-        kind = Kind(self._declared[name])
+        kind = InstructionKind(self._declared[name])
         if type(row.attrs) is not list and "attrs_from_json" not in kind.functions:
             message = f"expected a list, got {show(row.attrs)}"
             raise refusal("bad-instruction", message, path=("attrs",))
@@ -88,7 +88,7 @@ class Instructions:
             is_plugins = not kind.definition.stock
             instruction.is_special = instruction.samples or bool(instruction.maps) or is_plugins
 
-    def _upgrade(self, instruction: Instruction, kind: Kind, report: Report) -> bool:
+    def _upgrade(self, instruction: Instruction, kind: InstructionKind, report: Report) -> bool:
         """Whether the newest release has it. What only an older one has is fine for that one."""
         last = kind.definition.last_release
         if last < NEWEST:
@@ -114,7 +114,7 @@ class Instructions:
                 instruction.native, instruction.is_outdated = row, True
         return True
 
-    def _is_before(self, change: Change, kind: Kind, row: Row) -> bool:
+    def _is_before(self, change: Change, kind: InstructionKind, row: InstructionRow) -> bool:
         if self._release >= change.release:
             return False
         if not (self._may_be_newer and change.looks_new):
@@ -126,12 +126,12 @@ class Instructions:
         report.add(severity, "not-in-release", (), message, f"TVM 0.{last} still replays it.")
 
 
-def _row(written: Json) -> Row:
+def _row(written: Json) -> InstructionRow:
     """The outputs' names are checked last, once the kind has had its say."""
     match written:
         case [str(name), list(inputs), attrs, list(outputs)]:
             check_data(written)
-            return Row(name, inputs, attrs, outputs)
+            return InstructionRow(name, inputs, attrs, outputs)
     message = f"expected [kind, inputs, attrs, outputs], got {show(written)}"
     raise refusal("bad-instruction", message)
 
@@ -143,12 +143,12 @@ def _likely_outputs(written: Json) -> list[str]:
     return []
 
 
-def _upgraded(upgrade: Upgrade, row: Row) -> Row:
+def _upgraded(upgrade: Upgrade, row: InstructionRow) -> InstructionRow:
     inputs, attrs = upgrade(thaw(row.inputs), thaw(row.attrs))
     return row._replace(inputs=list(inputs), attrs=attrs)
 
 
-def _check(instruction: Instruction, kind: Kind) -> None:
+def _check(instruction: Instruction, kind: InstructionKind) -> None:
     row = instruction.row
     inputs, attrs = read_inputs(row.inputs), kind.attrs(row.attrs)
     input_maps = maps_in(inputs)
@@ -175,7 +175,7 @@ def _check(instruction: Instruction, kind: Kind) -> None:
             raise kind.fault(f"attrs_as_json of {row.name} must give JSON data: {cause}") from None
 
 
-def _made(outputs: list[str], kind: Kind) -> list[tuple[str, str]]:
+def _made(outputs: list[str], kind: InstructionKind) -> list[tuple[str, str]]:
     made = []
     for number, name in enumerate(outputs):
         if type(name) is not str or not name.isidentifier() or keyword.iskeyword(name):

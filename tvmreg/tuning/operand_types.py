@@ -10,7 +10,7 @@ from tvmreg.tuning.json_data import is_finite_float, is_int64
 from tvmreg.tuning.operands import SORTS, Variable, as_python
 
 # The variables that an instruction reads: each name, with the letters of the sorts that will do.
-Needs = list[tuple[str, str]]
+NeededVariables = list[tuple[str, str]]
 
 
 class _Meaning(NamedTuple):
@@ -81,7 +81,7 @@ class Type:
             words.append(f"a list, each item {self.item}")
         return series(words)
 
-    def takes(self, value: object, needs: Needs) -> bool:
+    def takes(self, value: object, needs: NeededVariables) -> bool:
         """The variables in the value are added to `needs`."""
         if type(value) is Variable:
             needs.append((str(value), self.sorts))

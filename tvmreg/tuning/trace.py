@@ -14,26 +14,38 @@ from tvmreg.bridge.tvm_targets import installed_release, to_plain
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.registry import Registry, default
 from tvmreg.tuning.index_maps import IndexMap
-from tvmreg.tuning.instruction_kinds import Kind
+from tvmreg.tuning.instruction_kinds import InstructionKind
 from tvmreg.tuning.instructions import Instruction
 from tvmreg.tuning.operands import Variable, maps_in, read_input, read_inputs
-from tvmreg.tuning.trace_reader import POSTPROC, Contents, Reader, foreign_maps, placed
+from tvmreg.tuning.trace_reader import POSTPROC, TraceContents, TraceReader, foreign_maps, placed
 
 
-class _Step(NamedTuple):
+class _TraceStep(NamedTuple):
     """An instruction of a sound trace, where each has a kind."""
 
-    kind: Kind
+    kind: InstructionKind
     instruction: Instruction
     decision: Json
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """A checked list of schedule instructions, with their decisions. `from_json` makes one."""
+    """A checked list of schedule instructions, with their decisions. `from_json` makes one.
+
+    Older traces are brought up to date, so that `GetBlock` becomes `GetSBlock`, for example. Three
+    changes have no upgrade: `SetAxisSeparator` went in 0.26, `CacheIndex` changed in 0.12, and
+    `PadEinsum` pads to a multiple since 0.13.
+
+    `findings` has the warnings, and a note on each index map that an older release wrote. To carry
+    such a map over, run the lines of `as_python` after `from tvm.script import tirx as T`. Like
+    TVM, that prints `get_output_blocks(block=...)`, though the method takes `scope_block`.
+
+    Unlike TVM, `simplified` sees uses inside lists and index maps, and `as_python` escapes text and
+    prints `DecomposePadding`. If `apply_to_schedule` fails, the earlier instructions stay applied.
+    """
 
     findings: tuple[Finding, ...]
-    _steps: Contents
+    _steps: TraceContents
     _catalog: Catalog
 
     @classmethod
@@ -94,11 +106,11 @@ class Trace:
                 raise ConfigError(placed(findings, row.name, ("instructions", position))) from error
             values.update(zip(row.outputs, made, strict=True))
 
-    def _each_step(self) -> Iterator[_Step]:
+    def _each_step(self) -> Iterator[_TraceStep]:
         instructions, decisions = self._steps
         for position, instruction in enumerate(instructions):
             assert instruction.kind
-            yield _Step(instruction.kind, instruction, decisions.get(position))
+            yield _TraceStep(instruction.kind, instruction, decisions.get(position))
 
     def __eq__(self, other: object) -> bool:
         return self.as_json() == other.as_json() if isinstance(other, Trace) else NotImplemented
@@ -121,12 +133,12 @@ class Trace:
 def read_trace(catalog: Catalog, data: Json) -> Trace:
     report = Report()
     with report.gathering():
-        contents = Reader(catalog, NEWEST).read(data, report)
+        contents = TraceReader(catalog, NEWEST).read(data, report)
     notes = foreign_maps(enumerate(contents.instructions), NEWEST, "note")
     return Trace((*report.findings, *notes), contents, catalog)
 
 
-def _without_unused(steps: list[_Step]) -> list[_Step]:
+def _without_unused(steps: list[_TraceStep]) -> list[_TraceStep]:
     used: set[str] = set()
     kept = []
     for step in reversed(steps):

@@ -22,14 +22,14 @@ _WORDS = {"b": "a block", "l": "a loop", "v": "a sampled value"}
 _MEMORY, _PER_INSTRUCTION, _PER_DECISION = 48 * 2**20, 1500, 100
 
 
-class Contents(NamedTuple):
+class TraceContents(NamedTuple):
     """What a trace holds. `decisions` are by the position of their instruction."""
 
     instructions: list[Instruction]
     decisions: dict[int, Json]
 
 
-class Reader:
+class TraceReader:
     """Reads traces that `release` wrote. Records share most forms of instruction."""
 
     def __init__(self, catalog: Catalog, release: int, may_be_newer: bool = False) -> None:
@@ -38,12 +38,12 @@ class Reader:
         self._patterns: dict[bytes, Pattern] = {}
         self._size = 0
 
-    def read(self, trace: Json, report: Report) -> Contents:
+    def read(self, trace: Json, report: Report) -> TraceContents:
         """Raises ConfigError if it is no trace at all. Other mistakes go to the report."""
         match trace:
             case [list(rows), list(pairs)]:
                 instructions = self._rows(rows, report)
-                return Contents(instructions, self._decisions(pairs, instructions, report))
+                return TraceContents(instructions, self._decisions(pairs, instructions, report))
         raise refusal("bad-trace", f"expected [instructions, decisions], got {show(trace)}")
 
     def _rows(self, rows: list[Json], report: Report) -> list[Instruction]:

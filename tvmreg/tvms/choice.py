@@ -29,9 +29,9 @@ class Tvm(NamedTuple):
         With no choice, a catalog that is fitted to a profile stands for that TVM.
         """
         if catalog.tvm_name:
-            from tvmreg.tvms.fitting import FittedCatalog
+            from tvmreg.tvms.profile_catalog import ProfileCatalog
 
-            assert isinstance(catalog, FittedCatalog)
+            assert isinstance(catalog, ProfileCatalog)
             if choice is None:
                 return cls(catalog, catalog.release, catalog.profile)
             catalog = catalog.base

@@ -10,12 +10,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tvmreg.base.findings import Finding, refusal
-from tvmreg.base.programs import run_program
 from tvmreg.base.releases import FEATURE_KEYS_SINCE, release_of
 from tvmreg.base.wording import printable
 from tvmreg.bridge import reflection
 from tvmreg.catalog.defs.definition import Definition
 from tvmreg.llvm import STOCK, tables
+from tvmreg.processes.programs import run_program
 from tvmreg.tvms.options import learned_option
 from tvmreg.tvms.profile import VERSION, LearnedEntry, LearnedOption, Profile
 

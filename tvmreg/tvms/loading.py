@@ -10,13 +10,13 @@ from tvmreg.base.wording import printable
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.catalog.plugins import BUILTIN, PROFILE
 from tvmreg.tvms import profile as profiles
-from tvmreg.tvms.fitting import FittedCatalog
 from tvmreg.tvms.profile import Profile
+from tvmreg.tvms.profile_catalog import ProfileCatalog
 
-_of_records: dict[tuple[Catalog, int], FittedCatalog] = {}
+_of_records: dict[tuple[Catalog, int], ProfileCatalog] = {}
 
 
-def fitted_to(catalog: Catalog, choice: object, folder: str) -> FittedCatalog:
+def fitted_to(catalog: Catalog, choice: object, folder: str) -> ProfileCatalog:
     """`choice` is "installed" or a path. Raises ConfigError with one finding, at `tvm`."""
     if choice == INSTALLED:
         return _installed(catalog)
@@ -47,14 +47,14 @@ def _stamp(path: str) -> tuple[int, int] | None:
 
 
 @lru_cache(16)
-def _from_file(catalog: Catalog, path: str, _stamp: object) -> FittedCatalog:
+def _from_file(catalog: Catalog, path: str, _stamp: object) -> ProfileCatalog:
     profile = profiles.read(path)
     name = f"the TVM of {printable(os.path.basename(path), 100)}"
-    return FittedCatalog(catalog, profile, choose(profile["release"]), name, PROFILE)
+    return ProfileCatalog(catalog, profile, choose(profile["release"]), name, PROFILE)
 
 
 @lru_cache(16)
-def _installed(catalog: Catalog) -> FittedCatalog:
+def _installed(catalog: Catalog) -> ProfileCatalog:
     from tvmreg.tvms.learning import learn_installed
 
     try:
@@ -62,11 +62,11 @@ def _installed(catalog: Catalog) -> FittedCatalog:
     except ConfigError as error:
         raise ConfigError(finding.at(("tvm",)) for finding in error.findings) from None
     name = f"the installed TVM {printable(profile['version'], 50)}"
-    return FittedCatalog(catalog, profile, choose(profile["release"]), name, PROFILE)
+    return ProfileCatalog(catalog, profile, choose(profile["release"]), name, PROFILE)
 
 
-def fitted_to_record(catalog: Catalog, record: Profile, release: int) -> FittedCatalog:
+def fitted_to_record(catalog: Catalog, record: Profile, release: int) -> ProfileCatalog:
     if (catalog, release) not in _of_records:
-        fitted = FittedCatalog(catalog, record, release, f"TVM 0.{release}", BUILTIN)
+        fitted = ProfileCatalog(catalog, record, release, f"TVM 0.{release}", BUILTIN)
         _of_records[catalog, release] = fitted
     return _of_records[catalog, release]

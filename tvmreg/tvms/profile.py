@@ -1,4 +1,4 @@
-"""The profile of a TVM as a file. docs/profiles.md has the format."""
+"""The profile of a TVM as a file. `tvmreg schema profile` prints the format."""
 
 import json
 from dataclasses import replace

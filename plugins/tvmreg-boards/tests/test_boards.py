@@ -2,6 +2,7 @@ import importlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from importlib.resources import files
@@ -156,3 +157,49 @@ def test_every_cpu_and_host_compiles_without_complaint():
 def test_a_wrong_name_would_draw_a_complaint(slip):
     config = {"kind": "llvm", "mtriple": "aarch64-linux-gnu", **slip}
     assert COMPLAINT.search(stderr_of_compiling({"slip": config}))
+
+
+# The SRAM and the flash in KiB, and what runs the library.
+MICROCONTROLLERS = {
+    "raspberry-pi/pico": (264, 2048, "qemu-system-arm"),
+    "raspberry-pi/pico-2": (520, 4096, "qemu-system-arm"),
+    "raspberry-pi/pico-2-riscv": (520, 4096, "qemu-riscv32"),
+    "st/nucleo-f446re": (128, 512, "qemu-system-arm"),
+}
+
+
+def layer(tvm, rows, columns):
+    """softmax(x @ weights), for 16 inputs in each of the rows."""
+    import numpy as np
+    from tvm import relax
+
+    weights = np.random.default_rng(0).normal(size=(16, columns)).astype("float32")
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((rows, 16), "float32"))
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            y = builder.emit_output(relax.op.nn.softmax(relax.op.matmul(x, relax.const(weights))))
+        builder.emit_func_output(y)
+    return builder.get()
+
+
+@pytest.mark.parametrize("name", [name for name, tag in TAGS.items() if "build" in tag])
+def test_a_microcontroller_needs_only_its_tag(tvm, name, tmp_path):
+    *sizes, qemu = MICROCONTROLLERS[name]
+    build, mod = registry.build_config(name), layer(tvm, 2, 8)
+    pools = (*build.workspace_memory_pools, *build.constant_memory_pools)
+    assert (build.findings, [pool.size_hint_bytes / 1024 for pool in pools]) == ((), sizes)
+    artifact = build.compile(mod, tmp_path / "model.a")
+    assert "MODEL_SRAM_BYTES" in (tmp_path / "model.h").read_text()
+    if not shutil.which(qemu) and not os.environ.get("CI"):
+        pytest.skip(f"needs {qemu}")
+    assert [f for f in build.verify(mod, artifact) if f.severity != "note"] == []
+
+
+@pytest.mark.parametrize(
+    ("shape", "pool", "has"), [((8192, 8), "sram", 128 * 1024), ((1, 9000), "flash", 512 * 1024)]
+)
+def test_a_model_that_is_too_large_is_refused_with_its_bytes(tvm, tmp_path, shape, pool, has):
+    with pytest.raises(tvmreg.ConfigError, match="pool-too-small") as caught:
+        registry.build_config("st/nucleo-f446re").compile(layer(tvm, *shape), tmp_path / "model.a")
+    said = re.search(rf'needs (\d+) bytes .* "{pool}" has {has}', str(caught.value))
+    assert int(said[1]) > has

@@ -12,4 +12,5 @@ def tvmreg_tags() -> Iterator[TagDef]:
     tags = json.loads(Path(__file__).with_name("tags.json").read_bytes())
     for name, tag in tags.items():
         sources = " ".join(tag["source"])
-        yield TagDef(name, tag["spec"], doc=f"{tag['doc']} Source: {sources}")
+        doc = f"{tag['doc']} Source: {sources}"
+        yield TagDef(name, tag["spec"], build=tag.get("build"), doc=doc)

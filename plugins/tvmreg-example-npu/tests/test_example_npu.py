@@ -1,3 +1,4 @@
+import ctypes
 import importlib
 import os
 import subprocess
@@ -153,3 +154,38 @@ def test_its_board_runs_a_library(tvm, tmp_path, monkeypatch):
     assert build.verify(mod, artifact) == []
     monkeypatch.setenv("EXAMPLE_BOARD", "false")
     assert "the example board" in build.verify(mod, artifact)[0].message
+
+
+@pytest.fixture
+def model(tvm):
+    return tvm.script.from_source("""
+@I.ir_module
+class Module:
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        return R.add(x, x)
+""")
+
+
+def test_its_executor_and_runtime_change_the_library(model, tmp_path):
+    keys = {"executor": "example_stream -depth=3", "runtime": "example_rt -heap_kib=2"}
+    build = registry.build_config({"target": "llvm", **keys})
+    artifact = build.compile(model, tmp_path / "a.so")
+    assert [f for f in build.verify(model, artifact) if f.severity != "note"] == []
+    assert "#define EXAMPLE_STREAM_DEPTH 3\n" in (tmp_path / "a.h").read_text()
+    assert artifact.needs["stream_depth"] == 3
+
+    library = ctypes.CDLL(str(tmp_path / "a.so"), os.RTLD_LAZY)
+    assert [library.example_stream_push() for _ in range(4)] == [0, 1, 2, -1]
+    assert (library.example_stream_pop(), library.example_stream_push()) == (0, 0)
+    alloc = library.example_rt_alloc
+    alloc.argtypes, alloc.restype = [ctypes.c_size_t], ctypes.c_void_p
+    assert [bool(alloc(size)) for size in (2049, 2048, 1)] == [False, True, False]
+
+
+def test_its_runtime_and_linker_serve_bare_metal(model, tmp_path):
+    target = "llvm -mtriple=thumbv7em-unknown-none-eabihf -mcpu=cortex-m4"
+    keys = {"executor": "aot", "runtime": "example_rt", "link": {"linker": "example-ld"}}
+    registry.build_config({"target": target, **keys}).compile(model, tmp_path / "a.a")
+    members = tvmreg.run_program(["ar", "t", str(tmp_path / "a.a")]).split()
+    assert {"example_rt.o", "run.o"} <= set(members)

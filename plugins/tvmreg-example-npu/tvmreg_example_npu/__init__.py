@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tvmreg import (
@@ -12,6 +13,8 @@ from tvmreg import (
     BuildContext,
     CheckContext,
     CheckDef,
+    Compiled,
+    CompileJob,
     CpuDef,
     CpuFeatureDef,
     DetectorDef,
@@ -41,6 +44,7 @@ from tvmreg import (
 )
 
 KIND = "example_npu"
+_C = Path(__file__).with_name("c")
 
 
 def canonicalize(config: dict[str, Any]) -> dict[str, Any]:
@@ -97,16 +101,48 @@ def tvmreg_tags() -> Iterator[TagDef]:
 
 @hookimpl
 def tvmreg_runtimes() -> Iterator[RuntimeDef]:
-    yield RuntimeDef("example_rt", doc="The fictional chip's firmware.").add_attr_option(
-        "heap_kib", int, 64, minimum=1, doc="On-chip memory kept for the heap, in KiB."
+    yield (
+        RuntimeDef("example_rt", doc="The fictional chip's firmware.")
+        .add_attr_option(
+            "heap_kib", int, 64, minimum=1, doc="On-chip memory kept for the heap, in KiB."
+        )
+        .set_sources(firmware_sources)
     )
+
+
+def firmware_sources(job: CompileJob) -> list[str]:
+    """What the executor needs of TVM's own runtime, and a heap of the chosen size."""
+    usual = job.sources_of("crt" if job.build.executor.name == "aot" else "cpp", job)
+    size = job.build.runtime.attrs["heap_kib"] * 1024
+    return [*usual, _write_source(job, "example_rt.c", f"#define HEAP_BYTES {size}\n")]
 
 
 @hookimpl
 def tvmreg_executors() -> Iterator[ExecutorDef]:
-    yield ExecutorDef("example_stream", doc="Keeps several inputs in flight.").add_attr_option(
-        "depth", int, 2, minimum=1, doc="How many inputs."
+    yield (
+        ExecutorDef("example_stream", doc="Keeps several inputs in flight.")
+        .add_attr_option("depth", int, 2, minimum=1, doc="How many inputs.")
+        .set_compiler(compile_stream)
     )
+
+
+def compile_stream(job: CompileJob) -> Compiled:
+    """The library of vm, with a queue of slots for the inputs in flight, and its header."""
+    compiled = job.compile_as("vm", job)
+    depth = job.build.executor.attrs["depth"]
+    header = f"#define EXAMPLE_STREAM_DEPTH {depth}\n{(_C / 'example_stream.h').read_text()}"
+    return compiled._replace(
+        sources=[*compiled.sources, _write_source(job, "example_stream.c", header)],
+        files={**compiled.files, ".h": header.encode()},
+        needs={**compiled.needs, "stream_depth": depth},
+    )
+
+
+def _write_source(job: CompileJob, name: str, start: str) -> str:
+    """Copy one of this package's C files into the job's folder, after the text `start`."""
+    path = Path(job.folder, name)
+    path.write_text(start + (_C / name).read_text())
+    return str(path)
 
 
 @hookimpl
@@ -270,8 +306,13 @@ def tvmreg_linkers() -> Iterator[LinkerDef]:
 
 
 def link(job: LinkJob) -> None:
-    """The system's compiler stands in for the vendor's linker."""
-    command = ["cc", "-shared", *job.objects, "-lm", *job.flags, "-o", job.output]
+    """The system's compiler stands in for the vendor's linker, and its ar for bare metal."""
+    if job.form == "static":
+        command = ["ar", "rcsD", job.output, *job.objects]
+    elif job.form == "shared":
+        command = ["cc", "-shared", *job.objects, "-lm", *job.flags, "-o", job.output]
+    else:
+        raise ValueError(f"it cannot link the form {job.form}. Remove link.linker.")
     run_program(command, folder=job.folder)
 
 

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from tvmreg.bridge.workloads import load_intrinsics
 from tvmreg.tuning import Trace
 
 from databases import RECORDED, RECORDS, WORKLOADS, lines, record, records, write
@@ -98,7 +99,8 @@ def test_what_tvm_loads_draws_nothing(tmp_path):
 def test_tvm_agrees_on_what_is_damaged(tmp_path):
     script = """
 import sys
-from forked import ask_each
+from tvmreg.bridge.workloads import load_intrinsics
+from tvmreg.bridge.reflection.forked import ask_each
 import databases, tvm.s_tir.meta_schedule
 print([answer.value for answer in ask_each(lambda f: len(databases.load_in_tvm(f)), sys.argv[1:])])
 """
@@ -234,9 +236,9 @@ def test_a_terminal_shows_progress_and_a_pipe_does_not():
 
 
 def test_tvms_replay_of_the_recorded_database_is_ours(tvm):
-    import tvm.s_tir.tensor_intrin.cuda
     from tvm.s_tir.meta_schedule.database import Workload
 
+    load_intrinsics()
     modules = [Workload.from_json(json.loads(line)).mod for line in lines(WORKLOADS)]
     for workload, (trace, *_) in records():
         ours, theirs = tvm.s_tir.Schedule(modules[workload]), tvm.s_tir.Schedule(modules[workload])

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tvmreg.bridge.workloads import load_intrinsics
+
 from databases import RECORDED, RECORDS, WORKLOADS, lines, load_in_tvm, record, records, write
 from helpers import DATA, run, run_json
 
@@ -222,8 +224,9 @@ def test_output_never_replaces_anything(command):
 
 @pytest.mark.usefixtures("tvm")
 def test_tvm_loads_the_results_and_finds_the_best_record():
-    import tvm.s_tir.tensor_intrin.cuda  # noqa: F401
     from tvm.s_tir.meta_schedule.database import Workload
+
+    load_intrinsics()
 
     def best(folder, line):
         mod = Workload.from_json(json.loads(lines(WORKLOADS)[line])).mod

@@ -15,7 +15,7 @@ _REFUSED = re.compile(r"`-mcpu=(\S+)` is not valid")
 _NO_FLAGS: list[str] = []
 
 
-class Llvm:
+class LlvmSurvey:
     """`known` has what tvmreg's tables hold: each family's `words`, `cpus` and `features`."""
 
     def __init__(self, tvm: Any, known: Mapping[str, Any], gaps: list[str]) -> None:

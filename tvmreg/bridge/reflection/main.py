@@ -10,7 +10,7 @@ from typing import Any
 
 from .finding import find_tvm, has_relay, registry_of
 from .forked import ask
-from .llvm import Llvm
+from .llvm import LlvmSurvey
 from .targets import Targets, plain
 
 _CODEGEN = "target.build."
@@ -31,7 +31,7 @@ def reflect(tvm: Any, known_llvm: dict[str, Any]) -> dict[str, Any]:
         "kinds": kinds,
         "tags": tags,
         "codegens": sorted(n[len(_CODEGEN) :] for n in functions if n.startswith(_CODEGEN)),
-        "llvm": Llvm(tvm, known_llvm, gaps).facts(),
+        "llvm": LlvmSurvey(tvm, known_llvm, gaps).facts(),
         "runtimes": targets.components("Runtime"),
         "executors": targets.components("Executor"),
         "pass_options": options and {name: facts["type"] for name, facts in options.items()},

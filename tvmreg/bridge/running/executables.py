@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tvmreg.base.arrays import Array
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.running import tensors
-from tvmreg.bridge.running.tensors import Array
 
 # How SaveDLTensor starts: its magic number, a reserved word, and the device, which is CPU 0.
 _TENSOR = struct.pack("<QQii", 0xDD5E40F096B4A13F, 0, 1, 0)

@@ -1,6 +1,5 @@
 """A library in TVM's runtime in this process, with one function that takes and gives arrays."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,30 +9,19 @@ import numpy as np
 
 from tvmreg.bridge import parts
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.processes.loading import unused_spelling
 
 T = TypeVar("T")
-
-# For each path, the files that this process has loaded from it.
-_loaded: dict[str, list[tuple[int, int]]] = {}
-
-
-def _unused_spelling(path: str) -> str:
-    """For a path that it has seen, the system's loader gives the old library, and not the file."""
-    folder, name = os.path.split(os.path.realpath(path))
-    status, earlier = os.stat(path), _loaded.setdefault(os.path.join(folder, name), [])
-    if (file := (status.st_ino, status.st_mtime_ns)) not in earlier:
-        earlier.append(file)
-    return os.path.join(folder, *[os.curdir] * (1 + earlier.index(file)), name)
 
 
 def module_in(path: str) -> Any:
     """TVM's own `load_module` would undo the spelling."""
     tvm = load_tvm()
     if parts.has_own_ffi():
-        return tvm.get_global_func("runtime.ModuleLoadFromFile")(_unused_spelling(path), "")
+        return tvm.get_global_func("runtime.ModuleLoadFromFile")(unused_spelling(path), "")
     import tvm_ffi
 
-    return tvm_ffi.load_module(_unused_spelling(path))
+    return tvm_ffi.load_module(unused_spelling(path))
 
 
 class Loaded:

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from tvmreg.base.arrays import Array
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.running import tensors
-from tvmreg.bridge.running.tensors import Array
 
-_ALLOCATE = "vm.builtin.alloc_tensor"
+ALLOCATE = "vm.builtin.alloc_tensor"
 
 
-class Shape(NamedTuple):
+class ShapeArgument(NamedTuple):
     """An argument that is a shape. A list stands for a tuple, and an array for a tensor."""
 
     sizes: tuple[int, ...]
 
 
-Argument = Array | Shape | int | float | bool | Sequence["Argument"]
+Argument = Array | ShapeArgument | int | float | bool | Sequence["Argument"]
 Results = dict[str, Array]
 
 
@@ -28,11 +28,32 @@ class Watcher(Protocol):
     def after(self, name: str, args: Sequence[Any], result: Any) -> None: ...
 
 
+class Runnable(Protocol):
+    """A library or a module, as `verify` calls it. `Machine` explains the methods."""
+
+    @property
+    def device(self) -> Any: ...
+
+    def shows_calls(self, name: str) -> bool: ...
+
+    def function(self, name: str) -> Callable[..., Any] | None: ...
+
+    def call_kernel(self, name: str, args: Sequence[Argument]) -> Results: ...
+
+    def call(
+        self, name: str, args: Sequence[Argument], watcher: Watcher | None = None
+    ) -> Results: ...
+
+
 class Machine(NamedTuple):
     """A runtime module, and the device that holds its tensors."""
 
     module: Any
     device: Any
+
+    def shows_calls(self, name: str) -> bool:
+        """Whether a watcher sees what a Relax function calls. It does not in compiled code."""
+        return self.function(f"__vmtir__{name}") is None
 
     def function(self, name: str) -> Callable[..., Any] | None:
         if not self.module.implements_function(name, query_imports=True):
@@ -42,17 +63,23 @@ class Machine(NamedTuple):
 
     def call_kernel(self, name: str, args: Sequence[Argument]) -> Results:
         """All of its tensors afterwards, and what it returns."""
-        values = [self._value(each) for each in args]
+        values = [self.value(each) for each in args]
         result = self.module.get_function(name, query_imports=True)(*values)
         return dict([*tensors.arrays_in(values, "argument"), *tensors.arrays_in(result, "result")])
 
-    def call(self, name: str, args: Sequence[Argument], watcher: Watcher | None = None) -> Results:
+    def call(
+        self,
+        name: str,
+        args: Sequence[Argument],
+        watcher: Watcher | None = None,
+        poisons: bool = True,
+    ) -> Results:
         """A Relax function's result."""
         tvm = load_tvm()
         machine = tvm.runtime.vm.VirtualMachine(self.module, self.device)
 
         def instrument(_: object, callee: str, is_before: bool, result: Any, *values: Any) -> int:
-            if callee == _ALLOCATE and not is_before:
+            if poisons and callee == ALLOCATE and not is_before:
                 tensors.poison(result)
             elif watcher and is_before:
                 watcher.before(str(callee), values)
@@ -61,16 +88,16 @@ class Machine(NamedTuple):
             return 0
 
         machine.set_instrument(instrument)
-        return dict(tensors.arrays_in(machine[name](*map(self._value, args)), "result"))
+        return dict(tensors.arrays_in(machine[name](*map(self.value, args)), "result"))
 
-    def _value(self, argument: Argument) -> Any:
+    def value(self, argument: Argument) -> Any:
         tvm = load_tvm()
-        if isinstance(argument, Shape):
-            from tvm_ffi import Shape as RealShape
+        if isinstance(argument, ShapeArgument):
+            from tvm_ffi import Shape
 
-            return RealShape(argument.sizes)
+            return Shape(argument.sizes)
         if isinstance(argument, Sequence):
-            return [self._value(each) for each in argument]
+            return [self.value(each) for each in argument]
         if isinstance(argument, int | float):
             return argument
         return tvm.runtime.tensor(argument, self.device)

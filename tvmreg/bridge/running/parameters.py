@@ -8,7 +8,7 @@ from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
 
 
-class Size(NamedTuple):
+class AxisSize(NamedTuple):
     """One dimension: TVM's `expression`, and the names of its `variables`."""
 
     expression: Any
@@ -43,11 +43,11 @@ class Parameter(NamedTuple):
     name: str
     sort: str
     dtype: str | None = None
-    sizes: tuple[Size | None, ...] | None = None
+    sizes: tuple[AxisSize | None, ...] | None = None
     fields: tuple["Parameter", ...] = ()
 
 
-class Function(NamedTuple):
+class PublicFunction(NamedTuple):
     """`bounds` are the most that the module allows some of its sizes.
 
     An imported function has the model's own names for its parameters and its `outputs`.
@@ -60,7 +60,7 @@ class Function(NamedTuple):
     outputs: tuple[str, ...] = ()
 
 
-def public_functions(mod: Any) -> list[Function]:
+def public_functions(mod: Any) -> list[PublicFunction]:
     """Those that a program can call, the Relax functions first."""
     found = []
     for function in mod.functions.values():
@@ -73,7 +73,7 @@ def public_functions(mod: Any) -> list[Function]:
             outputs = tuple(each["name"] for each in stated["outputs"])
             bounds = {str(k): int(v) for k, v in dict(attrs.get("tir_var_upper_bound", {})).items()}
             name = str(attrs["global_symbol"])
-            found.append(Function(name, is_kernel(function), parameters, bounds, outputs))
+            found.append(PublicFunction(name, is_kernel(function), parameters, bounds, outputs))
     return sorted(found, key=lambda function: (function.is_kernel, function.name))
 
 
@@ -85,7 +85,7 @@ def _parameter(name: str, type_: Any, variable: Any = None) -> Parameter:
     if sort == "Shape":
         return Parameter(name, "shape", "int64", _sizes(type_.values, type_.ndim))
     if sort == "Prim":
-        own = None if variable is None else (Size(variable, (name,)),)
+        own = None if variable is None else (AxisSize(variable, (name,)),)
         return Parameter(name, "number", str(type_.dtype), own)
     if sort not in ("Tensor", "Buffer"):
         return Parameter(name, "object")
@@ -96,7 +96,7 @@ def _parameter(name: str, type_: Any, variable: Any = None) -> Parameter:
     return Parameter(name, "tensor", dtype or None, _sizes(values, type_.ndim))
 
 
-def _sizes(values: Sequence[Any] | None, rank: int) -> tuple[Size | None, ...] | None:
+def _sizes(values: Sequence[Any] | None, rank: int) -> tuple[AxisSize | None, ...] | None:
     from tvm_ffi import structural_walk
 
     if values is None:
@@ -105,5 +105,5 @@ def _sizes(values: Sequence[Any] | None, rank: int) -> tuple[Size | None, ...] |
     for value in values:
         variables: list[Any] = []
         structural_walk(value, (load_tvm().ir.Var, variables.append))
-        sizes.append(Size(value, tuple(str(variable.name) for variable in variables)))
+        sizes.append(AxisSize(value, tuple(str(variable.name) for variable in variables)))
     return tuple(sizes)

@@ -1,7 +1,7 @@
 """A library on a device as a module of this machine's runtime.
 
 Its bytecode and weights are loaded here, and each call of its code goes to the program of
-shipping/verifying/server.c. Numbers have 64 bits, little-endian. A message starts with its sort:
+running/servers/runtime_server.c. A message starts with its sort:
 
     CALL     name, count, values       from either side; the other may call before it answers
     RETURN   value                     to the device, after the content of each tensor that it sent
@@ -18,19 +18,19 @@ import ctypes
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import Any
 
-from tvmreg.bridge.loading import describe_failure, load_tvm
+from tvmreg.bridge.failures import describe_failure
+from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.running import tensors
+from tvmreg.processes import lines
+from tvmreg.processes.lines import Line
 
-GREETING = b"tvmreg 1"
 PREFIX = "__tvm_ffi_"
 EMBEDDED = f"{PREFIX}_library_bin"
 
-_CALL, _RETURN, _ERROR, _CHANGED, _SIGNAL, _OVERRUN = range(6)
 _NONE, _INT, _BOOL, _FLOAT, _HANDLE, _DTYPE, _DEVICE, _TENSOR, _TEXT = range(9)
 _ANY_BYTES = 16
-_LONGEST_TEXT = 2**20
 _FUNCTION = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32, ctypes.c_void_p
 )
@@ -41,34 +41,15 @@ def is_function(symbol: str) -> bool:
     return symbol.startswith(PREFIX) and not symbol.startswith(f"{PREFIX}_library_")
 
 
-class Stop(NamedTuple):
-    """Why a device's run ended: `error`, `signal`, `overrun`, `callback`, or a `lost` line."""
-
-    cause: str
-    detail: str = ""
-
-
-class Stopped(Exception):
-    pass
-
-
 class Remote:
-    """`stop` is set once a call has failed, since TVM may wrap the exception on its way up."""
-
-    def __init__(self, reader: IO[bytes], writer: IO[bytes]) -> None:
-        self.stop: Stop | None = None
-        self._reader, self._writer = reader, writer
+    def __init__(self, line: Line) -> None:
+        self._line = line
         self._objects: dict[int, Any] = {}
         self._last_id = 0
         self._kept: list[object] = []
 
-    def _stopped(self, cause: str, detail: str = "") -> Stopped:
-        self.stop = self.stop or Stop(cause, detail)
-        return Stopped(detail)
-
     def wait_until_loaded(self) -> None:
-        if self._read(len(GREETING)) != GREETING:
-            raise self._stopped("lost", "something else printed on its standard output")
+        self._line.wait_for_the_greeting()
         self._result()
 
     def module(self, names: Iterable[str], embedded: int | None) -> Any:
@@ -88,7 +69,9 @@ class Remote:
     def _call_or_stop(self, name: str, *args: Any) -> Any:
         first = self._last_id
         try:
-            self._write(_number(_CALL), _text(PREFIX + name), _number(len(args)))
+            self._line.write(
+                lines.numbers(lines.CALL), lines.text(PREFIX + name), lines.numbers(len(args))
+            )
             for value in args:
                 self._put(value)
             return self._result()
@@ -97,16 +80,16 @@ class Remote:
                 self._objects.pop(key, None)
 
     def _result(self) -> Any:
-        self._write()
-        while (sort := self._number()) != _RETURN:
-            if sort == _CHANGED and tensors.is_tensor(tensor := self._objects.get(self._number())):
-                self._read_into(tensor)
-            elif sort == _CALL:
-                self._answer(self._text(), [self._get() for _ in range(self._number())])
-            elif sort in (_ERROR, _SIGNAL):
-                raise self._stopped("error" if sort == _ERROR else "signal", self._text())
+        self._line.write()
+        while (sort := self._line.number()) != lines.RETURN:
+            if sort == lines.CHANGED and tensors.is_tensor(
+                tensor := self._objects.get(self._line.number())
+            ):
+                self._line.read_into(tensors.bytes_of(tensor).data)
+            elif sort == lines.CALL:
+                self._answer(self._line.text(), [self._get() for _ in range(self._line.number())])
             else:
-                raise self._stopped("overrun")  # Garbled messages have the same cause.
+                raise self._line.ended_by(sort)
         return self._get()[0]
 
     def _answer(self, name: str, values: Sequence[tuple[Any, bool]]) -> None:
@@ -115,89 +98,57 @@ class Remote:
             function = own.get(name) or load_tvm().get_global_func(name)
             result = function(*(value for value, _ in values))
         except Exception as error:
-            raise self._stopped("callback", f"{name}: {describe_failure(error)}") from error
-        self._write(_number(_RETURN), flush=False)
+            raise self._line.stopped("callback", f"{name}: {describe_failure(error)}") from error
+        self._line.write(lines.numbers(lines.RETURN), flush=False)
         for value, is_copy in values:
             if is_copy:
-                self._write(tensors.bytes_of(value).data, flush=False)
+                self._line.write(tensors.bytes_of(value).data, flush=False)
         # Only an item goes on to a kernel. Any other result is just stored.
         self._put(result, with_content=name == "get item")
-        self._write()
+        self._line.write()
 
     def _put(self, value: Any, with_content: bool = True) -> None:
         if value is None or isinstance(value, int):
             sort = _NONE if value is None else _BOOL if isinstance(value, bool) else _INT
-            self._write(struct.pack("<iiq", sort, 0, value or 0), flush=False)
+            self._line.write(struct.pack("<iiq", sort, 0, value or 0), flush=False)
             return
         if isinstance(value, float):
-            self._write(struct.pack("<iid", _FLOAT, 0, value), flush=False)
+            self._line.write(struct.pack("<iid", _FLOAT, 0, value), flush=False)
             return
         self._last_id += 1
         self._objects[self._last_id] = value
         is_sent = with_content and tensors.is_tensor(value)
         head = struct.pack("<iiq", _TENSOR if is_sent else _HANDLE, 0, self._last_id)
-        self._write(head, flush=False)
+        self._line.write(head, flush=False)
         if is_sent:
             dtype, rank = value.dtype, len(value.shape)
             form = (rank, dtype.type_code, dtype.bits, dtype.lanes, *value.shape)
             head = struct.pack(f"<iBBH{rank}q", *form)
-            self._write(head, tensors.bytes_of(value).data, flush=False)
+            self._line.write(head, tensors.bytes_of(value).data, flush=False)
 
     def _get(self) -> tuple[Any, bool]:
         """A value, and whether it is a copy of one of the device's tensors."""
         import tvm_ffi
 
-        raw = self._read(_ANY_BYTES)
+        raw = self._line.read(_ANY_BYTES)
         sort, _, number = struct.unpack("<iiq", raw)
         if sort == _HANDLE:
             return self._objects.get(number), False
         if sort == _TEXT:
-            return self._text(), False
+            return self._line.text(), False
         if sort == _TENSOR:
-            rank, *dtype = struct.unpack("<iBBH", self._read(8))
-            shape = struct.unpack(f"<{rank}q", self._read(8 * rank))
+            rank, *dtype = struct.unpack("<iBBH", self._line.read(8))
+            shape = struct.unpack(f"<{rank}q", self._line.read(8 * rank))
             tensor = load_tvm().runtime.empty(
                 shape, tvm_ffi.dtype.from_dlpack_data_type(tuple(dtype))
             )
-            self._read_into(tensor)
+            self._line.read_into(tensors.bytes_of(tensor).data)
             return tensor, True
         if not _NONE <= sort <= _DEVICE:
-            raise self._stopped("callback", f"a value of TVM's type {sort} cannot be passed on")
+            raise self._line.stopped(
+                "callback", f"a value of TVM's type {sort} cannot be passed on"
+            )
         return _value_at(ctypes.create_string_buffer(raw)), False
-
-    def _write(self, *pieces: bytes | memoryview, flush: bool = True) -> None:
-        try:
-            for piece in pieces:
-                self._writer.write(piece)
-            if flush:
-                self._writer.flush()
-        except OSError:
-            raise self._stopped("lost") from None
-
-    def _read(self, size: int) -> bytes:
-        data = self._reader.read(size) if 0 <= size <= _LONGEST_TEXT else b""
-        if len(data) != size:
-            raise self._stopped("lost")
-        return data
-
-    def _read_into(self, tensor: Any) -> None:
-        memory = tensors.bytes_of(tensor)
-        if self._reader.readinto(memory.data) != memory.size:  # type: ignore[attr-defined]
-            raise self._stopped("lost")
-
-    def _number(self) -> int:
-        return int.from_bytes(self._read(8), "little", signed=True)
-
-    def _text(self) -> str:
-        return self._read(self._number()).decode(errors="replace")
-
-
-def _number(number: int) -> bytes:
-    return struct.pack("<q", number)
-
-
-def _text(text: str) -> bytes:
-    return _number(len(text.encode())) + text.encode()
 
 
 def _forward(function: Any, _: object, args: Any, count: int, result: Any) -> int:

@@ -8,11 +8,9 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16 and the like.
 import numpy as np
-from numpy.typing import NDArray
 
+from tvmreg.base.arrays import Array, bytes_in
 from tvmreg.bridge.loading import load_tvm
-
-Array = NDArray[Any]
 
 # What new tensors are filled with, so that a kernel which writes nothing cannot seem right.
 POISON = 0x5A
@@ -45,7 +43,7 @@ def shaped(memory: Array, dtype: Any, shape: Iterable[int]) -> Array:
 
 def key_of(array: Array) -> tuple[object, ...]:
     """Equal for arrays of the same type, shape and bytes."""
-    memory = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    memory = bytes_in(array)
     return array.dtype, array.shape, hashlib.sha256(memory.data).digest()
 
 
@@ -82,7 +80,7 @@ def poison(tensor: Any) -> None:
 
 def is_poisoned(array: Array) -> bool:
     """One byte may have that value by chance."""
-    memory = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    memory = bytes_in(array)
     return memory.size > 1 and bool(np.all(memory == POISON))
 
 

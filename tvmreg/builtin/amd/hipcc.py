@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tvmreg import Target, ToolchainDef, hookimpl
 from tvmreg.builtin.amd import rules
-from tvmreg.builtin.cpu.cmake import setting
+from tvmreg.builtin.cpu.toolchains.cmake import setting
 from tvmreg.builtin.lowering import as_built
 from tvmreg.llvm import flags_in
 

@@ -5,7 +5,7 @@ from ctypes import CDLL, Structure, byref, c_char, c_int, c_size_t
 _NO_DEVICE = 100
 
 
-class _Properties(Structure):
+class _HipProperties(Structure):
     """hipDeviceProp_t of HIP 4 and 5, which later ones keep as hipDeviceProp_tR0000."""
 
     _fields_ = (
@@ -34,7 +34,7 @@ def devices(hip: CDLL) -> list[dict[str, object]]:
     read = getattr(hip, "hipGetDevicePropertiesR0000", None) or hip.hipGetDeviceProperties
     found = []
     for number in range(count.value):
-        gpu = _Properties()
+        gpu = _HipProperties()
         _check("hipGetDeviceProperties", read(byref(gpu), number))
         found.append(
             {

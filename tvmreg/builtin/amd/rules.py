@@ -7,7 +7,7 @@ from functools import lru_cache
 from tvmreg import CheckContext, CheckDef, hookimpl
 from tvmreg.builtin import gpu_rules, metaschedule
 from tvmreg.builtin.amd.kinds import TRIPLE
-from tvmreg.builtin.cpu.names import NameRules
+from tvmreg.builtin.cpu.rules.names import NameRules
 from tvmreg.llvm import Cpu, flags_in
 from tvmreg.wording import did_you_mean, show
 

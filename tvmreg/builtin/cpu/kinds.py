@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tvmreg import CheckContext, CheckDef, DeviceType, HintDef, TargetKindDef, hookimpl
 from tvmreg.builtin import metaschedule
-from tvmreg.builtin.cpu import arm
-from tvmreg.builtin.cpu.names import advice_on_architecture
+from tvmreg.builtin.cpu.rules import arm
+from tvmreg.builtin.cpu.rules.names import advice_on_architecture
 from tvmreg.builtin.options import MATTR, NUM_CORES, stock_kind
 from tvmreg.llvm import STOCK
 from tvmreg.wording import show

@@ -20,7 +20,7 @@ MAX_THREADS = 1024
 STATIC_SHARED_BYTES = 48 * 1024
 
 
-class Architecture(NamedTuple):
+class GpuArchitecture(NamedTuple):
     """`first` and `last` are the toolkits that build it. None stands for unknown, or for still."""
 
     first: str | None
@@ -31,34 +31,34 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURES = {
-    20: Architecture("7.0", "8.0", registers=None),
-    21: Architecture("7.0", "8.0", registers=None),
-    30: Architecture("7.0", "10.2", registers=None),
-    32: Architecture("7.0", "10.2", registers=None),
-    35: Architecture("7.0", "11.8", registers=None),
-    37: Architecture("7.0", "11.8", registers=None),
-    50: Architecture("7.0", "12.9", 48),
-    52: Architecture("7.0", "12.9", 48),
-    53: Architecture("7.0", "10.2", 48, 32768),
-    60: Architecture("8.0", "12.9", 48),
-    61: Architecture("8.0", "12.9", 48),
-    62: Architecture("8.0", "10.2", 48, 32768),
-    70: Architecture("9.0", "12.9", 96),
-    72: Architecture("9.1", "12.9", registers=None),
-    75: Architecture("10.0", None, 64),
-    80: Architecture("11.0", None, 163),
-    86: Architecture("11.1", None, 99),
-    87: Architecture("11.4", None, 163),
-    88: Architecture("13.0", None, 99),
-    89: Architecture("11.8", None, 99),
-    90: Architecture("11.8", None, 227, variants="a"),
-    100: Architecture("12.8", None, 227, variants="af"),
-    101: Architecture("12.8", "12.9", registers=None, variants="af"),
-    103: Architecture("12.9", None, 227, variants="af"),
-    107: Architecture(None, None, 227, variants="af"),
-    110: Architecture("13.0", None, 227, variants="af"),
-    120: Architecture("12.8", None, 99, variants="af"),
-    121: Architecture("12.9", None, 99, variants="af"),
+    20: GpuArchitecture("7.0", "8.0", registers=None),
+    21: GpuArchitecture("7.0", "8.0", registers=None),
+    30: GpuArchitecture("7.0", "10.2", registers=None),
+    32: GpuArchitecture("7.0", "10.2", registers=None),
+    35: GpuArchitecture("7.0", "11.8", registers=None),
+    37: GpuArchitecture("7.0", "11.8", registers=None),
+    50: GpuArchitecture("7.0", "12.9", 48),
+    52: GpuArchitecture("7.0", "12.9", 48),
+    53: GpuArchitecture("7.0", "10.2", 48, 32768),
+    60: GpuArchitecture("8.0", "12.9", 48),
+    61: GpuArchitecture("8.0", "12.9", 48),
+    62: GpuArchitecture("8.0", "10.2", 48, 32768),
+    70: GpuArchitecture("9.0", "12.9", 96),
+    72: GpuArchitecture("9.1", "12.9", registers=None),
+    75: GpuArchitecture("10.0", None, 64),
+    80: GpuArchitecture("11.0", None, 163),
+    86: GpuArchitecture("11.1", None, 99),
+    87: GpuArchitecture("11.4", None, 163),
+    88: GpuArchitecture("13.0", None, 99),
+    89: GpuArchitecture("11.8", None, 99),
+    90: GpuArchitecture("11.8", None, 227, variants="a"),
+    100: GpuArchitecture("12.8", None, 227, variants="af"),
+    101: GpuArchitecture("12.8", "12.9", registers=None, variants="af"),
+    103: GpuArchitecture("12.9", None, 227, variants="af"),
+    107: GpuArchitecture(None, None, 227, variants="af"),
+    110: GpuArchitecture("13.0", None, 227, variants="af"),
+    120: GpuArchitecture("12.8", None, 99, variants="af"),
+    121: GpuArchitecture("12.9", None, 99, variants="af"),
 }
 
 _VARIANTS_SINCE = {"a": "12.0", "f": "12.9"}
@@ -78,7 +78,7 @@ def split(name: str | None) -> tuple[int, str] | None:
 
 def toolkits(number: int, variant: str) -> tuple[str | None, str | None]:
     """The first and the last toolkit that build an architecture, each None if there is none."""
-    first, last, *_ = ARCHITECTURES.get(number, Architecture(None))
+    first, last, *_ = ARCHITECTURES.get(number, GpuArchitecture(None))
     if first and variant in _VARIANTS_SINCE:
         first = max(first, _VARIANTS_SINCE[variant], key=float)
     return first, last

@@ -1,4 +1,8 @@
-"""Finding this machine's NVIDIA GPUs, in CUDA's order."""
+"""Finding this machine's NVIDIA GPUs, in CUDA's order.
+
+Without the driver's library it asks nvidia-smi, and applies CUDA_VISIBLE_DEVICES itself. CUDA puts
+the fastest GPU first, which nvidia-smi does not tell, so the newest architecture is taken for it.
+"""
 
 import os
 import re

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tvmreg import Target, ToolchainDef, hookimpl
-from tvmreg.builtin.cpu.cmake import setting
+from tvmreg.builtin.cpu.toolchains.cmake import setting
 from tvmreg.builtin.lowering import as_built
 from tvmreg.builtin.nvidia.kinds import GPU_KINDS, arch_option
 

@@ -33,7 +33,7 @@ def tvmreg_checks() -> Iterator[CheckDef]:
     yield CheckDef("tuning-needs", _tuning_needs, kinds=["cuda"], purpose="tuning")
 
 
-def _arch(context: CheckContext) -> tuple[str, architectures.Architecture | None]:
+def _arch(context: CheckContext) -> tuple[str, architectures.GpuArchitecture | None]:
     name = context.get(arch_option(context.target.kind), "")
     number, _ = architectures.split(name) or (0, "")
     return name, architectures.ARCHITECTURES.get(number)

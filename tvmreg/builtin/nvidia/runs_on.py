@@ -56,10 +56,10 @@ def _images(context: RunsOnContext, gpu: Mapping[str, Any]) -> list[Image]:
 
 
 def _compare(context: RunsOnContext) -> float | None:
-    gpu = context.needs.get("gpu", {})
+    gpu = context.needs.gpu
     images = _images(context, gpu)
     device = architectures.split(context.device.attrs.get(arch_option(context.device.kind)))
-    if gpu.get("code") == "source":
+    if gpu.code == "source":
         hint = "`tvmreg build` embeds machine code."
         context.unknown("it holds CUDA source, which loads only beside a compiler", hint=hint)
     elif not images or not device:
@@ -67,8 +67,8 @@ def _compare(context: RunsOnContext) -> float | None:
         context.unknown(f"the {side} GPU architecture is not known", hint="Set its arch.")
     elif fitting := [image for image in images if image.runs_on(device[0])]:
         best = max(fitting, key=lambda image: (not image.is_ptx, image.number))
-        _compare_driver(context, best, gpu.get("toolkit"))
-        _compare_jetpack(context, device[0], gpu.get("toolkit"))
+        _compare_driver(context, best, gpu.toolkit)
+        _compare_jetpack(context, device[0], gpu.toolkit)
         _compare_limits(context, device[0])
         return 1000 * (not best.is_ptx) + best.number + {"a": 0.6, "f": 0.3}.get(best.variant, 0)
     else:

@@ -1,4 +1,7 @@
-"""Finding this machine's OpenCL devices, in the order of TVM's runtime."""
+"""Finding this machine's OpenCL devices, in the order of TVM's runtime.
+
+TVM keeps the platforms in a hash map, so the order of several is a guess: the last one first.
+"""
 
 import sys
 from collections.abc import Iterator

@@ -103,7 +103,7 @@ class _Subgroup(Structure):
     )
 
 
-class _Features(Structure):
+class _FeatureFlags(Structure):
     """Any structure of features. Each is a row of flags, and the longest has 55."""
 
     _fields_ = (*_HEAD, ("flags", c_uint32 * 55))
@@ -196,13 +196,13 @@ def _properties(vulkan: CDLL, device: c_void_p, extensions: list[str]) -> dict[s
 
 
 def _features(vulkan: CDLL, device: c_void_p, extensions: list[str]) -> list[str]:
-    core = _Features(_FEATURES_2)
+    core = _FeatureFlags(_FEATURES_2)
     vulkan.vkGetPhysicalDeviceFeatures2(device, byref(core))
     found = [name for name, place in _CORE_FEATURES.items() if core.flags[place]]
     for extension, (structure_type, names) in _MORE_FEATURES.items():
         if extension in extensions:
-            more = _Features(structure_type)
-            chain = _Features(_FEATURES_2, addressof(more))
+            more = _FeatureFlags(structure_type)
+            chain = _FeatureFlags(_FEATURES_2, addressof(more))
             vulkan.vkGetPhysicalDeviceFeatures2(device, byref(chain))
             found += [name for place, name in enumerate(names) if more.flags[place]]
     return found

@@ -14,9 +14,12 @@ Scope = Literal["function", "module", "kind"]
 class AttributeDef(Definition):
     """Declares an attribute, with the types and traits of an option but no default.
 
-    The type `object` takes any value. `refused` gives the reason why a build may not set the
+    A `type` of `object` takes any value. `refused` gives the reason why a build may not set the
     attribute. With `unique`, no two functions may have the same value. With `is_signature`, the
     value is the function's signature, which is checked against the module and not set on it.
+
+    `scope` says whether it stands on a function, on the module or on a kind. An attribute with
+    `is_signature` must be a `str` on a function.
     """
 
     role = "attribute"

@@ -75,7 +75,14 @@ class Hardware(NamedTuple):
 
 
 class CheckContext(Reporter):
-    """What a rule on targets receives. `target` is canonical, with its host resolved."""
+    """What a rule on targets receives. `target` is canonical, with its host resolved.
+
+    `tvm` is the release, such as "0.27". `llvm` has LLVM's triples, CPUs and features with those of
+    plugins, whose definitions are in `cpus` and `cpu_features` by name.
+
+    In any context, a finding's `path` is text such as `"mattr[0]"`, or a tuple of keys and indices
+    such as `("mattr", 0)`. Use a tuple when a key may hold a dot.
+    """
 
     def __init__(
         self,
@@ -117,7 +124,10 @@ class CheckContext(Reporter):
         return origin.source if origin else None
 
     def devices(self, *, facts: bool = False) -> list[Config] | None:
-        """This machine's devices of the kind; None without a detector. Raises ConfigError."""
+        """The options of each of this machine's devices of the kind; None without a detector.
+
+        With `facts=True`, each table also has its `fact.` keys. Raises ConfigError.
+        """
         return self._devices(self.target.kind.name, facts)
 
     def repair(
@@ -139,7 +149,7 @@ class CheckContext(Reporter):
 
 
 class BuildContext(Reporter):
-    """What a rule on whole builds receives."""
+    """What a rule on whole builds receives: the canonical `build`, and its release in `tvm`."""
 
     def __init__(self, build: "BuildConfig", written: Container[str], remarks: Remarks) -> None:
         super().__init__(build.host.release, remarks)
@@ -163,9 +173,23 @@ class ModelContext(Reporter):
 class CheckDef(Definition):
     """Declares a rule on targets, builds or models. Its name is the code of its findings.
 
-    With `kinds`, the rule runs only for those kinds. With `options`, it runs only when one of them
-    is set. With a `purpose`, it runs only when the user asks for that purpose. `doc` defaults to
-    the function's docstring, and should say what is wrong and how to fix it.
+    `check` is a function that gets a context, and reports through it. `doc` defaults to the
+    function's docstring, and should say what is wrong and how to fix it.
+
+    The `scope` decides the context: a `CheckContext` for "target", a `BuildContext` for "build",
+    and a `ModelContext` for "model". A rule on models runs twice in a build, before TVM's passes
+    and after them. Three keywords narrow down when a rule runs:
+
+    - With `kinds`, it runs only on those kinds, and on the kinds that are like them.
+    - With `options`, it runs only when one of them is set. `host` counts as an option.
+    - With the `purpose` "complete" it runs only under `complete=True`, and with "tuning" only in
+      `tvmreg validate --for tuning`.
+
+    Base a rule on the values, and not on how the user wrote them. Otherwise, resolving a target's
+    export could give a finding that the target itself did not get.
+
+    A crash in a plugin's function is the finding `plugin-error`. For a rule that is only a warning,
+    unless the config uses something from the rule's plugin.
     """
 
     role = "check"

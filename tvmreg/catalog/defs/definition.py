@@ -83,11 +83,15 @@ class OptionsDef(Definition):
     def set_canonicalizer(
         self, canonicalizer: Canonicalizer, *, since: str | None = None, with_llvm: bool = False
     ) -> "Self":
-        """Set the function that gets a valid config and returns its canonical form.
+        """Set the function that derives values from the options, or puts them in a standard form.
 
-        The function raises ValueError to refuse the config. With `since`, it replaces an earlier
-        canonicalizer from that release on. With `with_llvm`, it also gets the keyword `llvm`, which
-        is the chosen TVM's LLVM without the plugins' CPUs.
+        It gets a copy of the valid config with its defaults, and returns a new dict, which is
+        validated again. As in TVM, the config has `keys` only if they were given, and none of the
+        user's `feature.*` values. A derived feature wins over the user's. The function raises
+        ValueError to refuse the config, or a ConfigError whose `Finding` has an option's path.
+
+        With `since`, it replaces an earlier canonicalizer from that release on. With `with_llvm`,
+        it also gets the keyword `llvm`, which is the chosen TVM's LLVM without the plugins' CPUs.
         """
         checked = function(canonicalizer, "a canonicalizer")
         self.canonicalizers[Span.declared(since, None).since] = checked

@@ -14,6 +14,8 @@ class FunctionDef(Definition):
     first use. With `calling_conv="dps"` the caller allocates the result, and passes it after the
     arguments. `derive` is the rule that the signature's `derive_func` names. It gets the infos of
     the arguments and of the ty_args, and returns the result's info.
+
+    `derive` raises ValueError to refuse a call. A pickled signature does not have it.
     """
 
     role = "function"

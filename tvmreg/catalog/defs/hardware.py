@@ -8,9 +8,10 @@ from tvmreg.model.target import Target
 
 
 class ArchitectureDef(Definition):
-    """Declares the first word of a triple that a fork of LLVM has.
+    """Declares the first word of a triple that a fork of LLVM has, with 8, 16, 32 or 64 `bits`.
 
-    It shares the CPUs and features of `family`, which by default is a new one of its own name.
+    It shares the CPUs and features of `family`, which by default is a new one of its own name. The
+    built-in toolchains refuse it, since they write flags for stock compilers.
     """
 
     role = "architecture"
@@ -24,9 +25,17 @@ class ArchitectureDef(Definition):
 
 
 class CpuDef(Definition):
-    """Declares a CPU that a fork of LLVM has.
+    """Declares a CPU that a fork of LLVM has for an `architecture`.
 
-    It has the features of the CPU that it is `like`, and its own `features`.
+    It has the features of the CPU that it is `like`, and its own `features`. That CPU may be LLVM's
+    or any plugin's. Without `like`, it starts from the generic CPU, and builds only with the fork.
+
+    The built-in toolchains name the stock CPU that it is like, with those of its features that
+    stock LLVM has. TVM is given the same if its LLVM lacks the CPU. The derived `feature.*` values
+    stay those of stock LLVM. A pickle or a lock file keeps the additions that its targets use.
+
+    A plugin fails if it names an architecture or a CPU that nobody has, or if its CPUs are like
+    each other in a circle.
     """
 
     role = "CPU"
@@ -47,7 +56,11 @@ class CpuDef(Definition):
 
 
 class CpuFeatureDef(Definition):
-    """Declares a feature that a fork of LLVM has, and the features that it switches on."""
+    """Declares a feature that a fork of LLVM has for an `architecture`.
+
+    `implies` lists the features that it switches on. A device must always have a plugin's feature
+    to run code that was built with it. The built-in toolchains refuse such a feature in `mattr`.
+    """
 
     role = "CPU feature"
 
@@ -64,11 +77,14 @@ def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
 
 
 class DetectorDef(Definition):
-    """Declares how to find this machine's devices of the kind `name`.
+    """Declares how `tvmreg detect` and `from_device` find the devices of the kind `name`.
 
-    `detect` returns a table of options for each device. Anything that is not an option goes under a
-    key such as `fact.driver`. It raises FileNotFoundError if its tool is absent, and ValueError if
-    the tool fails.
+    `detect` returns a table of options for each device, in the order of the runtime's numbers. It
+    raises FileNotFoundError if its tool is absent, and ValueError if the tool fails.
+
+    Anything that is not an option goes under a key such as `fact.driver`. Facts go into device
+    files, and to the rules on what runs where. If the order of the devices may be wrong, say why
+    under `fact.doubt`, and users get that sentence as a warning.
 
     `read` does the same for the text of a file that a user copied from a device. It returns no
     tables for a text that it does not recognise.

@@ -23,9 +23,25 @@ class Change(NamedTuple):
 
 
 class InstructionKindDef(Definition):
-    """Declares a kind of instruction. Its methods chain.
+    """Declares a schedule primitive, so that tvmreg can read the traces that use it.
 
-    `until` is the last TVM release that has it. `stock=True` says that TVM itself can load it.
+    `until` is the last TVM release that has it. Without `stock=True`, `tvmreg db check` warns that
+    stock TVM cannot load it. The methods chain.
+
+    An instruction of a trace is `[kind, inputs, attrs, outputs]`. Usually it is enough to describe
+    the Schedule's method with `set_call`. The other methods take functions, which replace what
+    tvmreg would derive from that, and raise ValueError to refuse the instruction. A call looks like
+    `split(loop: loop, factors: *expr|int|None, @preserve_unit_iters: bool) -> list[loop]`:
+
+    - `name: type` is the next input and `@name: type` the next attr, in Python's order.
+    - `type` alone is passed by position, and `*type` takes all remaining inputs.
+    - `name?: type` is not printed when it is empty, and `decision: type` is the decision.
+    - `-> block` or `-> list[loop]` gives the outputs.
+    - The types `block`, `loop` and `expr` are variables.
+    - `int`, `float`, `bool`, `str`, `None`, `any`, `list[type]` and `a|b` are data. `any` also
+      takes an `expr`, and `index` is an `int` from 0 that fits in 32 bits.
+    - `map` is an index map, and `ranges` is one that gives pairs of bounds.
+    - `access` is 0 for `"read"` or 1 for `"write"`. `buffer` is an index and then an `access`.
     """
 
     role = "instruction"
@@ -53,7 +69,7 @@ class InstructionKindDef(Definition):
     def set_call(self, call: str) -> "Self":
         """Declare the Schedule's method, from which checking, printing and replay follow.
 
-        As in `"bind(loop: loop, @thread_axis: str)"`. docs/hooks.md has the notation.
+        As in `"bind(loop: loop, @thread_axis: str)"`. The class describes the notation.
         """
         if not isinstance(call, str):
             raise ValueError(f"the call of {self.name} must be text, but is {call!r}")
@@ -61,11 +77,17 @@ class InstructionKindDef(Definition):
         return self
 
     def set_apply_to_schedule(self, apply: Callable[[Any, list[Any], Any, Any], Any]) -> "Self":
-        """Set the function from the schedule, inputs, attrs and decision to the outputs."""
+        """Set the function from the schedule, inputs, attrs and decision to the outputs.
+
+        It gets TVM's own objects.
+        """
         return self._set("apply_to_schedule", apply)
 
     def set_as_python(self, as_python: OfInstruction) -> "Self":
-        """Set the function from the inputs, attrs, decision and outputs to a line of Python."""
+        """Set the function from the inputs, attrs, decision and outputs to a line of Python.
+
+        Inputs and outputs are as in the JSON: names, and text in quotes.
+        """
         return self._set("as_python", as_python)
 
     def set_attrs_as_json(self, as_json: Callable[[Any], Any]) -> "Self":
@@ -77,7 +99,10 @@ class InstructionKindDef(Definition):
         return self._set("attrs_from_json", from_json)
 
     def set_check(self, check: OfInstruction) -> "Self":
-        """Set a rule on the inputs, attrs, decision and outputs. ValueError refuses them."""
+        """Set a rule on the inputs, attrs, decision and outputs. ValueError refuses them.
+
+        It runs without a decision, and again with one.
+        """
         return self._set("check", check)
 
     def add_change(

@@ -67,9 +67,25 @@ def _common_options() -> dict[str, Option]:
 class TargetKindDef(OptionsDef):
     """Declares a target kind, or more options for a kind that another plugin owns.
 
+    `since` and `until` are the first and the last TVM release that have the kind, such as "0.19".
+    `stock=True` says that TVM itself has it in these releases, so it needs no lowering. The methods
+    return the definition, so calls can be chained.
+
     A definition owns its kind if it sets the device type, or if it starts from another kind with
-    `like`. `stock=True` says that TVM itself has the kind in these releases, so it needs no
-    lowering.
+    `like`. It then has that kind's device type, keys, options, attributes, releases,
+    canonicalizers, rules, hints, toolchains, functions and detector, with what other plugins add to
+    them. The order in which plugins load does not matter.
+
+    - To change a default, declare the option again with the same type. Its other traits stay.
+    - The new kind's own device type, keys, attributes and detector replace the other's. Its
+      canonicalizer runs after the other's, and its releases can only be fewer.
+    - It lowers to the other kind with the same values, unless it sets a lowering or is `stock`.
+    - If nobody owns the other kind, or kinds are like each other in a circle, the plugin fails.
+
+    A definition with neither a device type nor `like` extends another plugin's kind. Installing it
+    must not change any existing config, so it may not give defaults, keys, releases, a lowering,
+    `is_external_codegen` or `RelayToTIR`. Its canonicalizer runs after the owner's, and only when
+    one of its own options is set.
     """
 
     role = "kind"
@@ -121,26 +137,49 @@ class TargetKindDef(OptionsDef):
         return self.set_canonicalizer(canonicalizer, since=since)
 
     def set_attr(self, name: str, value: Any) -> "Self":
-        """Attach a value to the kind itself, such as `is_external_codegen`."""
+        """Attach a value to the kind itself, such as `is_external_codegen`.
+
+        The attribute `RelayToTIR` takes a function from a module to a module. `BuildConfig.apply`
+        runs it on a copy of the module, with the target as `tvm.target.Target.current()`.
+        """
         if not isinstance(name, str) or name in self.attrs:
             raise ValueError(f"kind {self.name}: {name!r} is no text, or is set already")
         self.attrs[name] = value
         return self
 
     def set_lowering(self, lowering: Callable[[Config], Spec]) -> "Self":
-        """Set the function from a canonical config to a spec of a kind that stock TVM has."""
+        """Set the function from a canonical config to a spec of a kind that stock TVM has.
+
+        The rules also check the lowered target, and report on the user's own option. To find that
+        option, tvmreg calls the function again without it, so it must have no side effects. A
+        repair reaches the user's option only if the function passes its value on unchanged. If the
+        function raises ValueError or its own values are wrong, the target still resolves, and the
+        error comes from `lower()`.
+        """
         self.lowering = function(lowering, "a lowering")
         return self
 
 
 class TagDef(Definition):
-    """Gives a name to a target spec, which may itself start from a tag."""
+    """Gives a name to the target spec `config`, which may itself start from a tag.
+
+    A tag cannot have the name of a kind. `build` holds defaults for the other keys of a build whose
+    target starts from the tag, such as its executor, its pools or its linker. The user's keys win.
+    A user who chooses an executor that is not standalone also drops the tag's runtime and pools.
+    """
 
     role = "tag"
     name_pattern = re.compile(r"\w[\w.,+/:@()-]*")
 
-    def __init__(self, name: str, config: Spec, *, doc: str = "") -> None:
+    def __init__(
+        self, name: str, config: Spec, *, build: Mapping[str, Any] | None = None, doc: str = ""
+    ) -> None:
         super().__init__(name, doc)
+        if not isinstance(build, Mapping | None):
+            raise ValueError(f"tag {name}: build must be a table, but is {build!r}")
+        self.build = dict(build or {})
+        if own := self.build.keys() & {"target", "host", "tvm", "extends", "ignore"}:
+            raise ValueError(f"tag {name}: build cannot hold {min(own)}")
         if not isinstance(config, dict | str | Mapping | Target):
             raise ValueError(f"tag {name}: the config must be a target spec, but is {config!r}")
         self.config = config if isinstance(config, str | Target) else dict(config)
@@ -152,6 +191,9 @@ class HintDef(Definition):
     The name may hold the wildcard `*`. For an option, `text` may be a function that gets the
     written value and returns the advice or None. The function is also called when a known option
     refuses a value.
+
+    For example, `HintDef("acme*", "Use acme_npu.")` answers any unknown kind or tag that starts
+    with `acme`.
     """
 
     role = "hint"

@@ -18,7 +18,29 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
 class Traits(TypedDict, total=False):
-    """What `def_option` takes by keyword. docs/declaring-kinds.md explains each."""
+    """What `def_option` takes, beside the option's name.
+
+    The type is `bool`, `int` of 64 bits, `float`, `str`, `tvmreg.Target` for any target spec, or
+    `dict` for any table that JSON can hold. It may also be `list[T]` of one of those, or `dict[str,
+    T]` of any of these but targets. The keywords are called traits:
+
+    - `default`, `default_factory` and `required`: give at most one of them.
+    - `choices`, `minimum`, `maximum` and `pattern` work as in JSON Schema. On a list or a table
+      they hold for each item. On an int, `choices={"name": 0}` lets users write the names.
+    - `unit="bytes"` on an int lets users write sizes such as `"48 KiB"`.
+    - `validator` gets the valid value, and raises `ValueError` or returns `False` to refuse it.
+    - `respell` repairs misspellings. It gets the value as written, and returns its clean spelling
+      or `None`. It does not run with `checks=False`.
+    - `renamed_from` lists former names. A value under one is carried over, with a warning.
+    - `once_on_target=True` says that old target strings had this option of a runtime or executor as
+      a flag. If a build's target still has the flag, it is moved.
+    - `doc` is what `tvmreg describe` and editors show.
+    - `since` and `until` are the first and the last TVM release that have the option.
+
+    A table of the type `dict[str, T]` is read-only in a target, and its keys are sorted, so their
+    order does not change a fingerprint. In an option string it is JSON text. A given table replaces
+    a default's or a tag's whole, but a build with `extends` changes it key by key.
+    """
 
     default_factory: Callable[[], Any]
     required: bool

@@ -13,11 +13,21 @@ TVMS_PIPELINES = ("default", "default_build", "static_shape_tuning", "zero")
 class PipelineDef(Definition):
     """Declares a pipeline, which a build chooses with its key `pipeline`.
 
-    `run(mod, target)` gets an IRModule and the build's canonical target, and returns an IRModule.
-    TVM then lowers that, unless it is lowered already. `run` raises ValueError to refuse the model.
+    `run` gets a copy of the IRModule and the build's canonical target, and returns an IRModule. TVM
+    then lowers that, unless it is lowered already. `run` raises ValueError to refuse the model. It
+    runs within the build's `pass_context` and TVM's own target, and after the tuning records, whose
+    kernels have the attribute `tirx.is_scheduled`.
 
-    While a build names no pipeline, it gets the one whose `default_for` lists its target's kind,
-    or else the kind that its target is like or lowers to.
+    `verify` runs the pipeline again, so it must give the same kernels each time. If it keeps the
+    names of the model's variables, `verify` can name a faulty kernel.
+
+    While a build names no pipeline, it gets the one whose `default_for` lists its target's kind, or
+    else the nearest kind that its target is like or lowers to. If two pipelines claim one kind, a
+    build must name one. `default_for` may not list `llvm`, since installing the plugin would then
+    change every build for a CPU.
+
+    The name may not be `cpu` or one of TVM's, such as `zero`. The built-in `cpu` takes each target
+    that is `llvm`, is like it or lowers to it. With a TVM before 0.27 it changes nothing.
     """
 
     role = "pipeline"

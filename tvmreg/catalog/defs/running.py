@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from tvmreg.base.findings import Report
 from tvmreg.base.wording import printable
 from tvmreg.catalog.defs.definition import Definition, function
+from tvmreg.model.needs import Needs
 from tvmreg.model.target import Target
 
 NO, LACKS, UNKNOWN = "does-not-run", "device-lacks", "cannot-tell"
@@ -22,7 +23,7 @@ class RunsOnContext:
     def __init__(
         self,
         target: Target | None,
-        needs: Mapping[str, Any],
+        needs: Needs,
         device: Target,
         facts: Mapping[str, Any],
         report: Report,
@@ -55,10 +56,16 @@ def _text(given: str) -> str:
 
 
 class RunsOnDef(Definition):
-    """Declares whether code of the kind `name` runs on a device of one of the kinds `on`.
+    """Declares whether code of the kind `name` runs on a device, for `runs-on` and `select`.
+
+    `on` lists the kinds of device that the code may run on, by default the kind itself. `compare`
+    gets a `RunsOnContext` for each such device. If it reports nothing, the answer is yes.
 
     `compare` may return a number that grows as the code makes more use of the device. `select`
     ranks artifacts by that number, and takes one with a negative number only as a last resort.
+
+    Each target of a build, and its host, is judged by the rule of its kind, or else of the kind
+    that it is like or lowers to. If there is no rule at all, the answer is `unknown`.
     """
 
     role = "runs-on rule"
@@ -79,9 +86,16 @@ class RunsOnDef(Definition):
 class RunJob(NamedTuple):
     """A `library` to run as the CPU `target` would, under the library's `triple`.
 
-    A small program serves the library's kernels over its standard input and output. `source` is
-    its C file, and `compile()` builds it for the triple and gives its path. `facts` are the
-    device's, `sysroot` is the build's, and `scratch` is an empty folder.
+    A small program serves the library over its standard input and output. `source` is its C file,
+    and `compile(*flags)` builds it for the triple and gives its path. `facts` are the device's,
+    `sysroot` is the build's, and `scratch` is a folder for this job alone.
+
+    `target` is the build's CPU, unless the user gave `--on`.
+
+    The library's `form` is as in a `LinkJob`. A static one is linked into the program, and for
+    "wasm" the `source` is a script for node. If the program `is_static`, it loads nothing, or does
+    so by its own code. For a Cortex-M it is firmware, whose start, `put`, `get` and `allocate` are
+    in a C file among the flags.
     """
 
     target: Target
@@ -90,8 +104,10 @@ class RunJob(NamedTuple):
     library: str
     sysroot: str | None
     source: str
-    compile: Callable[[], str]
+    compile: Callable[..., str]
     scratch: str
+    form: str = "shared"
+    is_static: bool = False
 
 
 class Emulation(NamedTuple):
@@ -99,6 +115,9 @@ class Emulation(NamedTuple):
 
     `name` says what it runs on, for messages. `lacks` lists the instructions that the device has
     and the emulator may not. `extra` lists those that the emulator has and the device does not.
+
+    Nothing else may use the command's standard input and output. With `lacks`, an illegal
+    instruction gives the status `not-run`.
     """
 
     command: Sequence[str]
@@ -110,8 +129,12 @@ class Emulation(NamedTuple):
 class EmulatorDef(Definition):
     """Declares an emulator, a simulator or a real board for `verify`.
 
-    `prepare` returns None to leave a job to the other emulators. It raises FileNotFoundError if a
-    tool is absent, and ValueError if it cannot run the job.
+    `verify` asks the plugins' emulators before it tries this machine and qemu. `prepare` gets a
+    `RunJob`, and returns an `Emulation`, or None to leave the job to others. It raises
+    FileNotFoundError if a tool is absent, and ValueError if it cannot run the job. Either makes the
+    build `not-run`.
+
+    All builds are prepared before the first is run, and several may run at once.
     """
 
     role = "emulator"

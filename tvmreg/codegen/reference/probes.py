@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from tvmreg.base.arrays import Array
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.parts import part
 from tvmreg.bridge.running import tensors
-from tvmreg.bridge.running.tensors import Array
 from tvmreg.codegen.reference.local import Reference, layout_of, relax_functions
 
 

@@ -12,26 +12,25 @@ from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, constant
 from tvmreg.codegen.schedules.graph import folding, layouts
 from tvmreg.codegen.schedules.graph.reading import (
     DTYPES,
+    ExpressionReader,
     KernelReader,
     NotCovered,
-    Reader,
     sort_of,
 )
-from tvmreg.codegen.schedules.graph.rows import Group
+from tvmreg.codegen.schedules.graph.rows import RowGroup
 from tvmreg.codegen.schedules.kernels import functions
+from tvmreg.codegen.schedules.kernels.choosing import kernel_for
 from tvmreg.codegen.schedules.kernels.expressions import size_as_tir
-from tvmreg.codegen.schedules.kernels.writer import Writer
 from tvmreg.codegen.schedules.uses import Uses
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
+from tvmreg.codegen.support import PART
 
 tvm = load_tvm()
 relax = tvm.relax
 
-# The end of the name of a variable whose value the model does not have.
-_PART = ".part"
 _MOST_NAMES = 4
 
-Value = Tensor | tuple[Tensor, ...]
+BoundValue = Tensor | tuple[Tensor, ...]
 
 
 def op_of(value: Any) -> str:
@@ -39,7 +38,7 @@ def op_of(value: Any) -> str:
     return str(value.op.name) if is_operator else ""
 
 
-class Run:
+class BindingRun:
     """Bindings among which no tensor is changed in place, so that reading one can wait.
 
     `kernels` are the module's private ones, and `add` puts a new one there under about that name.
@@ -49,9 +48,9 @@ class Run:
         self, kernels: dict[Any, Any], add: Callable[[Any, str], Any], unit: VectorUnit, uses: Uses
     ) -> None:
         self._kernels, self._add, self._unit = kernels, add, unit
-        self._users, self._reader = uses.users, Reader(uses.extents)
+        self._users, self._reader = uses.users, ExpressionReader(uses.extents)
         # The variables that the rules compute, and each one's tensor.
-        self._values: dict[Any, Value] = {}
+        self._values: dict[Any, BoundValue] = {}
         # The tensors with a formula, by the binding that they come from.
         self._computed: dict[Any, list[Tensor]] = {}
         self._given: dict[Any, Tensor] = {}
@@ -77,7 +76,7 @@ class Run:
         needed = {t for variable in wanted for t in _tensors(self._values[variable]) if t.formula}
         self._shared |= needed
         tensors = [tensor for group in self._computed.values() for tensor in group]
-        plan = functions.Plan(tensors, needed, self._unit)
+        plan = functions.StoragePlan(tensors, needed, self._unit)
         groups = {group.output: group for group in plan.groups}
         for binding in bindings:
             variable = binding.var
@@ -155,16 +154,14 @@ class Run:
 
     def _name_for(self, tensor: Tensor, variable: Any) -> str:
         """By the name of its variable, `verify` finds a kernel's value in the model."""
-        return str(variable.name) + ("" if tensor is self._values[variable] else _PART)
+        return str(variable.name) + ("" if tensor is self._values[variable] else PART)
 
-    def _call(self, plan: functions.Plan, group: Group, name: str) -> None:
+    def _call(self, plan: functions.StoragePlan, group: RowGroup, name: str) -> None:
         output = group.output
         if (source := self._reshaped_by(output)) is not None:
             self._stored[output] = self._bind(relax.op.reshape(source, self._shape(output)), name)
             return
-        writer = Writer(self._unit)
-        plan.write(writer, group)
-        kernel = functions.kernel_of(writer, output)
+        kernel = kernel_for(plan, group, self._unit)
         self.operations += functions.operations_of(group).usual
         arguments = [*map(self._holder, kernel.inputs), *(size.variable for size in kernel.sizes)]
         type_ = relax.TensorType(self._shape(output), output.dtype)
@@ -197,13 +194,13 @@ class Run:
             return self._constants[key]
         return self._stored[tensor]
 
-    def _in_plain_layout(self, plan: functions.Plan, tensor: Tensor, variable: Any) -> Any:
+    def _in_plain_layout(self, plan: functions.StoragePlan, tensor: Tensor, variable: Any) -> Any:
         if tensor not in self._plain:
             # Other code may write to it, so it must not get a constant that folding made.
             is_fit = layouts.is_plain(tensor) and tensor.array is None
             copy = tensor if is_fit else layouts.plain_copy(tensor)
             if not is_fit:
-                self._call(plan, Group(copy, [], []), self._name_for(tensor, variable))
+                self._call(plan, RowGroup(copy, [], []), self._name_for(tensor, variable))
             self._plain[tensor] = self._stored[copy]
         return self._plain[tensor]
 
@@ -219,7 +216,7 @@ class Run:
         return variable
 
 
-def _tensors(value: Value) -> tuple[Tensor, ...]:
+def _tensors(value: BoundValue) -> tuple[Tensor, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 

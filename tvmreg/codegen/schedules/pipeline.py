@@ -10,7 +10,7 @@ from typing import Any
 from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.schedules import public_kernels, transposed
-from tvmreg.codegen.schedules.bindings import Run, op_of
+from tvmreg.codegen.schedules.bindings import BindingRun, op_of
 from tvmreg.codegen.schedules.coverage import costly_plain_kernels
 from tvmreg.codegen.schedules.graph.reading import NotCovered, sort_of
 from tvmreg.codegen.schedules.uses import Uses, uses_in
@@ -39,7 +39,7 @@ def optimize(mod: Any, unit: VectorUnit) -> Any:
     legalize = relax.transform.LegalizeOps(transposed.legalizers())
     with tvm.target.Target.current(allow_none=True) or tvm.target.Target("llvm"):
         mod = legalize(relax.backend.DispatchSortScan()(relax.backend.DispatchSampling()(mod)))
-    return _Module(mod, unit).optimized()
+    return _ModuleRewriter(mod, unit).optimized()
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def _unless_it_fails() -> Iterator[None]:
         logging.getLogger("tvmreg").debug("the rules failed", exc_info=True)
 
 
-class _Module:
+class _ModuleRewriter:
     def __init__(self, mod: Any, unit: VectorUnit) -> None:
         self._mod, self._unit = mod.clone(), unit
         self._functions = sorted(mod.functions_items(), key=lambda item: item[0].name_hint)
@@ -104,7 +104,7 @@ class _Module:
 
     def _run(self, bindings: Sequence[Any], uses: Uses) -> list[Any]:
         with _unless_it_fails():
-            run = Run(self._private, self._add, self._unit, uses)
+            run = BindingRun(self._private, self._add, self._unit, uses)
             rewritten = run.rewritten(bindings)
             self._operations += run.operations
             return rewritten

@@ -9,7 +9,7 @@ from tvmreg.base.tuning_files import RECORDS, WORKLOADS
 from tvmreg.base.wording import sentences
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.tuning.db import lines
-from tvmreg.tuning.db.lines import Entry, Flaw
+from tvmreg.tuning.db.lines import Flaw, JsonLine
 from tvmreg.tuning.db.records import Record, Records
 from tvmreg.tuning.db.workload_file import WorkloadFile
 
@@ -100,7 +100,7 @@ class Database:
                 break
             if item.line < line:
                 continue
-            if not isinstance(item, Entry):
+            if not isinstance(item, JsonLine):
                 yield lines.mendable(item)
                 continue
             record, flaws = reader.read(item)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tvmreg.tuning.db.database import Database
 from tvmreg.tuning.db.recorded_targets import Recorded
-from tvmreg.tuning.db.records import Parts, Rank, Record, Tensor
+from tvmreg.tuning.db.records import Rank, Record, RecordParts, TensorArgument
 
 
 class _Ranked(NamedTuple):
@@ -19,12 +19,12 @@ class _Ranked(NamedTuple):
 
 
 @dataclass
-class Group:
+class RecordGroup:
     """`workload` is its number in the database, and `target` the first spelling of its target."""
 
     workload: int
     target: Recorded
-    args: Sequence[Tensor] | None = None
+    args: Sequence[TensorArgument] | None = None
     records: int = 0
     timed: int = 0
     repeated: int = 0
@@ -40,21 +40,25 @@ class Group:
     def add(self, record: Record) -> None:
         if record.seconds is not None:
             self.timed += 1
-        insort(self._ranked, _Ranked(record.rank(), self.records, record._replace(parts=Parts())))
+        insort(
+            self._ranked, _Ranked(record.rank(), self.records, record._replace(parts=RecordParts()))
+        )
 
     def keep_best(self, top: int) -> None:
         del self._ranked[top:]
 
 
-def grouped(database: Database, records: Iterable[Record], top: int, distinct: bool) -> list[Group]:
+def grouped(
+    database: Database, records: Iterable[Record], top: int, distinct: bool
+) -> list[RecordGroup]:
     """A group without timings has no best, so it keeps all. `distinct` sets repeats aside."""
-    groups: dict[tuple[int, str], Group] = {}
+    groups: dict[tuple[int, str], RecordGroup] = {}
     seen: set[bytes] = set()
     for record in records:
         number = database.workloads.originals[record.workload]
         key = number, record.target.meaning
         if key not in groups:
-            groups[key] = Group(number, record.target)
+            groups[key] = RecordGroup(number, record.target)
         group = groups[key]
         group.args = group.args or record.parts.args
         group.fingerprints.add(record.target.fingerprint)

@@ -1,4 +1,8 @@
-"""A database's files, read and written by the rules of TVM's own JSON reader."""
+"""A database's files, read and written by the rules of TVM's own JSON reader.
+
+That reader crashes on a blank line. It fails the whole load, and names no line, for a byte order
+mark, a Unicode escape or pretty-printed JSON. Of two records on one line it loses the second.
+"""
 
 import json
 import re
@@ -22,7 +26,7 @@ _NOT_SPACE = re.compile(f"[^{_SPACE}]")
 _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|u([0-9A-Fa-f]{4})|.)", re.DOTALL)
 
 
-class Entry(NamedTuple):
+class JsonLine(NamedTuple):
     """One JSON value. `text` is a line for it that TVM can read."""
 
     line: int
@@ -69,7 +73,7 @@ def dumps(data: Json) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[2], 16)) if found[2] else found[0], text)
 
 
-def entries(name: str, advance: Callable[[int], object]) -> Iterator[Entry | Flaw]:
+def entries(name: str, advance: Callable[[int], object]) -> Iterator[JsonLine | Flaw]:
     """The file streams. Raises ConfigError if it cannot be read at all."""
     with encoding.opened(name, ERRORS, newline="") as file:
         _refuse_other_formats(encoding.head_of(file))
@@ -99,7 +103,7 @@ def _flaw(number: int, message: str, code: str = "bad-line") -> Flaw:
     return Flaw(number, Finding(code, "error", message))
 
 
-def values_on(number: int, line: str) -> Iterator[Entry | Flaw]:
+def values_on(number: int, line: str) -> Iterator[JsonLine | Flaw]:
     if line.startswith(_BOM):
         yield _flaw(number, "TVM cannot read the byte order mark that starts this line")
         line = " " + line.removeprefix(_BOM)  # The space keeps the columns as they were.
@@ -133,7 +137,7 @@ def values_on(number: int, line: str) -> Iterator[Entry | Flaw]:
         if end:
             message = "a second value shares the line, and TVM silently loses it"
             yield Flaw(number, Finding("bad-line", "error", message, column=start + 1))
-        yield Entry(number, data, own)
+        yield JsonLine(number, data, own)
         end = after
 
 

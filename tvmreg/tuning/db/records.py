@@ -11,11 +11,11 @@ from tvmreg.base.releases import NEWEST, OLDEST
 from tvmreg.base.wording import counted, series, show
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.signatures.infos import DTYPE
-from tvmreg.tuning.db.lines import Entry, Flaw, dumps, mendable
+from tvmreg.tuning.db.lines import Flaw, JsonLine, dumps, mendable
 from tvmreg.tuning.db.recorded_targets import Recorded, read_target
 from tvmreg.tuning.db.workloads import digest
 from tvmreg.tuning.json_data import key_of
-from tvmreg.tuning.trace_reader import POSTPROC, Contents, Reader, foreign_maps
+from tvmreg.tuning.trace_reader import POSTPROC, TraceContents, TraceReader, foreign_maps
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ _DAMAGE = frozenset(
 )
 
 
-class Tensor(NamedTuple):
+class TensorArgument(NamedTuple):
     """An argument of a workload. `sort` is always `TENSOR`."""
 
     sort: str
@@ -36,13 +36,13 @@ class Tensor(NamedTuple):
     shape: list[int]
 
 
-class Parts(NamedTuple):
+class RecordParts(NamedTuple):
     """The JSON that follows a record's workload."""
 
     trace: Json = None
     run_secs: Sequence[float] | None = None
     target: Json = None
-    args: Sequence[Tensor] | None = None
+    args: Sequence[TensorArgument] | None = None
 
 
 class Rank(NamedTuple):
@@ -60,7 +60,7 @@ class Record(NamedTuple):
     workload: int
     seconds: float | None
     target: Recorded
-    parts: Parts
+    parts: RecordParts
     # The line from the comma after the workload's number on.
     tail: str
     is_empty: bool
@@ -80,7 +80,7 @@ class Record(NamedTuple):
         return digest([workload, trace, run_secs, self.target.meaning, args])
 
 
-class Read(NamedTuple):
+class ReadRecord(NamedTuple):
     """A line's record, unless that is damaged, and what is wrong with the line."""
 
     record: Record | None
@@ -121,23 +121,25 @@ class Records:
             self._forms = release - 1
         else:
             self._forms = release
-        self._traces = Reader(catalog, self._forms, may_be_newer="dev" in version)
+        self._traces = TraceReader(catalog, self._forms, may_be_newer="dev" in version)
         self._targets = _Remembering(partial(read_target, catalog, self._forms))
         self._args = _Remembering(partial(_read_args, self._forms < NEWEST))
 
-    def read(self, entry: Entry) -> Read:
+    def read(self, entry: JsonLine) -> ReadRecord:
         report = Report()
         try:
             workload, (trace, timings, table, args) = self._split(entry.data)
             contents = self._traces.read(trace, report)
             run_secs = _read_timings(timings)
             target = self._targets.read(table)
-            parts = Parts(trace, run_secs, table, self._args.read(args))
+            parts = RecordParts(trace, run_secs, table, self._args.read(args))
         except ConfigError as error:
-            return Read(None, _flaws(entry, report.findings + entry.refused(error), loses=True))
+            return ReadRecord(
+                None, _flaws(entry, report.findings + entry.refused(error), loses=True)
+            )
         self._judge(contents, report)
         if report.failed:
-            return Read(None, _flaws(entry, report.findings, loses=True))
+            return ReadRecord(None, _flaws(entry, report.findings, loses=True))
         seconds = _mean(run_secs)
         is_empty = not contents.instructions or contents.instructions[0].row.name == POSTPROC
         if is_empty and seconds is not None:
@@ -150,7 +152,9 @@ class Records:
         for finding in mended:
             flaws.append(mendable(Flaw(entry.line, finding)))
         tail = f",{dumps(parts)}]" if mended else entry.text[entry.text.index(",") :]
-        return Read(Record(entry.line, workload, seconds, target, parts, tail, is_empty), flaws)
+        return ReadRecord(
+            Record(entry.line, workload, seconds, target, parts, tail, is_empty), flaws
+        )
 
     def _split(self, data: Json) -> tuple[int, list[Json]]:
         match data:
@@ -166,7 +170,7 @@ class Records:
             hint = "If a workload's line was deleted, put [] there: it renumbered those after it."
             raise refusal("bad-record", f"there is no workload {show(number)}: {known}", hint)
 
-    def _judge(self, contents: Contents, report: Report) -> None:
+    def _judge(self, contents: TraceContents, report: Report) -> None:
         """What a trace may be on its own, but not in a database."""
         for position, instruction in enumerate(contents.instructions):
             if not instruction.is_special:
@@ -183,8 +187,8 @@ class Records:
                 report.findings += foreign_maps([(position, instruction)], self._release, "error")
 
     def _mended(
-        self, parts: Parts, contents: Contents, target: Recorded
-    ) -> tuple[Parts, list[Finding]]:
+        self, parts: RecordParts, contents: TraceContents, target: Recorded
+    ) -> tuple[RecordParts, list[Finding]]:
         """The parts in the forms of the database's release, and what was older than those."""
         mended: list[Finding] = []
         if self._workloads is None:  # Nothing says which release it is for.
@@ -204,7 +208,7 @@ class Records:
         return Finding("old-form", "error", message).at((key,))
 
 
-def _flaws(entry: Entry, findings: list[Finding], loses: bool) -> list[Flaw]:
+def _flaws(entry: JsonLine, findings: list[Finding], loses: bool) -> list[Flaw]:
     return [Flaw(entry.line, f, loses, is_damage=f.code in _DAMAGE) for f in findings]
 
 
@@ -232,7 +236,7 @@ def _mean(run_secs: list[float] | None) -> float | None:
     return math.fsum(run_secs) / len(run_secs)
 
 
-def _read_args(is_old: bool, args: Json) -> list[Tensor] | None:
+def _read_args(is_old: bool, args: Json) -> list[TensorArgument] | None:
     if args is None:
         return None
     if type(args) is not list:
@@ -240,11 +244,11 @@ def _read_args(is_old: bool, args: Json) -> list[Tensor] | None:
     return [_read_tensor(is_old, arg, number) for number, arg in enumerate(args)]
 
 
-def _read_tensor(is_old: bool, arg: Json, number: int) -> Tensor:
+def _read_tensor(is_old: bool, arg: Json, number: int) -> TensorArgument:
     match arg:
         case ["TENSOR", str(dtype), list(shape)] if _is_dtype(is_old, dtype):
             if all(type(size) is int and abs(size) <= INT_MAX for size in shape):
-                return Tensor("TENSOR", dtype, shape)
+                return TensorArgument("TENSOR", dtype, shape)
     message = f'expected ["TENSOR", data type, shape], got {show(arg)}'
     raise refusal("bad-record", message, path=("args", number))
 

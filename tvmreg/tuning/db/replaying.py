@@ -13,14 +13,14 @@ from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tvmreg.base.children import Child, Died, in_parallel
-from tvmreg.base.cores import usable_cores
 from tvmreg.base.findings import ConfigError, Finding, first_error, refusal
-from tvmreg.base.programs import time_limit
 from tvmreg.base.wording import show
-from tvmreg.bridge import schedules
-from tvmreg.bridge.loading import describe_failure, load_tvm
+from tvmreg.bridge import compiling, workloads
+from tvmreg.bridge.failures import describe_failure
 from tvmreg.bridge.tvm_targets import installed_release
+from tvmreg.processes.children import Child, Died, in_parallel
+from tvmreg.processes.cores import usable_cores
+from tvmreg.processes.programs import time_limit
 from tvmreg.tuning.db.database import Database
 from tvmreg.tuning.db.records import Record
 from tvmreg.tuning.trace import Trace, read_trace
@@ -28,7 +28,7 @@ from tvmreg.tuning.trace import Trace, read_trace
 _BATCH = 50
 _SECONDS_FOR_A_BATCH = 600
 
-_module = cache(schedules.workload_module)
+_module = cache(workloads.workload_module)
 
 
 class _Progress(NamedTuple):
@@ -92,15 +92,15 @@ class Replay:
     def _prepare(self, records: list[Record]) -> None:
         """Load what the workers share. Raises ConfigError if this TVM cannot replay them."""
         try:
-            version = load_tvm().__version__
+            version = compiling.version()
         except ImportError as error:
             raise refusal("missing-tool", str(error)) from None
-        workloads = self._database.workloads
-        if workloads.release not in (installed_release(), None):
-            message = f"TVM {workloads.version} wrote the workloads, and {version} is installed"
-            raise refusal("other-release", message, f"Replay them with TVM 0.{workloads.release}.")
-        if any(f'"{schedules.TENSORIZE}"' in record.tail for record in records):
-            schedules.load_intrinsics()
+        stored = self._database.workloads
+        if stored.release not in (installed_release(), None):
+            message = f"TVM {stored.version} wrote the workloads, and {version} is installed"
+            raise refusal("other-release", message, f"Replay them with TVM 0.{stored.release}.")
+        if any(f'"{workloads.TENSORIZE}"' in record.tail for record in records):
+            workloads.load_intrinsics()
 
     def _misfits(self, batches: list[list[Record]], jobs: int) -> Iterator[Finding]:
         """At most one finding for each record. A batch that dies is tried again one by one."""
@@ -128,7 +128,7 @@ class Replay:
         workload = self._database.workloads.numbered[record.workload]
         assert workload  # The record of a damaged workload is not sound.
         try:
-            sch = schedules.new_schedule(_module(workload.text))
+            sch = workloads.new_schedule(_module(workload.text))
         except Exception as error:
             message = f"TVM cannot load its workload, line {workload.line}: "
             return Finding("replay-failed", "error", message + describe_failure(error))
@@ -137,7 +137,7 @@ class Replay:
             trace.apply_to_schedule(sch)
         except ConfigError as error:
             return first_error(error)
-        return _changed_decision(trace, schedules.decisions_of(sch))
+        return _changed_decision(trace, workloads.decisions_of(sch))
 
     def _on(self, record: Record, finding: Finding) -> Finding:
         return replace(finding, file=self._database.record_file, line=record.line, column=1)

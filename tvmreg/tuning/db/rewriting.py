@@ -10,13 +10,13 @@ from tvmreg.base.wording import counted, printable, sentences, show
 from tvmreg.model.meaning import meaning_of
 from tvmreg.model.target import Target
 from tvmreg.tuning.db.database import Database
-from tvmreg.tuning.db.groups import Group, grouped
+from tvmreg.tuning.db.groups import RecordGroup, grouped
 from tvmreg.tuning.db.lines import ERRORS
 from tvmreg.tuning.db.records import Record
 from tvmreg.tuning.db.workloads import Numbering
 
 # Gives a database's sound records, and raises at the end if its damage is not to be left out.
-Read = Callable[[Database], Iterable[Record]]
+RecordSource = Callable[[Database], Iterable[Record]]
 
 
 class Tally:
@@ -40,7 +40,7 @@ def _write(folder: str, name: str, lines: Iterable[str]) -> int:
     return count
 
 
-def merge(databases: Sequence[Database], read: Read, folder: str) -> Tally:
+def merge(databases: Sequence[Database], read: RecordSource, folder: str) -> Tally:
     """Every workload and record once, in the order given. Raises ConfigError."""
     tally, numbering = Tally(), Numbering()
     seen: set[bytes] = set()
@@ -88,7 +88,7 @@ def _refuse_other_release(database: Database, databases: Sequence[Database]) -> 
 
 
 def prune(
-    database: Database, top: int, only: Target | str | None, read: Read, folder: str
+    database: Database, top: int, only: Target | str | None, read: RecordSource, folder: str
 ) -> Tally:
     """Each group's best records, in their order. `only` is a target or a fingerprint's start."""
     tally = Tally()
@@ -111,7 +111,9 @@ def prune(
     return tally
 
 
-def _of_target(database: Database, groups: list[Group], only: Target | str) -> list[Group]:
+def _of_target(
+    database: Database, groups: list[RecordGroup], only: Target | str
+) -> list[RecordGroup]:
     targets = {g.target.meaning: g.target for g in groups if g.target.table is not None}
     if isinstance(only, Target):
         found = targets.keys() & {meaning_of(only)}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tvmreg.base.findings import ConfigError, Finding, Severity
 from tvmreg.base.releases import NEWEST
 from tvmreg.tuning.db import lines
-from tvmreg.tuning.db.lines import Entry, Flaw
+from tvmreg.tuning.db.lines import Flaw, JsonLine
 from tvmreg.tuning.db.workloads import Numbering, Workload, read_workload
 
 _START = re.compile(r'\[\s*"[0-9]+"\s*,')
@@ -34,7 +34,7 @@ class WorkloadFile:
         # Lines with no sign of a workload, each with the number that one would have there.
         doubtful: dict[int, Flaw] = {}
         for item in lines.entries(self.name, advance):
-            if isinstance(item, Entry):
+            if isinstance(item, JsonLine):
                 try:
                     self.numbered.append(read_workload(item))
                 except ConfigError as error:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tvmreg.base.data import Json
 from tvmreg.base.findings import refusal
 from tvmreg.base.wording import show
-from tvmreg.tuning.db.lines import ERRORS, Entry
+from tvmreg.tuning.db.lines import ERRORS, JsonLine
 from tvmreg.tuning.graphs import MALFORMED, Graph
 
 # TVM's hash passes over names and places in source files.
@@ -25,7 +25,7 @@ class Workload(NamedTuple):
     marks: tuple[bytes, ...]
 
 
-def read_workload(entry: Entry) -> Workload:
+def read_workload(entry: JsonLine) -> Workload:
     """Raises ConfigError."""
     stated_hash, encoded = _split(entry.data)
     if not (stated_hash.isascii() and stated_hash.isdigit()):

@@ -15,24 +15,27 @@ relax, tirx = tvm.relax, tvm.tirx
 # Exporters write this, or more, for the end of an axis.
 LARGEST_SIZE = 2**31 - 1
 
-_current: ContextVar["Function"] = ContextVar("function")
+_current: ContextVar["FunctionBuilder"] = ContextVar("function")
 
 
 class Unfit(Exception):
     """A node cannot be converted. The arguments are the cause, and perhaps a hint."""
 
 
-class Function:
+class FunctionBuilder:
     """`place` names the node at hand, for the checks that run with the model."""
 
     def __init__(self) -> None:
         self.builder, self.analyzer = relax.BlockBuilder(), tvm.sym.Analyzer()
         self.place = ""
+        # The node whose result each variable is, by the variable's name.
+        self.nodes: dict[str, str] = {}
         # The model's names of the variables that the inputs' shapes settle.
         self.input_sizes: dict[Any, str] = {}
         self.variables: list[Any] = []
         # The variables that the inputs' shapes do not settle, since they depend on values.
         self.from_values: set[Any] = set()
+        self.opened_by = ""
         # The variables that are bound only on the way, and the checks that need none of them.
         self.late: set[Any] = set()
         self.early: set[Any] = set()
@@ -77,5 +80,5 @@ class Function:
             self.memo, self._assumed = self.memo.parents, outer
 
 
-def current() -> Function:
+def current() -> FunctionBuilder:
     return _current.get()

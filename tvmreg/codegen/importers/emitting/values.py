@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from tvm_ffi import structural_walk
 
+from tvmreg.base.arrays import Array
 from tvmreg.bridge.running import tensors
-from tvmreg.bridge.running.tensors import Array
 from tvmreg.codegen.importers.emitting import sizes
 from tvmreg.codegen.importers.emitting.function import Unfit, current, relax, tirx, tvm
 from tvmreg.codegen.importers.emitting.sizes import Size
@@ -58,6 +58,11 @@ class Value:
     @property
     def is_few(self) -> bool:
         return self.known is not None and self.known.size <= FEW
+
+    @property
+    def variable_name(self) -> str | None:
+        """None unless a run computes it."""
+        return str(self._expr.name) if isinstance(self._expr, relax.Var) else None
 
     @property
     def expr(self) -> Any:

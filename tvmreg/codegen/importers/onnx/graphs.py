@@ -11,7 +11,7 @@ import onnx
 
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import printable, series, show
-from tvmreg.bridge.loading import describe_failure
+from tvmreg.bridge.failures import describe_failure
 from tvmreg.codegen.importers.emitting.function import Unfit, current
 from tvmreg.codegen.importers.emitting.values import Value, constant
 from tvmreg.codegen.importers.onnx import files, folding, functions
@@ -29,7 +29,7 @@ _RANDOM = (
 )
 
 
-class Scope(NamedTuple):
+class GraphScope(NamedTuple):
     """A weight is read when it is first used, so `items` may have a function that gives it.
 
     `attributes` are those of the node whose function this is, and `around` names the outer nodes.
@@ -58,11 +58,11 @@ class Graphs:
         self.model, self._path = model, path
         self._functions = {(domain_of(f), f.name, f.overload): f for f in model.functions}
 
-    def outputs(self, graph: Any, outer: Scope, *inputs: Item) -> list[Item]:
+    def outputs(self, graph: Any, outer: GraphScope, *inputs: Item) -> list[Item]:
         scope = self.run(graph, outer, *inputs)
         return [scope.item(each.name) for each in graph.output]
 
-    def run(self, graph: Any, outer: Scope, *inputs: Item) -> Scope:
+    def run(self, graph: Any, outer: GraphScope, *inputs: Item) -> GraphScope:
         """The graph's own scope, with all that its outputs depend on."""
         items: dict[str, Any] = {
             **{each.name: cache(partial(self._tensor, each)) for each in graph.initializer},
@@ -80,12 +80,14 @@ class Graphs:
         self._run(graph.node, [each.name for each in graph.output], scope)
         return scope
 
-    def _run(self, nodes: Sequence[Any], outputs: Sequence[str], scope: Scope) -> None:
+    def _run(self, nodes: Sequence[Any], outputs: Sequence[str], scope: GraphScope) -> None:
         for node, used in files.needed_nodes(nodes, outputs):
             place = " in ".join((place_of(node), *scope.around))
             current().place = place
             try:
                 self._enter(node, [name in used for name in node.output], scope)
+                if current().from_values and not current().opened_by:
+                    current().opened_by = place
             except (ConfigError, MemoryError):
                 raise
             except Unfit as error:
@@ -98,16 +100,19 @@ class Graphs:
                 message = f"{place} cannot be imported for {given}: {describe_failure(error)}"
                 raise refusal("bad-model", message) from error
 
-    def _enter(self, node: Any, wanted: Sequence[bool], scope: Scope) -> None:
+    def _enter(self, node: Any, wanted: Sequence[bool], scope: GraphScope) -> None:
         results = self._results(_with_attributes(node, scope.attributes), wanted, scope)
         for index, name in enumerate(node.output):
             is_made = index < len(results) and (results[index] is not None or len(wanted) == 1)
             if wanted[index] and not is_made:
                 raise Unfit(f"tvmreg does not compute its output {index}, {show(name)}")
             if wanted[index]:
-                scope.items[name] = results[index]
+                scope.items[name] = item = results[index]
+                if isinstance(item, Value) and item.variable_name and not scope.around:
+                    label = f"{node.op_type} {node.name or name}"
+                    current().nodes.setdefault(item.variable_name, label)
 
-    def _results(self, node: Any, wanted: Sequence[bool], scope: Scope) -> Sequence[Item]:
+    def _results(self, node: Any, wanted: Sequence[bool], scope: GraphScope) -> Sequence[Item]:
         domain, inputs = domain_of(node), list(map(scope.item, node.input))
         if own := self._functions.get((domain, node.op_type, node.overload)):
             return self._called(own, node, inputs, wanted, own.attribute_proto, scope)
@@ -146,7 +151,7 @@ class Graphs:
         inputs: Sequence[Item],
         wanted: Sequence[bool],
         defaults: Iterable[Any],
-        outer: Scope,
+        outer: GraphScope,
     ) -> list[Item]:
         if len(outer.around) > _DEEPEST:
             raise refusal("bad-model", f"the function {show(function.name)} calls itself")
@@ -159,7 +164,7 @@ class Graphs:
         )
         attributes = {each.name: each for each in (*defaults, *node.attribute)}
         opsets = {**outer.opsets, **opsets_of(function)}
-        scope = Scope(ChainMap(items), opsets, attributes, (place_of(node), *outer.around))
+        scope = GraphScope(ChainMap(items), opsets, attributes, (place_of(node), *outer.around))
         names = [
             name if is_wanted else ""
             for name, is_wanted in zip(function.output, wanted, strict=False)
@@ -167,7 +172,7 @@ class Graphs:
         self._run(function.node, names, scope)
         return list(map(scope.item, names))
 
-    def _attribute(self, attribute: Any, scope: Scope) -> Any:
+    def _attribute(self, attribute: Any, scope: GraphScope) -> Any:
         def plain(value: Any) -> Any:
             if isinstance(value, onnx.GraphProto):
                 return partial(self.outputs, value, scope)
@@ -191,7 +196,7 @@ class Graphs:
         )
         return constant(dense)
 
-    def _lack(self, node: Any, scope: Scope) -> ConfigError:
+    def _lack(self, node: Any, scope: GraphScope) -> ConfigError:
         """It names the others too, so that one new export is enough."""
         place = " in ".join((place_of(node), *scope.around))
         cause = (
@@ -205,7 +210,7 @@ class Graphs:
         hint = f"Export the model without {'them' if others else 'it'}."
         return refusal("unsupported-operator", f"{place}: {cause}{also}", hint)
 
-    def _lacks(self, node: Any, scope: Scope) -> bool:
+    def _lacks(self, node: Any, scope: GraphScope) -> bool:
         key = domain_of(node), node.op_type
         schema = functions.schema_of(*key, scope.opsets.get(key[0], 1))
         is_defined = functions.has_function(schema) or (*key, node.overload) in self._functions

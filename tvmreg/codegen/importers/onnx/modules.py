@@ -1,5 +1,6 @@
 """From an ONNX model to a Relax module with one function, `main`."""
 
+import json
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,19 +12,21 @@ from tvmreg.base.wording import show
 from tvmreg.bridge.interfaces import with_interface
 from tvmreg.codegen.importers.emitting import sizes, values
 from tvmreg.codegen.importers.emitting.blocks import in_blocks
-from tvmreg.codegen.importers.emitting.function import Function, Unfit, current, relax
+from tvmreg.codegen.importers.emitting.function import FunctionBuilder, Unfit, current, relax
 from tvmreg.codegen.importers.emitting.values import Value
 from tvmreg.codegen.importers.onnx import files
-from tvmreg.codegen.importers.onnx.graphs import Graphs, Scope, opsets_of
+from tvmreg.codegen.importers.onnx.graphs import Graphs, GraphScope, opsets_of
 from tvmreg.codegen.importers.onnx.operators.table import Item
 from tvmreg.codegen.importers.onnx.types import dtype_named
 from tvmreg.codegen.names import identifier
-from tvmreg.codegen.support import KEEPS_NAN
+from tvmreg.codegen.support import KEEPS_NAN, NODES, OPENED_BY
 
-Check = Callable[[Mapping[str, Value]], None]
+ValuesCheck = Callable[[Mapping[str, Value]], None]
 
 
-def imported(model: Any, path: str, every_tensor: bool = False, check: Check | None = None) -> Any:
+def imported(
+    model: Any, path: str, every_tensor: bool = False, check: ValuesCheck | None = None
+) -> Any:
     """Raises ConfigError. `path` is the model's, beside which its weights may lie.
 
     With `every_tensor`, the outputs are all tensors that the nodes of its main graph give.
@@ -38,9 +41,9 @@ def imported(model: Any, path: str, every_tensor: bool = False, check: Check | N
         raise refusal("bad-model", *error.args) from None
 
 
-def _module(graphs: Graphs, every_tensor: bool, check: Check | None) -> Any:
-    function, graph, named = Function(), graphs.model.graph, dict[str, Any]()
-    builder, outermost = function.builder, Scope(ChainMap(), opsets_of(graphs.model), {})
+def _module(graphs: Graphs, every_tensor: bool, check: ValuesCheck | None) -> Any:
+    function, graph, named = FunctionBuilder(), graphs.model.graph, dict[str, Any]()
+    builder, outermost = function.builder, GraphScope(ChainMap(), opsets_of(graphs.model), {})
     with function.writing():
         inputs = {
             name: _input(name, type_, named) for name, type_ in files.inputs_of(graph).items()
@@ -62,10 +65,12 @@ def _module(graphs: Graphs, every_tensor: bool, check: Check | None) -> Any:
     mod = relax.transform.DeadCodeElimination()(builder.get())
     mod["main"] = in_blocks(mod["main"], function.early)
     mod = relax.transform.Normalize()(mod)
-    return with_interface(mod, {"inputs": described, "outputs": entries}).with_attr(KEEPS_NAN, True)
+    mod = with_interface(mod, {"inputs": described, "outputs": entries})
+    mod = mod.with_attr(NODES, json.dumps(function.nodes)).with_attr(OPENED_BY, function.opened_by)
+    return mod.with_attr(KEEPS_NAN, True)
 
 
-def _tensors_in(graph: Any, scope: Scope) -> list[Any]:
+def _tensors_in(graph: Any, scope: GraphScope) -> list[Any]:
     items = {name: scope.items.get(name) for node in graph.node for name in node.output}
     names = [n for n, x in items.items() if isinstance(x, Value) and x.dtype in values.DTYPES]
     return [onnx.ValueInfoProto(name=name) for name in names]

@@ -12,7 +12,8 @@ import onnx
 from tvmreg.base.findings import ConfigError, refusal
 from tvmreg.base.wording import series, show
 from tvmreg.bridge import relay
-from tvmreg.bridge.loading import describe_failure, load_tvm
+from tvmreg.bridge.failures import describe_failure
+from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.parts import part
 from tvmreg.codegen.importers.onnx import files
 

@@ -155,7 +155,7 @@ class Axis(Node):
         return ZERO if self.extent is ONE else Index.of(self)
 
 
-class Size(Node):
+class OpenSize(Node):
     """One of TVM's variables. Unless it `is_extent` of some tensor, it may be negative."""
 
     def __init__(self, variable: Any, is_extent: bool) -> None:
@@ -221,7 +221,7 @@ def volume(axes: Iterable[Axis]) -> Index:
     return product(axis.extent for axis in axes)
 
 
-def with_sizes(index: Index, sizes: Mapping[Size, int]) -> Index:
+def with_sizes(index: Index, sizes: Mapping[OpenSize, int]) -> Index:
     return Index.of(replaced(index, {size: Index.of(value) for size, value in sizes.items()}))
 
 
@@ -258,7 +258,7 @@ def _is_natural(factor: Node) -> bool:
         return factor.op == "FloorMod" or factor.dividend.is_natural
     if isinstance(factor, Least):
         return all(Index.of(each).is_natural for each in factor.args)
-    return isinstance(factor, Size) and factor.is_extent
+    return isinstance(factor, OpenSize) and factor.is_extent
 
 
 def _bounds(factor: Node) -> tuple[Index, Index] | None:

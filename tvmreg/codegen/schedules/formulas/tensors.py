@@ -2,23 +2,20 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from numpy.typing import NDArray
-
+from tvmreg.base.arrays import Array
 from tvmreg.codegen.schedules.formulas.indices import (
     ONE,
     Axis,
     Division,
     Index,
-    Size,
+    OpenSize,
     flattened,
     product,
 )
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, walk
 from tvmreg.codegen.schedules.formulas.values import Number, number
 
-Array = NDArray[Any]
 # Reshapes and transposes that do not cancel double a load's indices at each step.
 LONGEST_LOAD = 120
 _serials = itertools.count()
@@ -82,7 +79,9 @@ class Tensor:
             return isinstance(self.formula, Number)
         if self.formula.length > LONGEST_LOAD:
             return False
-        return all(isinstance(n, Index | Axis | Size | Division) for n in walk(*self.formula.args))
+        return all(
+            isinstance(n, Index | Axis | OpenSize | Division) for n in walk(*self.formula.args)
+        )
 
     def __getitem__(self, offset: Index | int) -> "Cell":
         return Cell.make("Cell", self.dtype, (Index.of(offset),), self)

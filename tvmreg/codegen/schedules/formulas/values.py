@@ -6,7 +6,7 @@ from functools import partial, reduce
 from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Index
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, walk
 
-FLOAT = "float32"
+FLOAT, WITHIN = "float32", "Within"
 # A function costs about as much as this many additions.
 _COST_OF_A_FUNCTION = 20
 _CHEAP_FUNCTIONS = ("fma", "fabs", "reinterpret", "floor", "ceil", "round", "nearbyint")
@@ -42,6 +42,11 @@ def is_call(node: Node, *names: str) -> bool:
 
 def cast(value: Node, dtype: str) -> Node:
     return value if value.dtype == dtype else Node.make("Cast", dtype, (value,))
+
+
+def within(index: Index, extent: int) -> Index:
+    """An index that comes from data, marked with the size of its axis. aot checks it."""
+    return Index.of(Node.make(WITHIN, index.dtype, (index,), extent))
 
 
 class Holds(Node):

@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from tvmreg.base.arrays import Array
 from tvmreg.codegen.schedules.formulas.indices import ZERO, Axis, Index
 from tvmreg.codegen.schedules.formulas.maths import fma
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, rewritten, walk
-from tvmreg.codegen.schedules.formulas.tensors import (
-    Array,
-    Cell,
-    Load,
-    Tensor,
-    constant,
-    loads_in,
-)
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Load, Tensor, constant, loads_in
 from tvmreg.codegen.schedules.formulas.values import FLOAT, Number, binary, is_call
 
 _EXACT: dict[str, Callable[..., Any]] = {

@@ -6,7 +6,7 @@ the one that it reads most of.
 
 from collections.abc import Collection, Sequence
 
-from tvmreg.codegen.schedules.formulas.indices import ONE, Axis, Division, Size, product
+from tvmreg.codegen.schedules.formulas.indices import ONE, Axis, Division, OpenSize, product
 from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, computed, load, loads_in
 from tvmreg.codegen.schedules.formulas.values import reduction_in
 from tvmreg.codegen.schedules.graph.products import product_in
@@ -29,7 +29,7 @@ def choose_layouts(tensors: Sequence[Tensor], plain: Collection[Tensor]) -> None
 def _gathers(tensor: Tensor) -> bool:
     """Whether it works out where to read, as a resize does."""
     return any(
-        not isinstance(f, Axis | Size | Division)
+        not isinstance(f, Axis | OpenSize | Division)
         for e in loads_in(tensor.value)
         for i in e.indices
         for f in i.args

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from tvmreg.codegen.schedules.formulas import values
-from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, Size
+from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, OpenSize
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, walk
 from tvmreg.codegen.schedules.formulas.tensors import Load, Tensor, load, loads_in
 from tvmreg.codegen.schedules.formulas.values import FLOAT, Number, Reduction, holds, number
@@ -72,7 +72,7 @@ def extents_in(variables: Iterable[Any]) -> set[Any]:
     return {size for each in sizes for size in each or () if sort_of(size) == "Var"}
 
 
-class Reader:
+class ExpressionReader:
     """Reads expressions. A variable that it has not met is an open size.
 
     Those in `extents` are known to be the size of some tensor.
@@ -80,7 +80,7 @@ class Reader:
 
     def __init__(self, extents: Collection[Any] = ()) -> None:
         self._extents, self._depth = extents, 0
-        self.sizes: list[Size] = []
+        self.sizes: list[OpenSize] = []
         self.variables: dict[Any, Node] = {}
         self.tensors: dict[Any, Tensor] = {}
 
@@ -110,7 +110,8 @@ class Reader:
         if sort == "Var":
             return self.variable(expression)
         if sort == "TensorLoad" and expression.source in self.tensors:
-            return self.tensors[expression.source].read(list(map(self.index, expression.indices)))
+            tensor, indices = self.tensors[expression.source], map(self.index, expression.indices)
+            return tensor.read(list(map(_marked, indices, tensor.shape)))
         if sort in _BINARY:
             return _binary(sort, dtype, self.value(expression.a), self.value(expression.b))
         if sort in ("Not", "BitwiseNot"):
@@ -135,9 +136,14 @@ class Reader:
         if variable not in self.variables:
             if dtype_of(variable) not in ("int32", INT):
                 raise NotCovered
-            self.sizes.append(Size(variable, variable in self._extents))
+            self.sizes.append(OpenSize(variable, variable in self._extents))
             self.variables[variable] = values.cast(Index.of(self.sizes[-1]), dtype_of(variable))
         return self.variables[variable]
+
+
+def _marked(index: Index, extent: Index) -> Index:
+    is_data = any(each.data.array is None for each in loads_in(index))
+    return values.within(index, extent.number) if is_data and extent.number else index
 
 
 def _as_index(value: Node) -> Index | None:
@@ -186,7 +192,7 @@ def _may_trap(node: Node) -> bool:
     return node.op in _DIVISIONS and node.dtype != FLOAT
 
 
-class KernelReader(Reader):
+class KernelReader(ExpressionReader):
     """`finish` gets each tensor once it has its formula, and may simplify it."""
 
     def __init__(self, function: Any, finish: Callable[[Tensor], None]) -> None:

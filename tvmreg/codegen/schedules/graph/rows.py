@@ -11,7 +11,7 @@ from tvmreg.codegen.schedules.formulas.values import binary, is_call, number, re
 from tvmreg.codegen.schedules.graph.products import product_in
 
 
-class Group(NamedTuple):
+class RowGroup(NamedTuple):
     """For each point of the output's axes `shared`, the `steps` are computed, and then its row.
 
     A step holds one row or one value, and its formula depends on the shared axes.
@@ -26,7 +26,7 @@ class Group(NamedTuple):
 _Match = dict[Axis, Axis]
 
 
-def grouped(tensors: Sequence[Tensor], needed: Collection[Tensor]) -> list[Group]:
+def grouped(tensors: Sequence[Tensor], needed: Collection[Tensor]) -> list[RowGroup]:
     reads: dict[Tensor, list[tuple[Tensor, Load]]] = defaultdict(list)
     for tensor in tensors:
         for each in loads_in(tensor.value):
@@ -46,7 +46,7 @@ def grouped(tensors: Sequence[Tensor], needed: Collection[Tensor]) -> list[Group
             for member in members:
                 free.pop(member, None)
         else:
-            groups.append(Group(output, [], []))
+            groups.append(RowGroup(output, [], []))
     return groups[::-1]
 
 
@@ -76,7 +76,7 @@ def _is_one_pass(tensor: Tensor, match: _Match, output: Tensor) -> bool:
     return volume(total.over if total else own) in (ONE, output.loops[-1].extent)
 
 
-def _joined(output: Tensor, members: dict[Tensor, _Match]) -> Group:
+def _joined(output: Tensor, members: dict[Tensor, _Match]) -> RowGroup:
     steps: dict[Tensor, Tensor] = {}
 
     def of_steps(node: Node) -> Node:
@@ -97,7 +97,7 @@ def _joined(output: Tensor, members: dict[Tensor, _Match]) -> Group:
             step.formula = at_point(value, {old: new.index for old, new in point})
     output.formula = value
     output.origins = tuple(dict.fromkeys(o for each in reversed(members) for o in each.origins))
-    return Group(output, output.loops[:-1], list(steps.values()))
+    return RowGroup(output, output.loops[:-1], list(steps.values()))
 
 
 def _by_reciprocal(node: Node) -> Node:

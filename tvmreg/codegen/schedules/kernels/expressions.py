@@ -7,10 +7,10 @@ from functools import cache, reduce
 from typing import Any
 
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.codegen.schedules.formulas.indices import INT, ZERO, Axis, Division, Index, Size
+from tvmreg.codegen.schedules.formulas.indices import INT, ZERO, Axis, Division, Index, OpenSize
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
-from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds, Number
+from tvmreg.codegen.schedules.formulas.values import FLOAT, WITHIN, Branch, Holds, Number
 
 tirx = load_tvm().tirx
 
@@ -50,8 +50,8 @@ def index_as_tir(index: Index, value_of: Callable[[Node], Any]) -> Any:
     return reduce(tirx.Add, terms) if terms else tirx.IntImm(INT, 0)
 
 
-def size_as_tir(node: Node, variable_of: Callable[[Size], Any]) -> Any:
-    if isinstance(node, Size):
+def size_as_tir(node: Node, variable_of: Callable[[OpenSize], Any]) -> Any:
+    if isinstance(node, OpenSize):
         return variable_of(node)
     if isinstance(node, Index):
         return index_as_tir(node, lambda factor: size_as_tir(factor, variable_of))
@@ -77,7 +77,7 @@ class Expressions:
         self.statements: list[Any] = []
         self.known: ChainMap[Node, Any] = ChainMap()
         self.buffers: dict[Tensor, Any] = {}
-        self.sizes: dict[Size, Any] = {}
+        self.sizes: dict[OpenSize, Any] = {}
         self.own: set[Tensor] = set()
         # Within a branch, nothing may be loaded ahead.
         self._is_lazy = False
@@ -106,7 +106,7 @@ class Expressions:
         return value if width_of(node) == width else tirx.Broadcast(value, width)
 
     def value(self, node: Node) -> Any:
-        if isinstance(node, Size):
+        if isinstance(node, OpenSize):
             return self.sizes.setdefault(node, tirx.Var("size", INT))
         # Within a loop, what scratch memory held before it is out of date.
         known = self.known.maps[0] if self._scratch_read.get(node) else self.known
@@ -191,7 +191,7 @@ def _operators() -> dict[str, str]:
 def has_vector_form(node: Node) -> bool:
     if node.op == "Call":
         return node.data in _VECTOR_FUNCTIONS
-    return node.op not in _INTEGER_DIVISIONS or (node.op, node.dtype) == ("Div", FLOAT)
+    return node.op not in (*_INTEGER_DIVISIONS, WITHIN) or (node.op, node.dtype) == ("Div", FLOAT)
 
 
 def _divided(node: Division, dividend: Any, divisor: Any) -> Any:
@@ -205,6 +205,8 @@ def _divided(node: Division, dividend: Any, divisor: Any) -> Any:
 def _applied(node: Node, args: list[Any], dtype: str) -> Any:
     if node.op == "Cast":
         return tirx.Cast(dtype, *args)
+    if node.op == WITHIN:  # Any lowering simplifies this away, and aot/guards.py finds it before.
+        return tirx.Select(tirx.const(True), *args, tirx.IntImm(INT, node.data))
     if node.op == "Call":
         return tirx.call_intrin(dtype, _operators()[node.data], *args)
     if isinstance(node, Division):

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
+from tvmreg.codegen.choices import THREADS
 from tvmreg.codegen.schedules.formulas.indices import (
     ONE,
     ZERO,
     Axis,
     Index,
-    Size,
+    OpenSize,
     least,
     unflattened,
     volume,
@@ -42,8 +43,10 @@ def shared_points(writer: Writer, axes: Sequence[Axis], operations: Index) -> It
         is_large: Node = FALSE
     else:
         surplus = operations - _WORTH_THREADS * writer.unit.lanes
-        sizes = {node: 1 for node in walk(surplus) if isinstance(node, Size)}
+        sizes = {node: 1 for node in walk(surplus) if isinstance(node, OpenSize)}
         is_large = TRUE if with_sizes(surplus, sizes).is_natural else holds(surplus)
+        if surplus.number is not None:
+            is_large = TRUE if writer.pick(THREADS, int(is_large is TRUE), [0, 1]) else FALSE
     for with_threads in writer.cases(is_large):
         yield from (_in_threads if with_threads else points)(writer, axes)
 
@@ -82,7 +85,10 @@ def steps(writer: Writer, extent: Index, *lengths: int) -> Iterator[tuple[Index,
 def vectors(writer: Writer, extent: Index, start: Index = ZERO, cost: int = 0) -> Iterator[Index]:
     """Work of a high `cost` is done on several registers at once, so that none waits for itself."""
     width = writer.unit.lanes
-    widths = [AT_ONCE * width, width] if cost >= _LONG_CHAIN and width > 1 else [width]
+    at_once = AT_ONCE if cost >= _LONG_CHAIN and width > 1 else 1
+    if cost and width > 1:
+        at_once = writer.pick("registers_at_once", at_once, [1, 2, AT_ONCE])
+    widths = [at_once * width, width] if at_once > 1 else [width]
     for first, count in steps(writer, extent, *widths):
         yield from in_vectors(start + first, count, widths[0])
 

@@ -34,11 +34,12 @@ from tvmreg.codegen.schedules.kernels.writer import Writer
 BLOCK_FLOATS = 48 * 1024
 # Each block reads all panels. If only a few tiles would fit, it is better to read those seldom.
 _FEWEST_TILES, _TILES_PAST_THE_CACHE = 12, 48
+_TILES_TO_TRY = (1, 2, 4, 8, 16, 32, 64, 256)
 # An epilogue up to this cost is written out for each row. A longer one is a loop.
 _SHORT = 8
 
 
-class _Shape(NamedTuple):
+class _ProductForm(NamedTuple):
     """`nest.term` is `left * right`. Both depend on `batch`, and only one on the other axes."""
 
     nest: Nest
@@ -61,12 +62,17 @@ def write(writer: Writer, nest: Nest, left: Node, right: Node) -> None:
     nest = nests.without_divisions(replace(nest, term=binary("Mul", left, right)))
     shape = _shape_of(nest)
     count, depth = volume(shape.rows), volume(shape.nest.over)
-    tile = tiles.best_tile(writer.unit, count, shape.column.extent, depth)
+    tile = tiles.best_tile(writer, count, shape.column.extent, depth)
     panels = Axis(shape.column.extent.in_steps_of(tile.columns))
     weights = _packed(shape, tile)
-    height = _block_height(shape, tile)
+    height = _block_height(writer, shape, tile)
     blocks = Axis(count.in_steps_of(height))
-    for point in loops.shared_points(writer, [*shape.batch, blocks, panels], nest.operations):
+    order = [blocks, panels]
+    if ONE not in (blocks.extent, panels.extent) and writer.pick("panels_first", 0, [1]):
+        order.reverse()
+    is_large = bool(weights and weights.size.usual > BLOCK_FLOATS // 4 and count.usual > tile.rows)
+    prefetches = weights and writer.pick("prefetch_weights", int(is_large), [0, 1])
+    for point in loops.shared_points(writer, [*shape.batch, *order], nest.operations):
         first, top = point[panels] * tile.columns, point[blocks] * height
         if weights:
             axes = [*shape.batch, panels]
@@ -78,7 +84,7 @@ def write(writer: Writer, nest: Nest, left: Node, right: Node) -> None:
             points = [point | _at_row(writer, shape.rows, row) for row in rows.places]
             _fetch_for_the_end(writer, shape, points, first, tile)
             ahead = None
-            if weights and weights.size.usual > BLOCK_FLOATS // 4 and count.usual > tile.rows:
+            if prefetches:
                 in_block = least(count, height), rows.places[0] - top
                 ahead = tiles.fetching(writer, panel, depth, tile, *in_block)
             lefts = [at_point(shape.left, each) for each in points]
@@ -86,7 +92,7 @@ def write(writer: Writer, nest: Nest, left: Node, right: Node) -> None:
             _finish(writer, shape, point, rows, first, sums, tile)
 
 
-def _shape_of(nest: Nest) -> _Shape:
+def _shape_of(nest: Nest) -> _ProductForm:
     left, right = nest.term.args
     assert isinstance(left, Cell)
     assert isinstance(right, Cell)
@@ -110,10 +116,10 @@ def _shape_of(nest: Nest) -> _Shape:
     column = own[-1] if own else Axis(1)
     batch = [axis for axis in nest.axes if axis in right.axes and axis is not column]
     rows = [axis for axis in nest.axes if axis not in right.axes]
-    return _Shape(nest, batch, rows, column)
+    return _ProductForm(nest, batch, rows, column)
 
 
-def _packed(shape: _Shape, tile: Tile) -> Tensor | None:
+def _packed(shape: _ProductForm, tile: Tile) -> Tensor | None:
     """None unless the right side is a constant."""
     axes = [*shape.batch, *shape.nest.over, shape.column]
     view = window(shape.right, axes)
@@ -123,7 +129,7 @@ def _packed(shape: _Shape, tile: Tile) -> Tensor | None:
     return constant(tiles.in_panels(view.reshape(*sizes), tile.columns))
 
 
-def _pack(writer: Writer, shape: _Shape, point: Point, first: Index, tile: Tile) -> Tensor:
+def _pack(writer: Writer, shape: _ProductForm, point: Point, first: Index, tile: Tile) -> Tensor:
     over, column = shape.nest.over, shape.column
     panel, left = writer.scratch(volume(over) * tile.columns), column.extent - first
     for is_whole in writer.cases(holds(left - tile.columns)):
@@ -139,16 +145,20 @@ def _pack(writer: Writer, shape: _Shape, point: Point, first: Index, tile: Tile)
     return panel
 
 
-def _block_height(shape: _Shape, tile: Tile) -> int:
+def _block_height(writer: Writer, shape: _ProductForm, tile: Tile) -> int:
     """A whole number of tiles, and about the same in each block."""
     # The windows of a convolution overlap, so a row adds only about its innermost run.
     floats = shape.nest.over[-1].extent.usual + min(shape.column.extent.usual, 256)
     most = BLOCK_FLOATS // floats // tile.rows
     most = most if most >= _FEWEST_TILES else _TILES_PAST_THE_CACHE
-    if (count := volume(shape.rows).number) is None:
-        return most * tile.rows
-    total = -(-count // tile.rows)
-    return -(-total // -(-total // most)) * tile.rows
+    count = volume(shape.rows).number
+
+    def evened(number: int) -> int:
+        total = -(-count // tile.rows) if count else number
+        return -(-total // -(-total // number))
+
+    options = map(evened, _TILES_TO_TRY)
+    return writer.pick("block_tiles", evened(most), options) * tile.rows
 
 
 def _rows_of_block(
@@ -172,18 +182,26 @@ def _at_row(writer: Writer, axes: Sequence[Axis], row: Index) -> Point:
 
 
 def _fetch_for_the_end(
-    writer: Writer, shape: _Shape, points: list[Point], first: Index, tile: Tile
+    writer: Writer, shape: _ProductForm, points: list[Point], first: Index, tile: Tile
 ) -> None:
     """The tile's part of a large result, and of what is added to it, arrives during the sum."""
     for cell in cells_in(shape.nest.target, shape.nest.value):
         is_row = cell.offset.stride(shape.column) is ONE and cell.offset.is_linear
-        if is_row and cell.data.size.usual > BLOCK_FLOATS and not cells_in(cell.offset):
+        if not is_row or cells_in(cell.offset):
+            continue
+        if writer.pick("prefetch_result", int(cell.data.size.usual > BLOCK_FLOATS), [0, 1]):
             for point, place in product(points, range(0, tile.columns, LINE)):
                 writer.prefetch(at_point(cell, {**point, shape.column: first + place}))
 
 
 def _finish(
-    writer: Writer, shape: _Shape, point: Point, rows: Rows, first: Index, sums: Tensor, tile: Tile
+    writer: Writer,
+    shape: _ProductForm,
+    point: Point,
+    rows: Rows,
+    first: Index,
+    sums: Tensor,
+    tile: Tile,
 ) -> None:
     """Apply what is fused with the product, and store the tile."""
     nest, column, width = shape.nest, shape.column, writer.unit.lanes
@@ -195,7 +213,9 @@ def _finish(
 
     is_even = column.extent % tile.columns is ZERO
     is_whole = holds(ZERO if is_even else column.extent - first - tile.columns)
-    for is_written_out in writer.cases(is_whole if cost_of(nest.value) <= _SHORT else FALSE):
+    cost = cost_of(nest.value)
+    is_short = writer.pick("unroll_end", int(cost <= _SHORT), [0, int(cost <= 4 * _SHORT)])
+    for is_written_out in writer.cases(is_whole if is_short else FALSE):
         if is_written_out:
             for count, row in enumerate(rows.places):
                 for place in loops.in_vectors(ZERO, tile.columns, width):

@@ -20,7 +20,6 @@ from tvmreg.codegen.schedules.formulas.values import (
     holds,
 )
 from tvmreg.codegen.schedules.kernels import loops, nests
-from tvmreg.codegen.schedules.kernels.elementwise import LINE
 from tvmreg.codegen.schedules.kernels.expressions import lanes, width_of
 from tvmreg.codegen.schedules.kernels.loops import Point
 from tvmreg.codegen.schedules.kernels.nests import Nest
@@ -85,6 +84,9 @@ def _write_along(writer: Writer, nest: Nest) -> None:
     while width > (last.extent.number or width):
         width //= 2
     chains = _CHAINS if last.extent.usual >= 2 * _CHAINS * width else 1
+    chains = writer.pick(
+        "chains", chains, (n for n in (1, 2, 4, 8) if n * width <= last.extent.usual)
+    )
     for point in loops.shared_points(writer, nest.axes, nest.operations):
         sums, rest = (writer.scratch(size, nest.term.dtype) for size in (chains * width, 1))
         parts = [sums[place] for place in loops.in_vectors(ZERO, chains * width, width)]
@@ -122,9 +124,14 @@ def _write_across(writer: Writer, nest: Nest) -> None:
     cells = cells_in(nest.term)
     rows = outer.pop() if outer and any(_is_reused(c, outer[-1]) for c in cells) else Axis(1)
     most = unit.registers // 2
-    per_row = max(1, min(LINE // width, most // 4)) if rows.extent is not ONE else min(most, 8)
-    per_row = min(per_row, -(-last.extent.usual // width))
-    height, span = min(most // per_row, 8), per_row * width
+    per_row = max(1, most // 4) if rows.extent is not ONE else min(most, 8)
+    needed = -(-last.extent.usual // width)
+    options = (min(n, needed) for n in (1, 2, 3, 4, 6, 8))
+    per_row = writer.pick("tile_vectors", min(per_row, needed), options)
+    height, span = max(min(most // per_row, 8), 1), per_row * width
+    if rows.extent is not ONE:
+        tallest = min((unit.registers - 2) // per_row, rows.extent.usual)
+        height = writer.pick("tile_rows", height, range(1, min(tallest, 14) + 1))
     # Without other loops, threads share the last axis.
     pieces = Axis(1 if outer or last.extent.usual < 8 * span else last.extent.in_steps_of(span))
     for point in loops.shared_points(writer, [*outer, pieces], nest.operations):
@@ -144,13 +151,13 @@ def _is_reused(cell: Cell, axis: Axis) -> bool:
     return axis not in cell.axes or len(cell.axes) > 2
 
 
-class _Tile(NamedTuple):
+class _ReductionTile(NamedTuple):
     nest: Nest
     start: Index
     height: int
 
 
-def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Iterator[_Tile]:
+def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Iterator[_ReductionTile]:
     """Tiles at a padded border are written apart, so that the others test nothing."""
     edges = [each for each in conditions_in(nest.term) if rows in each.axes]
     inside = nest.assuming(edges, True)
@@ -165,10 +172,10 @@ def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Itera
             start = step * height
             for truth in writer.cases(is_inside(start)):
                 if truth:
-                    yield _Tile(inside, start, height)
+                    yield _ReductionTile(inside, start, height)
                 else:
                     with writer.loop(least(rows.extent - start, height)) as row:
-                        yield _Tile(nest, start + row, 1)
+                        yield _ReductionTile(nest, start + row, 1)
         return
     height = -(-extent // -(-extent // height))
     whole = extent // height
@@ -179,9 +186,9 @@ def _tiles_of_rows(writer: Writer, nest: Nest, rows: Axis, height: int) -> Itera
     for begin, stop, own in ((0, first, nest), (first, end, inside), (end, whole, nest)):
         if stop > begin:
             with writer.loop(stop - begin) as step:
-                yield _Tile(own, (step + begin) * height, height)
+                yield _ReductionTile(own, (step + begin) * height, height)
     if extent % height:
-        yield _Tile(nest, Index.of(whole * height), extent % height)
+        yield _ReductionTile(nest, Index.of(whole * height), extent % height)
 
 
 def _write_tile(writer: Writer, nest: Nest, points: list[Point]) -> None:

@@ -11,7 +11,15 @@ from collections.abc import Callable
 from tvmreg.codegen.schedules.formulas.indices import INT, Division, Index, Least
 from tvmreg.codegen.schedules.formulas.nodes import Node, rewritten, walk
 from tvmreg.codegen.schedules.formulas.tensors import Cell, cells_in
-from tvmreg.codegen.schedules.formulas.values import FLOAT, Branch, Holds, Number, cast, number
+from tvmreg.codegen.schedules.formulas.values import (
+    FLOAT,
+    WITHIN,
+    Branch,
+    Holds,
+    Number,
+    cast,
+    number,
+)
 from tvmreg.codegen.schedules.kernels.expressions import has_vector_form
 
 
@@ -51,7 +59,7 @@ def _always_computed(value: Node) -> set[Node]:
 
 def _is_arithmetic(node: Node) -> bool:
     is_other = isinstance(node, Index | Division | Least | Holds | Cell | Branch)
-    return bool(node.args) and not is_other
+    return bool(node.args) and not is_other and node.op != WITHIN
 
 
 def _wrapping(node: Node) -> Node:

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tvmreg.base.arrays import Array
 from tvmreg.codegen.schedules.formulas.indices import ONE, ZERO, Axis, Index, flattened, least
 from tvmreg.codegen.schedules.formulas.maths import fma
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point
-from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Tensor
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
 from tvmreg.codegen.schedules.formulas.values import holds, number
 from tvmreg.codegen.schedules.kernels import loops
 from tvmreg.codegen.schedules.kernels.elementwise import LINE
 from tvmreg.codegen.schedules.kernels.expressions import lanes
 from tvmreg.codegen.schedules.kernels.writer import Writer
-from tvmreg.codegen.schedules.vector_unit import VectorUnit
 
 # Each row takes a register for its address.
 _MOST_ROWS = 8
@@ -22,6 +22,8 @@ _MOST_ROWS = 8
 _PANEL_FLOATS = 64 * 1024
 # A multiply-add waits about this many cycles for the last, and two start in each.
 _LATENCY, _PER_CYCLE = 4, 2
+# Tuning tries no tile that seems to cost this many times as much as the best.
+_HOPELESS = 1.4
 
 
 class Tile(NamedTuple):
@@ -31,8 +33,9 @@ class Tile(NamedTuple):
     columns: int
 
 
-def best_tile(unit: VectorUnit, rows: Index, columns: Index, depth: Index) -> Tile:
+def best_tile(writer: Writer, rows: Index, columns: Index, depth: Index) -> Tile:
     """The one that takes the fewest cycles for a step of the sum, with all its edges."""
+    unit = writer.unit
     widest = max(_PANEL_FLOATS // max(depth.usual, 1), LINE, 2 * unit.lanes) // unit.lanes
     spare = 1 if unit.has_fma else 2
 
@@ -52,13 +55,21 @@ def best_tile(unit: VectorUnit, rows: Index, columns: Index, depth: Index) -> Ti
             * (whole * cycles(height, vectors) + (cycles(rest, vectors) if rest else 0))
         )
 
-    shapes = [
-        (height, vectors)
-        for height in range(1, min(_MOST_ROWS, rows.number or _MOST_ROWS) + 1)
-        for vectors in range(1, (8 if rows is ONE else min(widest, 4)) + 1)
-        if height * vectors + (vectors if height > 1 else 1) + spare <= unit.registers
-    ]
-    height, vectors = min(shapes, key=cost)
+    def shapes(most_rows: int, most_vectors: int) -> list[tuple[int, int]]:
+        return [
+            (height, vectors)
+            for height in range(1, min(most_rows, rows.number or most_rows) + 1)
+            for vectors in range(1, most_vectors + 1)
+            if height * vectors + (vectors if height > 1 else 1) + spare <= unit.registers
+        ]
+
+    usual = min(shapes(_MOST_ROWS, 8 if rows is ONE else min(widest, 4)), key=cost)
+    possible = shapes(2 * _MOST_ROWS, 12 if rows is ONE else 6)
+    hopeful = [shape for shape in possible if cost(shape) <= _HOPELESS * cost(usual)]
+    vectors = writer.pick("tile_vectors", usual[1], (shape[1] for shape in hopeful))
+    fitting = [shape for shape in hopeful if shape[1] == vectors]
+    height = (usual if vectors == usual[1] else min(fitting, key=cost))[0]
+    height = writer.pick("tile_rows", height, (shape[0] for shape in fitting))
     return Tile(height, vectors * unit.lanes)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
 
+from tvmreg.base.arrays import Array
 from tvmreg.codegen.schedules.formulas.indices import (
     ZERO,
     Axis,
@@ -21,7 +22,7 @@ from tvmreg.codegen.schedules.formulas.indices import (
 )
 from tvmreg.codegen.schedules.formulas.maths import fma
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, replaced
-from tvmreg.codegen.schedules.formulas.tensors import Array, Cell, Load, Tensor, constant
+from tvmreg.codegen.schedules.formulas.tensors import Cell, Load, Tensor, constant
 from tvmreg.codegen.schedules.formulas.values import (
     FLOAT,
     TRUE,
@@ -46,6 +47,8 @@ _TAPS = 3
 # By the side of a square of outputs; infinity is a further point. For 4, these round less than
 # the usual 1 and 2, and floats hold them exactly.
 _POINTS = {2: (0, 1, -1), 4: (0, 5 / 8, -5 / 8, 3 / 2, -3 / 2)}
+SIDES = tuple(_POINTS)
+_SQUARES_TO_TRY = (12, 24, 48, 96, 192)
 # With fewer channels the transforms cost what is saved, and with fewer squares the larger weights.
 _FEWEST_CHANNELS, _FEWEST_SQUARES = 16, 16
 
@@ -106,10 +109,10 @@ def convolution_in(tensor: Tensor, unit: VectorUnit) -> Convolution | None:
 
 def write(writer: Writer, tensor: Tensor, convolution: Convolution, is_stored: bool) -> None:
     """Unless the input `is_stored`, it is computed from its formula as it is read."""
-    _Kernel(writer, tensor, convolution, is_stored).write()
+    _WinogradWriter(writer, tensor, convolution, is_stored).write()
 
 
-class _Kernel:
+class _WinogradWriter:
     def __init__(self, writer: Writer, tensor: Tensor, of: Convolution, is_stored: bool) -> None:
         self.writer, self.of, self.nest = writer, of, nests.nest_of(tensor, tensor.loops)
         source = of.image if is_stored else of.image.data.computed_at(of.image.indices)
@@ -119,18 +122,25 @@ class _Kernel:
         self.places = Axis(of.span**2)
         # A block of squares, transformed, should stay in the second-level cache.
         most = max(24, 2 * BLOCK_FLOATS // (of.span**2 * of.channel.extent.usual) // 12 * 12)
-        self.is_one_block = (self.count.number or 2**31) <= 3 * most
-        self.height = self.count.usual if self.is_one_block else most
-        if self.count.number and not self.is_one_block:
-            blocks = -(-self.count.number // (2 * most)) * 2
-            self.height = -(-self.count.number // blocks)
+        is_few = (self.count.number or 2**31) <= 3 * most
+        may_be_one = int((self.count.number or 2**31) <= 12 * most)
+        self.is_one_block = writer.pick("one_block", int(is_few), [0, may_be_one])
+        self.height = self.count.usual
+        if not self.is_one_block:
+            options = map(self._evened, _SQUARES_TO_TRY)
+            self.height = writer.pick("block_squares", self._evened(most), options)
         self.tile = tiles.best_tile(
-            writer.unit, Index.of(self.height), of.column.extent, of.channel.extent
+            writer, Index.of(self.height), of.column.extent, of.channel.extent
         )
         self.panels = Axis(of.column.extent.in_steps_of(self.tile.columns))
         self.weights = constant(_transformed_filters(of, self.tile.columns))
         # One more line keeps the places out of each other's cache sets.
         self.pitch = of.channel.extent * self.height + LINE
+
+    def _evened(self, most: int) -> int:
+        """The squares in each of an even number of blocks."""
+        count = self.count.number
+        return -(-count // (-(-count // (2 * most)) * 2)) if count else most
 
     def write(self) -> None:
         writer, operations = self.writer, self.nest.operations
@@ -197,8 +207,9 @@ class _Kernel:
                 lefts = [inputs[first + row * depth] for row in own]
                 in_block = least(self.count, self.height), rows.places[0]
                 ahead = tiles.fetching(writer, self.weights[start], depth, self.tile, *in_block)
+                wanted = ahead if writer.pick("prefetch_weights", 1, [0]) else None
                 sums = tiles.multiply(
-                    writer, lefts, self.weights[start], [of.channel], columns, ahead
+                    writer, lefts, self.weights[start], [of.channel], columns, wanted
                 )
                 for i, row in enumerate(own):
                     for index in loops.in_vectors(ZERO, columns, writer.unit.lanes):

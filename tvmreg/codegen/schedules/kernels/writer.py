@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, Size
+from tvmreg.codegen.choices import Chooser, Picks
+from tvmreg.codegen.schedules.formulas.indices import INT, ONE, ZERO, Axis, Index, OpenSize
 from tvmreg.codegen.schedules.formulas.nodes import Node
 from tvmreg.codegen.schedules.formulas.tensors import Cell, Tensor
 from tvmreg.codegen.schedules.formulas.values import FLOAT
@@ -29,8 +30,10 @@ _MOST_ON_THE_STACK = 512
 class Writer(Expressions):
     """The body of one kernel."""
 
-    def __init__(self, unit: VectorUnit) -> None:
+    def __init__(self, unit: VectorUnit, picks: Picks) -> None:
         super().__init__()
+        self.chooser = Chooser(picks)
+        self.pick = self.chooser.pick
         self.unit, self.may_share = unit, unit.has_threads
         # Where scratch memory is set up: at the start of the kernel, or of a thread's task.
         self._setup: list[Any] = []
@@ -121,7 +124,7 @@ class Writer(Expressions):
 
     def pinned(self, index: Index, end: Index) -> Index:
         """An index below `end`, worked out here and hidden from TVM, which would repeat that."""
-        if index.is_linear and all(isinstance(f, Axis | Size) for f in index.args):
+        if index.is_linear and all(isinstance(f, Axis | OpenSize) for f in index.args):
             return index
         place, axis = self.scratch(1, INT)[0], Axis(end)
         self.store(place, index)

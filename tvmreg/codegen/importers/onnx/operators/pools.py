@@ -15,7 +15,7 @@ from tvmreg.codegen.importers.onnx.operators.table import converts, is_wanted
 from tvmreg.codegen.importers.onnx.operators.windows import Window, window_on
 
 
-class _Pool:
+class _Pooling:
     def __init__(self, x: Value, window: Window, ceil_mode: int, auto_pad: str) -> None:
         self.x, self.window = x, window
         self.counts = window.counts(x.shape[2:], bool(ceil_mode) and auto_pad in ("", "NOTSET"))
@@ -70,7 +70,7 @@ def max_pool(
     strides: list[int] | None = None,
     wanted: Sequence[bool],
 ) -> tuple[Value, ...]:
-    pool = _Pool(
+    pool = _Pooling(
         x, window_on(x, kernel_shape, auto_pad, pads, strides, dilations), ceil_mode, auto_pad
     )
     if pool.is_plain:
@@ -108,7 +108,7 @@ def average_pool(
     strides: list[int] | None = None,
 ) -> Value:
     window = window_on(x, kernel_shape, auto_pad, pads, strides, dilations)
-    pool = _Pool(x, window, ceil_mode, auto_pad)
+    pool = _Pooling(x, window, ceil_mode, auto_pad)
     if pool.is_plain:
         return pool.by_relax("avg_pool", count_include_pad=bool(count_include_pad))
     total = pool.over(lambda _, at: x[at], number(0, x.dtype), "sum")
@@ -160,7 +160,7 @@ def lp_pool(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
 ) -> Value:
-    pool = _Pool(
+    pool = _Pooling(
         x, window_on(x, kernel_shape, auto_pad, pads, strides, dilations), ceil_mode, auto_pad
     )
     return _root(pool.over(lambda _, at: _powered(x[at], p), number(0, x.dtype), "sum"), p)

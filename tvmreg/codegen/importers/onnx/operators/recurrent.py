@@ -35,7 +35,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Scalar], tuple[float, ...]]] = {
 }
 
 
-class _Step(NamedTuple):
+class _TimeStep(NamedTuple):
     """One step of one sequence. Gates are counted in the order of ONNX's weights.
 
     `multiply` sets the `sums` of some gates to a vector times their recurrent weights, with their
@@ -50,14 +50,14 @@ class _Step(NamedTuple):
     given: Callable[[int, Scalar], Scalar]
     sums: Callable[[int, Scalar], Scalar]
     multiply: Callable[[Callable[[Scalar], Scalar], int, int], None]
-    states: Sequence["_Row"]
+    states: Sequence["_RowOfState"]
 
     def gate(self, number: int, j: Scalar, more: Any = 0, activation: int = 0) -> Scalar:
         total = self.loops.kept(self.clipped(self.given(number, j) + self.sums(number, j) + more))
         return self.loops.kept(self.activations[activation](total))
 
 
-class _Row(NamedTuple):
+class _RowOfState(NamedTuple):
     memory: Memory
     row: Scalar
 
@@ -68,7 +68,7 @@ class _Row(NamedTuple):
         self.memory[self.row, j] = value
 
 
-class _Layer(NamedTuple):
+class _RecurrentLayer(NamedTuple):
     """What the three operators share, as the node has it."""
 
     x: Value
@@ -83,7 +83,9 @@ class _Layer(NamedTuple):
     clip: float | None
     activations: Sequence[Activation]
 
-    def outputs(self, gates: int, step: Callable[[_Step], None], name: str) -> tuple[Value, ...]:
+    def outputs(
+        self, gates: int, step: Callable[[_TimeStep], None], name: str
+    ) -> tuple[Value, ...]:
         """All hidden states, and then the last of each state."""
         count = _directions(self.direction)
         width = self.hidden_size or sizes.number(self.recurrent.shape[-1], "its hidden size")
@@ -113,7 +115,7 @@ class _Layer(NamedTuple):
         return hidden, *last
 
     def run(
-        self, direction: int, width: int, step: Callable[[_Step], None], name: str
+        self, direction: int, width: int, step: Callable[[_TimeStep], None], name: str
     ) -> list[Value]:
         (times, batch, _), dtype, total = self.x.shape, self.x.dtype, self.weights.shape[1]
         forward, recurrent = (
@@ -156,7 +158,7 @@ class _Layer(NamedTuple):
             with loops.over(length) as round_:
                 t = length - 1 - round_ if is_backward else round_
                 step(
-                    _Step(
+                    _TimeStep(
                         loops,
                         width,
                         direction,
@@ -165,7 +167,7 @@ class _Layer(NamedTuple):
                         lambda gate, j: given[t, b, gate * width + j],
                         lambda gate, j: sums[b, gate * width + j],
                         multiply,
-                        [_Row(state, b) for state in states],
+                        [_RowOfState(state, b) for state in states],
                     )
                 )
                 with loops.over(width) as j:
@@ -226,13 +228,13 @@ def rnn(
     hidden_size: int | None = None,
     layout: int = 0,
 ) -> tuple[Value, ...]:
-    def step(s: _Step) -> None:
+    def step(s: _TimeStep) -> None:
         s.multiply(s.states[0].get, 0, 1)
         with s.loops.over(s.width) as j:
             s.states[0].set(j, s.gate(0, j))
 
     functions = _activations(activations, ["tanh"], direction, activation_alpha, activation_beta)
-    layer = _Layer(
+    layer = _RecurrentLayer(
         x, w, r, bias, lengths, [initial_h], direction, layout, hidden_size, clip, functions
     )
     return layer.outputs(1, step, "rnn")
@@ -256,7 +258,7 @@ def gru(
     layout: int = 0,
     linear_before_reset: int = 0,
 ) -> tuple[Value, ...]:
-    def step(s: _Step) -> None:
+    def step(s: _TimeStep) -> None:
         (h,), (update, reset, new) = s.states, range(3)
         s.multiply(h.get, 0, 3 if linear_before_reset else 2)
         if not linear_before_reset:
@@ -270,7 +272,7 @@ def gru(
     functions = _activations(
         activations, ["sigmoid", "tanh"], direction, activation_alpha, activation_beta
     )
-    layer = _Layer(
+    layer = _RecurrentLayer(
         x, w, r, bias, lengths, [initial_h], direction, layout, hidden_size, clip, functions
     )
     return layer.outputs(3, step, "gru")
@@ -299,7 +301,7 @@ def lstm(
     if peepholes:
         peepholes = shaping.fitted(peepholes, [_directions(direction), 3 * r.shape[-1]])
 
-    def step(s: _Step) -> None:
+    def step(s: _TimeStep) -> None:
         (h, c), (entry, exit_, forget, new) = s.states, range(4)
 
         def gate(number: int, j: Scalar) -> Scalar:
@@ -316,7 +318,7 @@ def lstm(
     functions = _activations(
         activations, ["sigmoid", "tanh", "tanh"], direction, activation_alpha, activation_beta
     )
-    layer = _Layer(
+    layer = _RecurrentLayer(
         x,
         w,
         r,

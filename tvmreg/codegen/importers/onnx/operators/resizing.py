@@ -47,7 +47,7 @@ def cubic_weight(distance: Scalar, a: float) -> Scalar:
     return tirx.Select(x <= 1, near, tirx.Select(x < 2, far, number(0, values.dtype_of(x))))
 
 
-class _Axis(NamedTuple):
+class _ResizedAxis(NamedTuple):
     """`scale` has rank 0. `crop` has the start and the end, as shares of the axis."""
 
     axis: int
@@ -129,7 +129,7 @@ def resize(
     changed = []
     for place, axis in enumerate(listed):
         crop = shaping.entry(ends, 0, place), shaping.entry(ends, 0, len(listed) + place)
-        own = _Axis(axis, lengths[place], wanted[place], factors[place], transform, crop)
+        own = _ResizedAxis(axis, lengths[place], wanted[place], factors[place], transform, crop)
         if own.whole_scale != 1 or crop[0].array != 0 or crop[1].array != 1:
             sizes.require(sizes.either(own.length > 0, own.count < 1), f"{x} is empty")
             changed.append(own)
@@ -195,7 +195,7 @@ def _from_counts(
     return factors, list(map(sizes.as_extent, counts))
 
 
-def _nearest(x: Value, own: _Axis, rounding: str) -> Value:
+def _nearest(x: Value, own: _ResizedAxis, rounding: str) -> Value:
     """Without a rounding, as before opset 11, it rounds up where it shrinks, and else down."""
     if own.whole_scale and (own.transform, rounding or "floor") in _REPEATING:
         return shaping.along(x, own.axis, own.count, lambda i: i // own.whole_scale, "resize")
@@ -212,7 +212,7 @@ def _nearest(x: Value, own: _Axis, rounding: str) -> Value:
 
 
 def _interpolated(
-    x: Value, own: _Axis, mode: str, a: float, antialias: int, excluding: int
+    x: Value, own: _ResizedAxis, mode: str, a: float, antialias: int, excluding: int
 ) -> Value:
     """To avoid aliasing, the filter grows as much as the axis shrinks."""
     radius = 2 if mode == "cubic" else 1
@@ -259,7 +259,7 @@ def _narrowed(x: Value, dtype: str) -> Value:
     )
 
 
-def _extrapolated(x: Value, own: _Axis, value: float) -> Value:
+def _extrapolated(x: Value, own: _ResizedAxis, value: float) -> Value:
     sources = own.sources()
 
     def element(*i: Scalar) -> Scalar:

@@ -1,0 +1,1 @@
+"""Finding what CPU a machine has."""

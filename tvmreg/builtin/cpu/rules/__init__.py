@@ -1,0 +1,1 @@
+"""The checks and repairs of a CPU's target."""

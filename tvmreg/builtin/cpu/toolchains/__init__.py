@@ -1,0 +1,1 @@
+"""Spelling a CPU's target for C compilers and for CMake."""

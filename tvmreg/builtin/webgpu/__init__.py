@@ -1,0 +1,1 @@
+"""GPUs in a browser."""

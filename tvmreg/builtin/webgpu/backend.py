@@ -1,0 +1,11 @@
+"""WebGPU's kernels are shipped as source, which the browser compiles."""
+
+from collections.abc import Iterator
+
+from tvmreg import BackendDef, hookimpl
+from tvmreg.builtin.gpu_code import portable_backend
+
+
+@hookimpl
+def tvmreg_backends() -> Iterator[BackendDef]:
+    yield portable_backend("webgpu", "source")

@@ -1,0 +1,1 @@
+"""Building with TVM 0.19 and earlier, which have Relay."""

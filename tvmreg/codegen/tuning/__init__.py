@@ -1,0 +1,1 @@
+"""What `bench` and `tune` need to know of a module's kernels, and other ways to write them."""

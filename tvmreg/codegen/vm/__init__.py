@@ -1,0 +1,1 @@
+"""The executor `vm`: a lowered module as a library for TVM's virtual machine."""

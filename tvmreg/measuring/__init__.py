@@ -1,0 +1,1 @@
+"""Timing a library on real hardware, and tuning its kernels there."""

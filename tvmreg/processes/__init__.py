@@ -1,0 +1,1 @@
+"""Child processes, outside programs, and the cores that they may use."""

@@ -1,0 +1,1 @@
+"""Starting a library: in this process, or under an emulator."""
