@@ -87,34 +87,6 @@ def test_sorting_is_numpys(dtype):
     assert [e.tolist() for e in built(mod).load()(x)] == [e.tolist() for e in expected]
 
 
-INDEXING = {
-    "Gather": ("int64[2] i) => (float[2,4] y", "y = Gather(x, i)"),
-    "fused": ("int64[2] i) => (float[2,4] y", "a = Gather(x, i)  b = Exp(a)  y = Softmax(b)"),
-    "one row": ("int64[2] i) => (float[2,4] y", "a = ReduceMax(x, zero)  y = Gather(a, i)"),
-    "GatherElements": ("int64[1,4] i) => (float[1,4] y", "y = GatherElements(x, i)"),
-    "GatherND": ("int64[2,1] i) => (float[2,4] y", "y = GatherND(x, i)"),
-    "ScatterND": ("int64[3,1] i) => (float[3,4] y", 'y = ScatterND<reduction="add">(x, i, x)'),
-    "ScatterElements": (
-        "int64[3,4] i) => (float[3,4] y",
-        'y = ScatterElements<reduction="add">(x, i, x)',
-    ),
-}
-
-
-@pytest.mark.parametrize("pipeline", ["cpu", "default"])
-@pytest.mark.parametrize("name", INDEXING)
-def test_an_index_out_of_range_is_an_error(name, pipeline):
-    head, body = INDEXING[name]
-    model = onnx_models.parsed(f"g (float[3,4] x, {head}) <int64[1] zero = {{0}}> {{ {body} }}")
-    loaded, x = built(model, pipeline=pipeline).load(), onnx_models.normal(3, 4)
-    shape = [size.dim_value for size in model.graph.input[1].type.tensor_type.shape.dim]
-    for index in (3, -4, 2**32, 2**62, -(2**63)):
-        (error,) = refused(loaded, x, np.full(shape, index))
-        assert (error.code, error.message) == ("bad-input", "an index is out of range")
-    feed = {"x": x, "i": np.full(shape, -1)}
-    np.testing.assert_allclose(loaded(**feed), onnx_models.by_onnxruntime(model, feed)[0], 1e-5)
-
-
 def test_an_unsigned_index_and_an_inner_one_of_index_put_are_checked():
     parameters = 'x: R.Tensor((8, 3), "float32"), i: R.Tensor((1,), "uint64")'
     model = built(relax_model("return R.take(x, i, 0)", parameters=parameters)).load()
@@ -125,24 +97,6 @@ def test_an_unsigned_index_and_an_inner_one_of_index_put_are_checked():
     model = built(relax_model(put, parameters=parameters.replace("uint", "int"))).load()
     assert model(x, [-1])[1, 2] == 5
     assert refused(model, x, [3])[0].code == "bad-input"
-
-
-@pytest.mark.parametrize("operator", ["Div", "Mod"])
-@pytest.mark.parametrize("pipeline", ["cpu", "default"])
-def test_dividing_integers_never_traps(operator, pipeline):
-    model = onnx_models.parsed(
-        f"g (int32[19] a, int32[19] b) => (int32[19] y) {{ y = {operator}(a, b) }}"
-    )
-    loaded, a, b = (
-        built(model, pipeline=pipeline).load(),
-        np.int32(range(-9, 10)),
-        np.int32([4, -3] * 9 + [1]),
-    )
-    assert loaded(a, b).tolist() == onnx_models.by_onnxruntime(model, {"a": a, "b": b})[0].tolist()
-    assert loaded([-(2**31)] * 19, [-1] * 19)[0] == (-(2**31) if operator == "Div" else 0)
-    for place in (3, 18):
-        zeroed = np.where(np.arange(19) == place, 0, b).astype("int32")
-        assert refused(loaded, a, zeroed)[0].message == "an integer is divided by 0"
 
 
 @pytest.mark.parametrize("target", [X86, {**X86, "opt-level": 0}])

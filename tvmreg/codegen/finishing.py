@@ -1,28 +1,29 @@
 """What an importer leaves for the last, when a pipeline has chosen and scheduled the kernels."""
 
+import ctypes
 import math
 from functools import cache
 from typing import Any
 
-from tvmreg.bridge.kernels import is_for_the_host, is_kernel, nodes_of
+from tvmreg.bridge.kernels import is_for_the_host, is_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.modules import attributes
-from tvmreg.codegen.support import KEEPS_NAN, TASKS
+from tvmreg.codegen.support import IMPORTED, TASKS
 
 
 def finished(mod: Any, is_for_gpu: bool = False) -> Any:
     """Until here the kernels are those that TVM's own import gives, so tuning records fit them."""
-    if KEEPS_NAN not in attributes(mod)[0]:
+    if IMPORTED not in attributes(mod)[0]:
         return mod
     mod = mod.clone()
     _teach_c_magnitudes()
+    if is_for_gpu:
+        _teach_reductions_across_threads()
     for name, function in list(mod.functions_items()):
         if is_kernel(function) and not is_for_the_host(function):
             if is_for_gpu and TASKS in dict(function.attrs or {}):
                 function = _with_a_block_for_each_task(function)
-            if not (is_for_gpu and _reduces_across_threads(function)):
-                function = _keeping_nan(function, is_for_gpu)
-            mod[name] = function
+            mod[name] = _keeping_nan(function, is_for_gpu)
     return mod
 
 
@@ -38,17 +39,27 @@ def _teach_c_magnitudes() -> None:
     tirx.register_intrin_lowering("tirx.fabs", "c", f=lowered)
 
 
-def _reduces_across_threads(function: Any) -> bool:
-    """TVM lowers that only for its own forms of max and min."""
-    nodes = nodes_of(function)
-    loops = (node for node in nodes if type(node).__name__ == "For")
-    bound = {loop.loop_var for loop in loops if loop.thread_binding is not None}
-    return any(
-        axis.iter_type == 2 and bound & set(load_tvm().tirx.analysis.undefined_vars(value))
-        for node in nodes
-        if type(node).__name__ == "SBlockRealize"
-        for axis, value in zip(node.block.iter_vars, node.iter_values, strict=True)
-    )
+@cache
+def _teach_reductions_across_threads() -> None:
+    """TVM lowers those only for the formulas that it knows."""
+    from tvm_ffi import convert
+
+    tvm = load_tvm()
+    register = tvm.get_global_func("s_tir.schedule.RegisterReducer")
+
+    def teach(sort: Any, start: Any) -> None:
+        identity, *formulas = functions = [
+            convert(lambda values: [start(str(values[0].ty.dtype))]),
+            convert(lambda a, b: [_chosen(sort, a[0], b[0], True)]),
+            convert(lambda a, b: [_chosen(sort, b[0], a[0], True)]),
+        ]
+        # TVM drops them after Python has ended. If that freed them, the process would abort.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(functions))
+        for formula in formulas:
+            register(1, formula, identity)
+
+    teach(tvm.tirx.Max, tvm.tirx.min_value)
+    teach(tvm.tirx.Min, tvm.tirx.max_value)
 
 
 def _keeping_nan(function: Any, is_for_gpu: bool) -> Any:
@@ -67,11 +78,16 @@ def _keeping_nan(function: Any, is_for_gpu: bool) -> Any:
             return node
         # The first gets repeated, so it is the smaller.
         a, b = sorted((node.a, node.b), key=size_of)
-        beats = tirx.GT if isinstance(node, tirx.Max) else tirx.LT
-        result = tirx.Select(beats(a, b), a, b) if is_for_gpu else type(node)(a, b)
-        return result if _is_number(a) else tirx.Select(_is_nan(a), a, result)
+        return _chosen(type(node), a, b, is_for_gpu)
 
     return function.with_body(structural_map(function.body, ((tirx.Max, tirx.Min), kept)))
+
+
+def _chosen(sort: Any, a: Any, b: Any, is_for_gpu: bool) -> Any:
+    tirx = load_tvm().tirx
+    beats = tirx.GT if sort is tirx.Max else tirx.LT
+    result = tirx.Select(beats(a, b), a, b) if is_for_gpu else sort(a, b)
+    return result if _is_number(a) else tirx.Select(_is_nan(a), a, result)
 
 
 def _is_number(node: Any) -> bool:

@@ -10,8 +10,9 @@ LAYOUT = "tvmreg.layout"
 UNCOVERED = "tvmreg.uncovered"
 # Of a kernel: the rounds of its outermost loop are independent, and all within one is in order.
 TASKS = "tvmreg.tasks"
-# Of a module: in its kernels, the larger or smaller of NaN and a number is NaN.
-KEEPS_NAN = "tvmreg.keeps_nan"
+# Of a module from our importer. In its kernels, the larger or smaller of NaN and a number is NaN,
+# and an index out of range is an error.
+IMPORTED = "tvmreg.imported"
 # Of a module: for each variable that holds the result of a node of the model's file, that node.
 NODES = "tvmreg.nodes"
 # Of a module: the first node of the model's file whose result's size depends on values.

@@ -10,10 +10,8 @@ import numpy as np
 from tvmreg.artifacts.manifest import Manifest
 from tvmreg.base.arrays import Array
 from tvmreg.base.findings import refusal
+from tvmreg.base.input_faults import InputFault
 from tvmreg.processes.loading import unused_spelling
-
-# As in tvmreg_runtime.h.
-_OF_BAD_INPUTS = (2, 6)
 
 
 class CFunction:
@@ -47,7 +45,7 @@ class CFunction:
 
     def _require_success(self, status: int) -> None:
         if status:
-            code = "bad-input" if status in _OF_BAD_INPUTS else "run-failed"
+            code = "bad-input" if status in list(InputFault) else "run-failed"
             raise refusal(code, self._error(status).decode())
 
 

@@ -10,6 +10,7 @@ from tvmreg.artifacts.manifest import Manifest
 from tvmreg.artifacts.reading import read_with_manifest
 from tvmreg.base.data import Config
 from tvmreg.base.findings import ConfigError, refusal
+from tvmreg.base.input_faults import InputFault
 from tvmreg.base.wording import counted, one_of, series, show
 from tvmreg.bridge.failures import describe_failure
 from tvmreg.bridge.interfaces import Interface
@@ -100,6 +101,8 @@ class LoadedModel:
         except ConfigError:
             raise
         except Exception as error:
+            if str(error) in (fault.message for fault in InputFault):
+                raise refusal("bad-input", str(error)) from error
             # The checks that the importer put in say it all, and TVM adds its own terms.
             own, mark, _ = str(error).partition(" match_cast error")
             is_ours = mark and "fails for these inputs" in own

@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 
 from tvm_ffi import structural_map
 
+from tvmreg.base.input_faults import InputFault
 from tvmreg.base.wording import show
 from tvmreg.bridge.kernels import nodes_of
 from tvmreg.bridge.loading import load_tvm
-from tvmreg.codegen.aot import guards, sorting
+from tvmreg.codegen.aot import sorting
 from tvmreg.codegen.aot.program import Invoke, View, unfit
+from tvmreg.codegen.input_checks import checked
 from tvmreg.codegen.names import identifier
 
 tvm = load_tvm()
 tirx = tvm.tirx
 
 _SYMBOL_START = "__tvm_ffi_"
+# The runtime's function, by its name without the prefix. It notes a status, and gives 0.
+_FAULT = "fault"
 
 
 class BuiltKernel(NamedTuple):
@@ -64,12 +68,17 @@ def _alone(call: Invoke, symbol: str) -> Any:
             pairs = zip(argument.shape, parameter.ty.shape, strict=True)
             shape = [tirx.const(size, own.ty.dtype) for size, own in pairs]
             known[parameter] = tirx.decl_buffer(shape, argument.dtype)
-    kernel = sorting.with_own_sorting(guards.guarded(kernel.specialize(known) if known else kernel))
+    kernel = checked(kernel.specialize(known) if known else kernel, _note)
+    kernel = sorting.with_own_sorting(kernel)
     for node in nodes_of(kernel):
         if name := _foreign_callee(node):
             cause = f"the kernel {show(call.name)} calls {show(name)}, which needs TVM's runtime"
             raise unfit(cause, "Take that operator out.")
     return kernel.without_attr("target").with_attr("global_symbol", symbol)
+
+
+def _note(fault: InputFault) -> Any:
+    return tirx.call_extern("int64", _FAULT, tirx.const(int(fault), "int32"))
 
 
 def _operator(node: Any) -> str:
@@ -127,9 +136,9 @@ class _Detached:
             self._used += size.value + -size.value % self._alignment
             own = "task_scratch" if is_in_a_task else "scratch"
             return tirx.call_extern(call.ty, self._prefix + own, self._call, offset)
-        if name == "call_extern" and call.args[0].value in (guards.FAULT, sorting.SORT):
+        if name == "call_extern" and call.args[0].value in (_FAULT, sorting.SORT):
             own = call.args[0].value
-            args = [*[self._call] * (own == guards.FAULT), *call.args[1:]]
+            args = [*[self._call] * (own == _FAULT), *call.args[1:]]
             return tirx.call_extern(call.ty.dtype, self._prefix + own, *args)
         return call
 

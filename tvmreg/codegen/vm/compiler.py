@@ -7,9 +7,9 @@ from tvmreg.base.findings import refusal
 from tvmreg.base.wording import series
 from tvmreg.bridge import compiling, exporting, imports, parts, relax_types, relay
 from tvmreg.bridge.kernels import dtypes_of_kernels, most_tensors
-from tvmreg.bridge.modules import build_keywords
+from tvmreg.bridge.modules import attributes, build_keywords
 from tvmreg.catalog.defs.compilers import Compiled, CompileJob
-from tvmreg.codegen.support import is_supported
+from tvmreg.codegen.support import IMPORTED, is_supported
 from tvmreg.model.build_config import BuildConfig
 
 
@@ -17,6 +17,10 @@ def compile_model(job: CompileJob) -> Compiled:
     from tvmreg.codegen.vm import weights  # It imports NumPy.
 
     mod, detached = weights.detached(job.mod) if _reads_weights_in_place(job) else (job.mod, [])
+    if IMPORTED in attributes(mod)[0] and job.target.kind.name == "llvm":
+        from tvmreg.codegen.vm.faults import raising  # It needs TVM 0.27, as the importer does.
+
+        mod = raising(mod)
     compiled = exported(job, mod, _from_lowered(job.build, mod, job.target))
     if detached and (target := exporting.llvm_text_of(job.target.host)):
         own = weights.write_object(detached, target, job.folder)

@@ -19,7 +19,7 @@ from tvmreg.codegen.importers.onnx.graphs import Graphs, GraphScope, opsets_of
 from tvmreg.codegen.importers.onnx.operators.table import Item
 from tvmreg.codegen.importers.onnx.types import dtype_named
 from tvmreg.codegen.names import identifier
-from tvmreg.codegen.support import KEEPS_NAN, NODES, OPENED_BY
+from tvmreg.codegen.support import IMPORTED, NODES, OPENED_BY
 
 ValuesCheck = Callable[[Mapping[str, Value]], None]
 
@@ -67,7 +67,7 @@ def _module(graphs: Graphs, every_tensor: bool, check: ValuesCheck | None) -> An
     mod = relax.transform.Normalize()(mod)
     mod = with_interface(mod, {"inputs": described, "outputs": entries})
     mod = mod.with_attr(NODES, json.dumps(function.nodes)).with_attr(OPENED_BY, function.opened_by)
-    return mod.with_attr(KEEPS_NAN, True)
+    return mod.with_attr(IMPORTED, True)
 
 
 def _tensors_in(graph: Any, scope: GraphScope) -> list[Any]:

@@ -44,9 +44,9 @@ def cast(value: Node, dtype: str) -> Node:
     return value if value.dtype == dtype else Node.make("Cast", dtype, (value,))
 
 
-def within(index: Index, extent: int) -> Index:
-    """An index that comes from data, marked with the size of its axis. aot checks it."""
-    return Index.of(Node.make(WITHIN, index.dtype, (index,), extent))
+def within(index: Index, extent: Index) -> Index:
+    """An index that comes from data, marked with the size of its axis, for a check."""
+    return Index.of(Node.make(WITHIN, index.dtype, (index, extent)))
 
 
 class Holds(Node):

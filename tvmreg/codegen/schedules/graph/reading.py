@@ -143,7 +143,7 @@ class ExpressionReader:
 
 def _marked(index: Index, extent: Index) -> Index:
     is_data = any(each.data.array is None for each in loads_in(index))
-    return values.within(index, extent.number) if is_data and extent.number else index
+    return values.within(index, extent) if is_data else index
 
 
 def _as_index(value: Node) -> Index | None:

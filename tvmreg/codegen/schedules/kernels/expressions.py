@@ -205,8 +205,8 @@ def _divided(node: Division, dividend: Any, divisor: Any) -> Any:
 def _applied(node: Node, args: list[Any], dtype: str) -> Any:
     if node.op == "Cast":
         return tirx.Cast(dtype, *args)
-    if node.op == WITHIN:  # Any lowering simplifies this away, and aot/guards.py finds it before.
-        return tirx.Select(tirx.const(True), *args, tirx.IntImm(INT, node.data))
+    if node.op == WITHIN:  # Any lowering simplifies this away, and input_checks.py finds it before.
+        return tirx.Select(tirx.const(True), *args)
     if node.op == "Call":
         return tirx.call_intrin(dtype, _operators()[node.data], *args)
     if isinstance(node, Division):

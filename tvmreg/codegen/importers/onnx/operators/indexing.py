@@ -33,7 +33,13 @@ def _require_inside(indices: Value, extents: Sequence[Size]) -> None:
     """With several extents, the last axis has an index for each."""
     if "int" not in indices.dtype:
         raise Unfit(f"its indices must be integers, not {indices}")
-    if indices.array is not None and indices.array.size:
+    if indices.array is None:
+        # A kernel that meets a bad index reads at 0 instead, before it raises the error.
+        has_places = tirx.any(
+            sizes.as_tir(sizes.product(extents)) > 0, sizes.as_tir(sizes.product(indices.shape)) < 1
+        )
+        sizes.require(has_places, "it has indices for an empty axis")
+    elif indices.array.size:
         for column, size in zip(indices.array.reshape(-1, len(extents)).T, extents, strict=True):
             for index in {int(column.min()), int(column.max())}:
                 complaint = f"the index {index} is outside an axis of {sizes.text_of(size)}"

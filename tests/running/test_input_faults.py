@@ -1,0 +1,88 @@
+"""An index or a divisor that a caller gets wrong is an error, with either executor."""
+
+import pytest
+
+pytest.importorskip("onnx", reason="needs pip install '.[build]'")
+
+import numpy as np
+from aot_models import built
+
+import onnx_models
+from helpers import refused
+
+pytestmark = pytest.mark.usefixtures("tvm", "folder")
+
+BUILDS = [{"executor": e, "pipeline": p} for e in ("aot", "vm") for p in ("cpu", "default")]
+INDEXING = {
+    "Gather": ("int64[2] i) => (float[2,4] y", "y = Gather(x, i)"),
+    "fused": ("int64[2] i) => (float[2,4] y", "a = Gather(x, i)  b = Exp(a)  y = Softmax(b)"),
+    "one row": ("int64[2] i) => (float[2,4] y", "a = ReduceMax(x, zero)  y = Gather(a, i)"),
+    "GatherElements": ("int64[1,4] i) => (float[1,4] y", "y = GatherElements(x, i)"),
+    "GatherND": ("int64[2,1] i) => (float[2,4] y", "y = GatherND(x, i)"),
+    "ScatterND": ("int64[3,1] i) => (float[3,4] y", 'y = ScatterND<reduction="add">(x, i, x)'),
+    "ScatterElements": (
+        "int64[3,4] i) => (float[3,4] y",
+        'y = ScatterElements<reduction="add">(x, i, x)',
+    ),
+}
+
+
+@pytest.mark.parametrize("build", BUILDS, ids=str)
+@pytest.mark.parametrize("name", INDEXING)
+def test_an_index_out_of_range_is_an_error(name, build):
+    head, body = INDEXING[name]
+    model = onnx_models.parsed(f"g (float[3,4] x, {head}) <int64[1] zero = {{0}}> {{ {body} }}")
+    loaded, x = built(model, **build).load(), onnx_models.normal(3, 4)
+    shape = [size.dim_value for size in model.graph.input[1].type.tensor_type.shape.dim]
+    for index in (3, -4, 2**32, 2**62, -(2**63)):
+        (error,) = refused(loaded, x, np.full(shape, index))
+        assert (error.code, error.message) == ("bad-input", "an index is out of range")
+    feed = {"x": x, "i": np.full(shape, -1)}
+    np.testing.assert_allclose(loaded(**feed), onnx_models.by_onnxruntime(model, feed)[0], 1e-5)
+
+
+@pytest.mark.parametrize("operator", ["Div", "Mod"])
+@pytest.mark.parametrize("build", BUILDS, ids=str)
+def test_dividing_integers_never_traps(operator, build):
+    model = onnx_models.parsed(
+        f"g (int32[19] a, int32[19] b) => (int32[19] y) {{ y = {operator}(a, b) }}"
+    )
+    loaded, a, b = (
+        built(model, **build).load(),
+        np.int32(range(-9, 10)),
+        np.int32([4, -3] * 9 + [1]),
+    )
+    assert loaded(a, b).tolist() == onnx_models.by_onnxruntime(model, {"a": a, "b": b})[0].tolist()
+    assert loaded([-(2**31)] * 19, [-1] * 19)[0] == (-(2**31) if operator == "Div" else 0)
+    for place in (3, 18):
+        zeroed = np.where(np.arange(19) == place, 0, b).astype("int32")
+        assert refused(loaded, a, zeroed)[0].message == "an integer is divided by 0"
+
+
+@pytest.mark.parametrize("pipeline", ["cpu", "default"])
+def test_an_index_is_held_to_an_open_size(pipeline):
+    model = onnx_models.parsed(
+        "g (float[n,512] x, int32[m] i) => (float[m,512] y) { a = Gather(x, i)  y = Exp(a) }"
+    )
+    loaded = built(model, executor="vm", pipeline=pipeline).load(threads=2)
+    x, i = onnx_models.normal(5, 512), np.resize(np.int32([4, -5, 0]), 3000)
+    for place, index in ((0, 5), (-1, -6)):
+        bad = i.copy()
+        bad[place] = index
+        assert refused(loaded, x, bad)[0].message == "an index is out of range"
+    np.testing.assert_allclose(loaded(x, i), np.exp(x[i]), 1e-5)
+    assert "indices for an empty axis" in refused(loaded, x[:0], i)[0].message
+    assert loaded(x[:0], i[:0]).shape == (0, 512)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [{"target": "llvm -opt-level=0"}, {"executor": {"name": "vm", "exec-mode": "compiled"}}],
+)
+def test_a_library_checks_however_it_is_compiled(build):
+    model = onnx_models.parsed("""g (float[3] x, int64[2] i, int64[2] d) => (float[2] y, int64[2] q)
+        { y = Gather(x, i)  q = Div(i, d) }""")
+    loaded, x = built(model, **{"executor": "vm", **build}).load(), [5, 6, 7]
+    assert refused(loaded, x, [0, 3], [1, 1])[0].message == "an index is out of range"
+    assert refused(loaded, x, [0, 2], [1, 0])[0].message == "an integer is divided by 0"
+    assert [each.tolist() for each in loaded(x, [0, 2], [1, 2])] == [[5, 7], [0, 1]]
