@@ -24,10 +24,10 @@ def results(mod, *arrays, target=NATIVE):
     import tvm
 
     from tvmreg.codegen.finishing import finished
-    from tvmreg.codegen.vm.faults import raising
+    from tvmreg.codegen.vm.compiler import with_input_checks
 
     with tvmreg.target(target).to_tvm() as real:
-        mod = raising(finished(tvm.relax.get_pipeline("default_build")(mod)))
+        mod = with_input_checks(finished(tvm.relax.get_pipeline("default_build")(mod)))
     machine = tvm.relax.VirtualMachine(tvm.relax.build(mod, real, relax_pipeline=None), tvm.cpu())
     result = machine["main"](*map(tvm.runtime.tensor, arrays))
     return [each.numpy() for each in ([result] if hasattr(result, "numpy") else result)]

@@ -69,11 +69,12 @@ def on_pocl(tvm, np, tool, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_nan_comes_through_a_reduction_across_threads(m, np, on_pocl, name):
+def test_nan_and_infinity_come_through_a_reduction_across_threads(m, np, on_pocl, name):
     nodes, expected = GRAPHS[name]
     model = m.parsed(f"g(float[2,3,256] x) => (float[] y) <int64[1] last = {{2}}> {{ {nodes} }}")
     x = m.normal(2, 3, 256)
     x[0, 0, 0] = x[0, 2, 255] = x[1, 1, 77] = np.nan
+    x[1, 2] = -np.inf
     y = on_pocl(m.imported(model), x)
     np.testing.assert_allclose(y.ravel(), expected(np, x).ravel(), 1e-5)
 

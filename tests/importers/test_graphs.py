@@ -35,6 +35,19 @@ def test_nan_comes_through_whatever_chooses_the_larger(m, np, with_rules):
     assert np.isnan(largest)
 
 
+@pytest.mark.parametrize("with_rules", [True, False])
+@pytest.mark.parametrize("dtype", ["float", "double", "float16"])
+@pytest.mark.parametrize("attribute", ["pads = [1, 1, 1, 1]", "dilations = [2, 2]"])
+def test_the_greatest_of_minus_infinity_is_minus_infinity(m, np, attribute, dtype, with_rules):
+    model = m.parsed(f"""g({dtype}[1,1,6,6] x) => ({dtype}[] y, int64[] i) {{
+        y, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2], {attribute}>(x)
+    }}""")
+    x = np.full((1, 1, 6, 6), -np.inf, {"float": "float32"}.get(dtype, dtype))
+    x[0, 0, 0, 0], x[0, 0, 4, 4] = 1, np.finfo(x.dtype).min
+    results, expected = m.ours(model, x, with_rules=with_rules), m.by_onnxruntime(model, {"x": x})
+    assert [each.tolist() for each in results] == [each.tolist() for each in expected]
+
+
 @pytest.mark.parametrize("sizes", ["?,?", "-1,-1", "batch-size,batch+size", "a b,a_b"])
 def test_open_sizes_are_independent_however_they_are_written(m, sizes):
     model = m.parsed("g(float[a,b] x) => (float[] y) { y = Transpose(x) }")

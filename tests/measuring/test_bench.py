@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 import models
+import onnx_models
 from helpers import PI, run
 from models import X86
 
@@ -56,3 +57,12 @@ def test_it_fails_if_nothing_can_be_timed(project):
     status, rows = bench("m.onnx", "--target", json.dumps(PI))
     assert (status, rows["default"]["status"]) == (1, "not-run")
     assert run("bench", "m.onnx", "--via", "sh -c", "--against", "onnxruntime").exit_code == 2
+
+
+@pytest.mark.parametrize("executor", ["vm", "aot"])
+def test_generated_divisors_are_not_zero(folder, executor):
+    onnx_models.saved("g(int32[4096] a, int32[4096] b) => (int32[4096] y) { y = Div(a, b) }")
+    models.write_builds(folder, cpu={"target": X86, "executor": executor, "tuning": "tuned"})
+    assert models.hasty("tune", "m.onnx", "--minutes", "0.01").returncode == 0
+    status, rows = bench("m.onnx", "--threads", "1")
+    assert (status, models.statuses(rows)) == (0, {"cpu": "timed"})

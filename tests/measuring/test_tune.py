@@ -94,6 +94,27 @@ def test_a_plain_kernel_gets_a_schedule_of_metaschedules(folder):
     )
 
 
+def test_the_schedules_of_one_pipeline_leave_another_alone(folder):
+    onnx.save(network(), "m.onnx")
+    own = {"target": X86, "tuning": "db"}
+    models.write_builds(folder, rules=own, zero={**own, "pipeline": "zero"})
+    for _ in range(2):  # The second run starts from the first one's records.
+        assert tune("m.onnx", "--build", "zero", "--minutes", "0.01")["kept"] > 0
+    assert {line.count("tvmreg.pipeline") for line in records()} == {1}
+    assert run("db", "check", "db", "--replay").exit_code == 0
+    built = python("-m", "tvmreg", "build", "m.onnx")
+    assert 'of other builds: the pipeline "zero"' in built.stderr
+    covered = [manifest_at(f"dist/{name}.so")["tuning"]["covered"] for name in ("rules", "zero")]
+    assert covered[0] == 0 < covered[1]
+
+
+def test_a_model_that_its_executor_cannot_hold_is_refused_before_any_search(folder):
+    onnx_models.saved("g (float[n,64] x) => (float[n,64] y) { y = Softmax(x) }")
+    row = tune("m.onnx", "--target", json.dumps(X86), "--tuning", "db", "--executor", "aot")
+    assert (row["status"], models.errors_of(row)[0][0]) == ("failed", "misfit-executor")
+    assert not (folder / "db").exists()
+
+
 SABOTAGE = """
 import itertools
 import tvm
@@ -193,11 +214,8 @@ def test_two_runs_at_once_and_ctrl_c_lose_nothing_and_a_later_run_goes_on(projec
     traces = [
         [json.loads(line)[1][0] for line in lines] for lines in (first, records()[len(first) :])
     ]
-    assert not [
-        trace
-        for trace in traces[1]
-        if trace in traces[0] and len(trace[0]) > 2 and "tvmreg" in str(trace)
-    ]
+    picks = [trace for trace in traces[1] if len(trace[0]) > 2 and "tvmreg.kernel" in str(trace)]
+    assert not [trace for trace in picks if trace in traces[0]]
     assert run("db", "check", "db").exit_code == 0
 
 

@@ -17,6 +17,11 @@ INDEXING = {
     "Gather": ("int64[2] i) => (float[2,4] y", "y = Gather(x, i)"),
     "fused": ("int64[2] i) => (float[2,4] y", "a = Gather(x, i)  b = Exp(a)  y = Softmax(b)"),
     "one row": ("int64[2] i) => (float[2,4] y", "a = ReduceMax(x, zero)  y = Gather(a, i)"),
+    "repeated rows": (
+        "int64[2] i) => (float[2,4] y",
+        "a = ReduceMax(x, zero)  s = Shape(x)  b = Expand(a, s)  y = Gather(b, i)",
+    ),
+    "one constant": ("int64[2] i) => (int64[2] y", "y = Gather(zero, i)"),
     "GatherElements": ("int64[1,4] i) => (float[1,4] y", "y = GatherElements(x, i)"),
     "GatherND": ("int64[2,1] i) => (float[2,4] y", "y = GatherND(x, i)"),
     "ScatterND": ("int64[3,1] i) => (float[3,4] y", 'y = ScatterND<reduction="add">(x, i, x)'),
@@ -86,3 +91,55 @@ def test_a_library_checks_however_it_is_compiled(build):
     assert refused(loaded, x, [0, 3], [1, 1])[0].message == "an index is out of range"
     assert refused(loaded, x, [0, 2], [1, 0])[0].message == "an integer is divided by 0"
     assert [each.tolist() for each in loaded(x, [0, 2], [1, 2])] == [[5, 7], [0, 1]]
+
+
+# With the sizes of x that each must refuse.
+OF_OPEN_SIZES = {
+    "a size as an index": ("s = Shape(x)  y = Gather(table, s)", [4, 50_000]),
+    "a position": (
+        "n = Size(x)  end = Add(n, one)  r = Range(n, end, one)  y = Gather(table, r)",
+        [4, 50_000],
+    ),
+    "elements": ("s = Shape(x)  n = Neg(s)  y = GatherElements(table, n)", [5]),
+    "a size as a divisor": ("s = Shape(x)  y = Mod(i, s)", [0]),
+    "a quotient of sizes": ("s = Shape(x)  y = Div(table, s)", [0]),
+    "an index among sizes": ("s = Shape(x)  k = Mul(i, s)  y = Gather(s, k)", [1, 4]),
+}
+
+
+@pytest.mark.parametrize("name", OF_OPEN_SIZES)
+def test_open_sizes_are_checked_as_indices_and_divisors(name):
+    body, bad_sizes = OF_OPEN_SIZES[name]
+    model = onnx_models.parsed(f"""g (float[n] x, int64[1] i) => (int64[] y)
+        <int64[4] table = {{5, 6, 7, 8}}, int64 one = {{1}}> {{ {body} }}""")
+    loaded, feed = built(model, executor="vm").load(), {"x": np.zeros(3, "f"), "i": np.int64([0])}
+    assert loaded(**feed).tolist() == onnx_models.by_onnxruntime(model, feed)[0].tolist()
+    for size in bad_sizes:
+        assert refused(loaded, np.zeros(size, "f"), [1])[0].code == "bad-input"
+
+
+LENGTHS = {
+    "TensorScatter": ("int64", "a = Slice(x, zero, one, one)  y = TensorScatter(x, a, n)", 2),
+    "ReverseSequence": ("int64", "y = ReverseSequence<batch_axis = 0, time_axis = 1>(x, n)", 3),
+    "RNN": (
+        "int32",
+        'a = Transpose<perm = [1, 0, 2]>(x)  y = RNN<hidden_size = 1>(a, w, w, "", n)',
+        3,
+    ),
+}
+
+
+@pytest.mark.parametrize("executor", ["aot", "vm"])
+@pytest.mark.parametrize("name", LENGTHS)
+def test_a_length_or_an_offset_must_fit_its_sequence(name, executor):
+    dtype, body, most = LENGTHS[name]
+    model = onnx_models.parsed(
+        f"""g (float[2,3,1] x, {dtype}[2] n) => (float[] y)
+        <int64[1] zero = {{0}}, int64[1] one = {{1}}, float[1,1,1] w = {{0.5}}> {{ {body} }}""",
+        24,
+    )
+    loaded, x = built(model, executor=executor).load(), onnx_models.normal(2, 3, 1)
+    feed = {"x": x, "n": np.array([most, 1], dtype)}
+    np.testing.assert_allclose(loaded(**feed), onnx_models.by_onnxruntime(model, feed)[0], 1e-5)
+    for bad in (most + 1, -1):
+        assert refused(loaded, x, [1, bad])[0].message == "an index is out of range"

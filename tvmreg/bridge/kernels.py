@@ -70,6 +70,15 @@ def is_for_the_host(function: Any) -> bool:
     return any(str(key).endswith("is_host_func") for key in dict(function.attrs or {}))
 
 
+def hollowed(mod: Any) -> Any:
+    """With device kernels that do nothing, and so compile at once."""
+    mod = mod.clone()
+    for name, function in functions_of(mod).items():
+        if is_kernel(function) and not is_for_the_host(function):
+            mod[name] = function.with_body(tir().Evaluate(0))
+    return mod
+
+
 def _dtypes(nodes: list[Any]) -> frozenset[str]:
     return frozenset(str(node.dtype) for node in nodes if type(node).__name__ in _BUFFERS)
 

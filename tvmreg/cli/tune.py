@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     type=click.FloatRange(0, min_open=True),
     default=5,
     show_default=True,
-    help="For how long to search, for all builds together.",
+    help="For how long to search, for all builds together. Each gets at least one round.",
 )
 @input_option
 @threads_option

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from tvmreg.bridge.kernels import is_for_the_host, is_kernel
@@ -23,8 +23,25 @@ def finished(mod: Any, is_for_gpu: bool = False) -> Any:
         if is_kernel(function) and not is_for_the_host(function):
             if is_for_gpu and TASKS in dict(function.attrs or {}):
                 function = _with_a_block_for_each_task(function)
-            mod[name] = _keeping_nan(function, is_for_gpu)
+            mod[name] = _keeping_nan(pooling_from_infinity(function), is_for_gpu)
     return mod
+
+
+def pooling_from_infinity(function: Any) -> Any:
+    """TVM's max_pool pads with, and starts from, the lowest finite float, which beats -inf."""
+    from tvm_ffi import structural_map
+
+    tvm = load_tvm()
+
+    def constant(node: Any) -> Any:
+        is_lowest = node.value == tvm.tirx.min_value(node.ty.dtype).value
+        return tvm.tirx.const(-math.inf, node.ty.dtype) if is_lowest else node
+
+    def block(node: Any) -> Any:
+        is_of_a_pool = str(node.name_hint).startswith(("pool_max", "pad_temp"))
+        return structural_map(node, (tvm.tirx.FloatImm, constant)) if is_of_a_pool else node
+
+    return structural_map(function, (tvm.s_tir.SBlock, block))
 
 
 @cache
@@ -48,8 +65,11 @@ def _teach_reductions_across_threads() -> None:
     register = tvm.get_global_func("s_tir.schedule.RegisterReducer")
 
     def teach(sort: Any, start: Any) -> None:
+        def start_for(dtype: str) -> Any:
+            return start(dtype) if "float" in dtype else tvm.tirx.const(0, dtype)
+
         identity, *formulas = functions = [
-            convert(lambda values: [start(str(values[0].ty.dtype))]),
+            convert(lambda values: [start_for(str(values[0].ty.dtype))]),
             convert(lambda a, b: [_chosen(sort, a[0], b[0], True)]),
             convert(lambda a, b: [_chosen(sort, b[0], a[0], True)]),
         ]
@@ -59,6 +79,7 @@ def _teach_reductions_across_threads() -> None:
             register(1, formula, identity)
 
     teach(tvm.tirx.Max, tvm.tirx.min_value)
+    teach(tvm.tirx.Max, partial(tvm.tirx.const, -math.inf))
     teach(tvm.tirx.Min, tvm.tirx.max_value)
 
 

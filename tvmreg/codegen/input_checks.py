@@ -7,6 +7,7 @@ from typing import Any
 from tvm_ffi import structural_equal, structural_map, structural_walk
 
 from tvmreg.base.input_faults import InputFault
+from tvmreg.bridge.kernels import is_for_the_host, is_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.support import LAYOUT
 
@@ -39,13 +40,29 @@ def checked(kernel: Any, note: Note) -> Any:
         return tirx.BufferStore(node.buffer, node.value, indices(node.buffer, own))
 
     def division(node: Any) -> Any:
-        is_risky = "int" in str(node.ty.dtype) and is_data(node.b)
+        is_risky = _is_risky(node, is_data)
         return _safely(note, type(node), node.a, node.b) if is_risky else node
 
     changes: list[Any] = [(tvm.ir.TensorLoad, load), (tirx.BufferStore, store)]
     if LAYOUT in (kernel.attrs or {}):
         changes = [(tirx.Select, partial(_at_a_mark, note))]
     return kernel.with_body(structural_map(kernel.body, [*changes, (_DIVISIONS, division)]))
+
+
+def divides_by_data(mod: Any) -> bool:
+    """Whether a kernel divides integers by what it reads from a tensor."""
+    for function in mod.functions.values():
+        if is_kernel(function) and not is_for_the_host(function):
+            divisions: list[Any] = []
+            structural_walk(function.body, (_DIVISIONS, divisions.append))
+            open_ = [each for each in divisions if not isinstance(each.b, tirx.IntImm)]
+            if open_ and any(map(partial(_is_risky, is_data=_data_in(function)), open_)):
+                return True
+    return False
+
+
+def _is_risky(division: Any, is_data: Callable[[Any], bool]) -> bool:
+    return "int" in str(division.ty.dtype) and is_data(division.b)
 
 
 def _data_in(kernel: Any) -> Callable[[Any], bool]:

@@ -96,7 +96,10 @@ def optimize(
 ) -> Optimized:
     """`mod` has been through `apply`. `kernels` needs records, or that it `is_observed`."""
     pipeline, coverage = pipeline_of(catalog, job.build), None
-    mod, records = pipeline.before_tuning(mod, target), _records(catalog, job, folder)
+    mod, records = (
+        pipeline.before_tuning(mod, target),
+        _records(catalog, job, pipeline.name, folder),
+    )
     picks = records.best_picks() if records else {}
     if records and (records.copied or not picks):
         mod, coverage = databases.tuned(mod, target, records_in(folder), bool(pipeline.declared))
@@ -146,11 +149,11 @@ def records_in(folder: str) -> str:
     return os.path.join(folder, "tuning")
 
 
-def _records(catalog: Catalog, job: Job, folder: str) -> "OwnRecords | None":
+def _records(catalog: Catalog, job: Job, pipeline: str, folder: str) -> "OwnRecords | None":
     if job.tuning_folder is None or not os.path.exists(os.path.join(job.tuning_folder, WORKLOADS)):
         return None
     from tvmreg.compiling.tuning_records import copy_own_records
 
     os.mkdir(records_in(folder))
     targets = [job.build.target, job.device.target, for_installed_tvm(job.build.target)]
-    return copy_own_records(catalog, targets, job.tuning_folder, records_in(folder))
+    return copy_own_records(catalog, targets, pipeline, job.tuning_folder, records_in(folder))

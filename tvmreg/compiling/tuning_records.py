@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tvmreg.base.findings import ConfigError
-from tvmreg.base.wording import counted, series
+from tvmreg.base.wording import counted, series, show
 from tvmreg.bridge.tvm_targets import installed_release
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.files.writing import locked
@@ -13,7 +13,7 @@ from tvmreg.model.build_config import without_host
 from tvmreg.model.meaning import meaning_of
 from tvmreg.model.target import Target
 from tvmreg.tuning.db.database import Database
-from tvmreg.tuning.db.picks import picks_in
+from tvmreg.tuning.db.picks import picks_in, pipeline_in
 from tvmreg.tuning.db.recorded_targets import Recorded, read_target
 from tvmreg.tuning.db.records import Record
 from tvmreg.tuning.db.rewriting import merge
@@ -22,7 +22,7 @@ from tvmreg.tuning.db.rewriting import merge
 class OwnRecords(NamedTuple):
     """`of_rules` hold choices for the rules, and are by their kernels' keys, with the best first.
 
-    `copied` counts the others. `left_out` is a sentence on those of other targets.
+    `copied` counts the others. `left_out` is a sentence on those of other targets and pipelines.
     """
 
     of_rules: dict[str, list[tuple[Record, dict[str, int]]]]
@@ -35,7 +35,7 @@ class OwnRecords(NamedTuple):
 
 
 def copy_own_records(
-    catalog: Catalog, targets: list[Target], source: str, folder: str
+    catalog: Catalog, targets: list[Target], pipeline: str, source: str, folder: str
 ) -> OwnRecords:
     """Write a database with the records of these targets that TVM is to apply."""
     of_rules: dict[str, list[tuple[Record, dict[str, int]]]] = {}
@@ -58,6 +58,8 @@ def copy_own_records(
                 errors += [item] if item.severity == "error" else []
             elif label := label_if_other(item.target):
                 others[label] += 1
+            elif (own := pipeline_in(item.parts.trace)) not in (None, pipeline):
+                others[f"the pipeline {show(own)}"] += 1
             elif found := picks_in(item.parts.trace):
                 of_rules.setdefault(found[0], []).append((item, found[1]))
             else:
@@ -70,7 +72,7 @@ def copy_own_records(
     for records in of_rules.values():
         records.sort(key=lambda pair: pair[0].rank())
     common = series((label for label, _ in others.most_common(3)), "and") if others else ""
-    left_out = f"It left out {counted(others.total(), 'record')} of other targets: {common}."
+    left_out = f"It left out {counted(others.total(), 'record')} of other builds: {common}."
     return OwnRecords(of_rules, tally.records, left_out if others else "")
 
 

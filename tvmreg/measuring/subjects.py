@@ -1,21 +1,25 @@
 """A build's model, as far as timing and tuning need it: its kernels, and inputs for it."""
 
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 from tvmreg.base.arrays import Array
-from tvmreg.base.findings import ConfigError, Finding, refusal
+from tvmreg.base.findings import ConfigError, Finding, Report, refusal
 from tvmreg.base.wording import series, show
 from tvmreg.bridge import databases, modules
 from tvmreg.bridge.failures import describe_failure
+from tvmreg.bridge.interfaces import interfaces_of
+from tvmreg.bridge.kernels import hollowed
 from tvmreg.bridge.running import parameters, traces
 from tvmreg.bridge.running.machines import Argument
 from tvmreg.bridge.running.traces import RunTrace
 from tvmreg.catalog.catalog import Catalog
 from tvmreg.codegen.finishing import finished
 from tvmreg.codegen.reference import probes
-from tvmreg.compiling import optimizing
+from tvmreg.codegen.support import is_supported
+from tvmreg.compiling import generating, optimizing
 from tvmreg.compiling.pipelines import pipeline_of
 from tvmreg.compiling.planning import Job
 from tvmreg.processes.children import in_new_thread
@@ -26,8 +30,10 @@ from tvmreg.verifying.inputs import INTEGERS, SIZES, Inputs, Style
 T = TypeVar("T")
 
 _MAIN = "main"
-# Zeros and ones are safe as indices and as masks. Open sizes start with a batch of 1.
-_STYLES = [Style(0, INTEGERS.index((0, 2)), sizes) for sizes in (*range(1, len(SIZES)), 0)]
+# Zeros and ones are safe as indices and as masks, and ones as divisors.
+_BITS, _ONES = INTEGERS.index((0, 2)), INTEGERS.index((1, 2))
+# Open sizes start with a batch of 1.
+_SIZES = [*range(1, len(SIZES)), 0]
 
 
 class Subject:
@@ -92,11 +98,31 @@ class Subject:
 
         return self.with_arguments(traced)
 
+    def _may_divide_by_an_input(self) -> bool:
+        dtypes = (each.dtype or "" for each in self.function.parameters)
+        if not any("int" in dtype for dtype in dtypes) or not is_supported():
+            return False
+        from tvmreg.codegen.input_checks import divides_by_data
+
+        return divides_by_data(self.unfinished)
+
+    def require_a_fit_executor(self) -> None:
+        """One that needs no TVM cannot hold every model. Without kernels, it tells so quickly."""
+        if self.job.is_standalone:
+            lowered = optimizing.Lowered(
+                hollowed(self.lowered), functions=interfaces_of(self.model)
+            )
+            with self.passes():
+                folder = tempfile.mkdtemp(dir=self.folder)
+                generating.generate(self.catalog, self.job, lowered, self.target, folder, Report())
+
     def with_arguments(self, start: Callable[[Sequence[Argument]], T]) -> T:
         """`start` raises ConfigError for open sizes that the model refuses, and gets others."""
         try:
             maker = Inputs(self.function, self._given)
-            *earlier, last = _STYLES if maker.has_open_sizes else _STYLES[:1]
+            integers = _ONES if self._may_divide_by_an_input() else _BITS
+            sizes = _SIZES if maker.has_open_sizes else _SIZES[:1]
+            *earlier, last = (Style(0, integers, each) for each in sizes)
             for style in (*earlier, last):
                 self.arguments = maker.arguments(style)
                 try:

@@ -65,7 +65,7 @@ def seconds_of_calls(memory: DeviceMemory, table: int, count: int, repeats: int)
     """`[repeat, call]`. Raises Stopped."""
     status, ticks = memory.time(table, count, min(repeats, _MOST_TICKS // (count + 1)))
     if status:
-        raise memory.line.stopped("error", "a kernel failed")
+        raise memory.line.stopped("error", "a kernel gives an error, as for a bad index or divisor")
     return np.diff(ticks[:, 1].reshape(-1, count + 1)) / 1e9
 
 

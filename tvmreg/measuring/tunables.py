@@ -25,8 +25,6 @@ from tvmreg.tuning.db.records import FAILED
 
 # A kernel with less than this share of the time is left alone.
 _LEAST_SHARE = 0.004
-# TVM passes over a record with no instruction at all.
-_NO_SCHEDULE: Json = [[["GetSBlock", [], ["root", "main"], ["b0"]]], []]
 
 
 @dataclass(eq=False)
@@ -41,6 +39,7 @@ class Tunable:
     places: Sequence[int]
     space: Space
     target: Any
+    pipeline: str
     way: Any
     seconds: float
     recorded: float
@@ -67,7 +66,9 @@ class Tunable:
         return self.record(self._first_way, 0.999)
 
     def _trace(self, way: Any) -> Json:
-        return picks.trace_of(self.key, way.picks) if self.key else way or _NO_SCHEDULE
+        if self.key:
+            return picks.trace_of(self.key, way.picks)
+        return picks.for_pipeline(way or ([], []), self.pipeline)
 
     def improve(self, variant: Variant, ratio: float) -> None:
         self.best, self.way = variant, variant.way
@@ -104,7 +105,8 @@ def tunables(subject: Subject, trace: RunTrace, seconds: Array, threads: int) ->
             way, recorded = known or (None, None)
         else:
             continue
-        found.append(Tunable(name, key, own, space, subject.target, way, total, recorded or 0))
+        build = subject.target, subject.pipeline.name
+        found.append(Tunable(name, key, own, space, *build, way, total, recorded or 0))
         found[-1].hashes.add(spaces.hash_of(functions[name]))
     return found
 

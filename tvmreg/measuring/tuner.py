@@ -58,6 +58,7 @@ def tuned(
     threads = conditions.threads or fit.threads_for(host)
     subject = Subject(held.catalog, job, held.mod, conditions.inputs, folder)
     appending.require_sound(held.catalog, database, installed_release())
+    subject.require_a_fit_executor()
     trace, functions = subject.trace(), kernels_by_symbol(subject.lowered)
     names = {call.name for call in trace.calls}
     if not names:
@@ -70,6 +71,7 @@ def tuned(
     with connection.explaining():
         track = Track(connection, trace, path, threads)
         seconds = np.median(track.race([], [], _pairs(track, _HEAT)), axis=(0, 1))
+        appending.append(database, [])  # So that an unwritable folder costs no search.
         search = _Search(
             subject, track, tunables(subject, trace, seconds, threads), database, held.jobs
         )

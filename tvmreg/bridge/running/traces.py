@@ -58,8 +58,8 @@ def trace_of(mod: Any, function: str, arguments: Sequence[Argument]) -> RunTrace
     unknown = {n for n in called if not n.removeprefix("vm.builtin.").startswith(_BLIND)}
     is_blind = not unknown and not any(type(node).__name__ == "If" for node in nodes)
     for name, kernel in own.items():
-        kernel = kernel.without_attr("target")
-        mod[name] = kernel.with_body(tvm.tirx.Evaluate(0)) if is_blind else kernel
+        mod[name] = kernel.without_attr("target")
+    mod = kernels.hollowed(mod) if is_blind else mod
     target = tvm.target.Target({"kind": "llvm", "opt-level": 1})
     symbols = {str(dict(f.attrs or {}).get("global_symbol", n)): f for n, f in own.items()}
     foreign = {n for n, f in symbols.items() if _calls_the_runtime(f)}

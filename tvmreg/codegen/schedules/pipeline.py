@@ -9,13 +9,14 @@ from typing import Any
 
 from tvmreg.bridge.kernels import is_kernel
 from tvmreg.bridge.loading import load_tvm
+from tvmreg.codegen.finishing import pooling_from_infinity
 from tvmreg.codegen.schedules import public_kernels, transposed
 from tvmreg.codegen.schedules.bindings import BindingRun, op_of
 from tvmreg.codegen.schedules.coverage import costly_plain_kernels
 from tvmreg.codegen.schedules.graph.reading import NotCovered, sort_of
 from tvmreg.codegen.schedules.uses import Uses, uses_in
 from tvmreg.codegen.schedules.vector_unit import VectorUnit
-from tvmreg.codegen.support import LAYOUT, UNCOVERED
+from tvmreg.codegen.support import IMPORTED, LAYOUT, UNCOVERED
 
 tvm = load_tvm()
 relax = tvm.relax
@@ -59,6 +60,8 @@ class _ModuleRewriter:
         self._functions = sorted(mod.functions_items(), key=lambda item: item[0].name_hint)
         kernels = {name: function for name, function in self._functions if is_kernel(function)}
         self._private = {n: f for n, f in kernels.items() if "global_symbol" not in (f.attrs or {})}
+        if IMPORTED in (mod.attrs or {}):
+            self._private = {n: pooling_from_infinity(f) for n, f in self._private.items()}
         # The new kernels by their hashes, and by the names that they would like.
         self._added: dict[int, list[tuple[Any, Any]]] = defaultdict(list)
         self._new: dict[Any, Any] = {}

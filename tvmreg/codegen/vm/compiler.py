@@ -17,15 +17,21 @@ def compile_model(job: CompileJob) -> Compiled:
     from tvmreg.codegen.vm import weights  # It imports NumPy.
 
     mod, detached = weights.detached(job.mod) if _reads_weights_in_place(job) else (job.mod, [])
-    if IMPORTED in attributes(mod)[0] and job.target.kind.name == "llvm":
-        from tvmreg.codegen.vm.faults import raising  # It needs TVM 0.27, as the importer does.
-
-        mod = raising(mod)
+    mod = with_input_checks(mod) if job.target.kind.name == "llvm" else mod
     compiled = exported(job, mod, _from_lowered(job.build, mod, job.target))
     if detached and (target := exporting.llvm_text_of(job.target.host)):
         own = weights.write_object(detached, target, job.folder)
         return compiled._replace(objects=[*compiled.objects, own])
     return compiled
+
+
+def with_input_checks(mod: Any) -> Any:
+    """The kernels of a model that is written in Relax do just what it says."""
+    if IMPORTED not in attributes(mod)[0]:
+        return mod
+    from tvmreg.codegen.vm.faults import raising  # It needs TVM 0.27, as the importer does.
+
+    return raising(mod)
 
 
 def exported(job: CompileJob, mod: Any, module: Any) -> Compiled:

@@ -32,9 +32,9 @@ class Addition(NamedTuple):
 
 
 def require_sound(catalog: Catalog, folder: str, release: int) -> None:
-    """Only then is a workload's number that of its line. A new one is made. Raises ConfigError."""
+    """Only then is a workload's number that of its line. Raises ConfigError."""
     if not any(os.path.lexists(os.path.join(folder, name)) for name in (WORKLOADS, RECORDS)):
-        append(folder, [])
+        return
     with locked(folder):
         found = Database(catalog, folder, for_tvm=True, release=release).scan(lambda _: None)
         errors = [each for each in found if isinstance(each, Finding) and each.severity == "error"]

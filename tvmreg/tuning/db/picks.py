@@ -1,11 +1,12 @@
-"""Records that hold choices for tvmreg's own rules, as annotations of a kernel's root block."""
+"""What `tune` notes on a kernel's root block: choices for the rules, or a schedule's pipeline."""
 
 import json
 from collections.abc import Mapping
+from typing import Any, cast
 
 from tvmreg.base.data import Json
 
-_PREFIX, _KEY = "tvmreg.", "kernel"
+_PREFIX, _KEY, _PIPELINE = "tvmreg.", "kernel", "pipeline"
 
 
 def trace_of(key: str, picks: Mapping[str, int]) -> Json:
@@ -25,3 +26,21 @@ def picks_in(trace: Json) -> tuple[str, dict[str, int]] | None:
             case ["Annotate", [_, int(number)], [str(name)], _] if name.startswith(_PREFIX):
                 picks[name.removeprefix(_PREFIX)] = number
     return None if key is None else (key, picks)
+
+
+def for_pipeline(trace: Any, name: str) -> Json:
+    """A schedule that beat one pipeline's kernel may be far slower than another's."""
+    if pipeline_in(trace):
+        return cast(Json, trace)
+    instructions, decisions = trace
+    root = f"b{sum(len(outputs) for *_, outputs in instructions)}"
+    mark = ["Annotate", [root, json.dumps(name)], [_PREFIX + _PIPELINE], []]
+    return [[*instructions, ["GetSBlock", [], ["root", "main"], [root]], mark], decisions]
+
+
+def pipeline_in(trace: Json) -> str | None:
+    """None for a trace of another tuner."""
+    match trace:
+        case [[*_, ["Annotate", [_, str(value)], [name], _]], _] if name == _PREFIX + _PIPELINE:
+            return value.strip('"')
+    return None

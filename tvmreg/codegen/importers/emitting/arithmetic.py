@@ -1,5 +1,6 @@
 """Computing with whole tensors: element by element, along axes, and as matrices."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ Operand = Value | float
 
 SHORT_FLOATS = ("float16", "bfloat16")
 
-_REDUCERS = {"sum": tirx.sum, "max": tirx.max, "min": tirx.min}
+_COMBINATIONS = {"sum": operator.add, "prod": operator.mul, "max": tirx.Max, "min": tirx.Min}
 
 
 def _as_values(operands: Sequence[Operand]) -> list[Value]:
@@ -38,7 +39,7 @@ def each(formula: Callable[..., Scalar], *operands: Operand, name: str = "") -> 
     return compute(shape, lambda *i: formula(*(shaping.spread(x, shape, i) for x in tensors)), name)
 
 
-def by_relax(operator: Callable[..., Any], formula: Callable[..., Scalar]) -> Callable[..., Value]:
+def by_relax(relax_op: Callable[..., Any], formula: Callable[..., Scalar]) -> Callable[..., Value]:
     """Tuning records and other backends look for TVM's own operators, so tensors get those."""
 
     def applied(*operands: Operand) -> Value:
@@ -47,8 +48,8 @@ def by_relax(operator: Callable[..., Any], formula: Callable[..., Scalar]) -> Ca
         shape = shaping.common_shape(*(x.shape for x in tensors))
         is_folded = formula in (_multiplied, _divided) and any(map(_is_float_zero, tensors))
         if is_folded or all(x.is_few for x in tensors) or any(map(sizes.is_zero, shape)):
-            return each(formula, *tensors, name=operator.__name__)
-        return call(operator, *(shaping.aligned(x, shape) for x in tensors))
+            return each(formula, *tensors, name=relax_op.__name__)
+        return call(relax_op, *(shaping.aligned(x, shape) for x in tensors))
 
     return applied
 
@@ -98,6 +99,16 @@ sqrt = by_relax(relax.op.sqrt, tirx.sqrt)
 tanh = by_relax(relax.op.tanh, tirx.tanh)
 
 
+def divisor(b: Value, a: Value) -> Value:
+    """`b`, to divide `a` by. Kernels check what they read from a tensor, and this open sizes."""
+    if b.known is not None and b.array is None and not b.is_float:
+        is_empty = sizes.as_tir(sizes.product(a.shape)) < 1
+        for element in b.known.flat:
+            is_fine = tirx.Or(tirx.NE(number(element, "int64"), sizes.as_tir(0)), is_empty)
+            sizes.require(is_fine, "it divides by zero")
+    return b
+
+
 def converted(x: Value, dtype: str) -> Value:
     if x.dtype == values.supported(dtype):
         return x
@@ -123,14 +134,14 @@ def reduction(
         over = [tvm.te.reduce_axis((0, sizes.as_tir(extent)), "k") for extent in extents]
         return reducer(term(list(i), [axis.var for axis in over]), axis=over)
 
-    reducer = _REDUCERS.get(sort) or tirx.comm_reducer(lambda a, b: a * b, _one, "prod")
+    # TVM's own max and min start from a finite float.
+    combine, start = _COMBINATIONS[sort], _start_of(sort)
+    reducer = tirx.comm_reducer(
+        lambda a, b: combine(a, b), lambda t: number(start(str(t)), str(t)), sort
+    )
     if not extents:
         return compute(shape, lambda *i: term(list(i), []), sort)
-    return unless_empty(compute(shape, element, sort), extents, _start_of(sort))
-
-
-def _one(dtype: Any) -> Scalar:
-    return tirx.const(1, dtype)
+    return unless_empty(compute(shape, element, sort), extents, start)
 
 
 def _start_of(sort: str) -> Callable[[str], Any]:

@@ -14,7 +14,7 @@ from tvmreg.codegen.schedules.formulas.indices import (
     product,
 )
 from tvmreg.codegen.schedules.formulas.nodes import Node, at_point, walk
-from tvmreg.codegen.schedules.formulas.values import Number, number
+from tvmreg.codegen.schedules.formulas.values import Number, keeping_marks, number
 
 # Reshapes and transposes that do not cancel double a load's indices at each step.
 LONGEST_LOAD = 120
@@ -64,12 +64,13 @@ class Tensor:
         return load(self, [axis.index for axis in self.axes])
 
     def computed_at(self, indices: Sequence[Index]) -> Node:
-        return at_point(self.value, dict(zip(self.axes, indices, strict=True)))
+        value = at_point(self.value, dict(zip(self.axes, indices, strict=True)))
+        return keeping_marks(value, indices)
 
     def read(self, indices: Sequence[Index]) -> Node:
         """A view is read through, and a constant of one element is a number."""
         if self.array is not None and self.array.size == 1:
-            return number(self.array.item(), self.dtype)
+            return keeping_marks(number(self.array.item(), self.dtype), indices)
         return self.computed_at(indices) if self.is_view else load(self, indices)
 
     @property

@@ -99,6 +99,15 @@ def branch(condition: Node, yes: Node, no: Node) -> Node:
     return Branch.make("Branch", yes.dtype, (condition, yes, no))
 
 
+def keeping_marks(value: Node, indices: Sequence[Index]) -> Node:
+    """An index is checked even where the value at it does not depend on it."""
+    for mark in [node for node in walk(*indices) if node.op == WITHIN]:
+        if mark not in walk(value):
+            other = number(value is number(0, value.dtype), value.dtype)
+            value = branch(holds(Index.of(mark)), value, other)
+    return value
+
+
 def conditions_in(value: Node) -> list[Holds]:
     """Those on indices that choose a branch, the outer ones first.
 

@@ -89,7 +89,7 @@ sigmoid = _relax("sigmoid", tirx.sigmoid)
 _binary("Add", add)
 _binary("Sub", arithmetic.subtract)
 _binary("Mul", multiply)
-_binary("Div", divide)
+_binary("Div", lambda a, b: divide(a, arithmetic.divisor(b, a)))
 _binary("Equal", _equal)
 _binary("Less", _relax("less", tirx.LT))
 _binary("LessOrEqual", _relax("less_equal", tirx.LE))
@@ -149,7 +149,7 @@ def modulo(a: Value, b: Value, *, fmod: int) -> Value:
         return tirx.truncmod(x, y) if fmod else tirx.floormod(x, y)
 
     shaping.same_type(a, b)
-    return each(of_floats if a.is_float else of_integers, a, b, name="mod")
+    return each(of_floats if a.is_float else of_integers, a, arithmetic.divisor(b, a), name="mod")
 
 
 def _zero_like(v: Scalar) -> Scalar:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tvmreg.base.arrays import Array
 from tvmreg.codegen.importers.emitting import arithmetic, shaping, sizes, values
 from tvmreg.codegen.importers.emitting.function import Unfit, tirx
 from tvmreg.codegen.importers.emitting.loops import Loops, Memory, in_steps
@@ -33,23 +34,47 @@ def _require_inside(indices: Value, extents: Sequence[Size]) -> None:
     """With several extents, the last axis has an index for each."""
     if "int" not in indices.dtype:
         raise Unfit(f"its indices must be integers, not {indices}")
-    if indices.array is None:
+    if indices.known is None:
         # A kernel that meets a bad index reads at 0 instead, before it raises the error.
-        has_places = tirx.any(
-            sizes.as_tir(sizes.product(extents)) > 0, sizes.as_tir(sizes.product(indices.shape)) < 1
-        )
-        sizes.require(has_places, "it has indices for an empty axis")
-    elif indices.array.size:
-        for column, size in zip(indices.array.reshape(-1, len(extents)).T, extents, strict=True):
-            for index in {int(column.min()), int(column.max())}:
-                complaint = f"the index {index} is outside an axis of {sizes.text_of(size)}"
-                sizes.require(index < size if index >= 0 else -index <= size, complaint)
+        places, count = (sizes.as_tir(sizes.product(each)) for each in (extents, indices.shape))
+        sizes.require(tirx.any(places > 0, count < 1), "it has indices for an empty axis")
+    elif indices.known.size:
+        for column, size in zip(indices.known.reshape(-1, len(extents)).T, extents, strict=True):
+            for index in _extremes(column):
+                shown = sizes.text_of(index), sizes.text_of(size)
+                complaint = "the index {} is outside an axis of {}".format(*shown)
+                sizes.require(index < size, complaint)
+                sizes.require(-index <= size, complaint)
+
+
+def _extremes(known: Array) -> list[Size]:
+    """The least and the greatest of its elements, or all where open sizes are among them."""
+    if known.dtype != object:
+        return [int(known.min()), int(known.max())]
+    return [sizes.plain(values.number(each, "int64")) for each in known.flat]
+
+
+def _stored(x: Value, indices: Value) -> Value:
+    """A kernel checks an index only where it reads a tensor."""
+    return values.emitted(x.expr) if values.is_inlined(x) and indices.known is None else x
+
+
+def up_to(counts: Value, most: Size, what: str) -> Value:
+    """Lengths or offsets, which must lie between 0 and `most`."""
+    if counts.known is None:
+        table = _stored(compute([most + 1], lambda i: i, "range"), counts)
+        return compute(counts.shape, lambda *i: table[counts[i].astype("int64")], "checked")
+    for count in _extremes(counts.known) if counts.known.size else ():
+        complaint = f"{what} {sizes.text_of(count)} is not between 0 and {sizes.text_of(most)}"
+        sizes.require(count >= 0, complaint)
+        sizes.require(count <= most, complaint)
+    return counts
 
 
 @converts("Gather")
 def gather(x: Value, indices: Value, *, axis: int = 0) -> Value:
     axis = axis_in(axis, x.rank)
-    end = axis + indices.rank
+    end, x = axis + indices.rank, _stored(x, indices)
     _require_inside(indices, [x.shape[axis]])
 
     def element(*i: Scalar) -> Scalar:
@@ -68,7 +93,7 @@ def _require_within(indices: Value, x: Value, axis: int) -> None:
 
 @converts("GatherElements")
 def gather_elements(x: Value, indices: Value, *, axis: int) -> Value:
-    axis = axis_in(axis, x.rank)
+    axis, x = axis_in(axis, x.rank), _stored(x, indices)
     _require_within(indices, x, axis)
     return compute(
         indices.shape,
@@ -88,7 +113,7 @@ def _depth_of(indices: Value, x: Value, start: int) -> int:
 @converts("GatherND")
 def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
     depth, b, lead = _depth_of(indices, x, batch_dims), batch_dims, indices.rank - 1
-    indices = shaping.fitted(indices, [*x.shape[:b], *indices.shape[b:]])
+    x, indices = _stored(x, indices), shaping.fitted(indices, [*x.shape[:b], *indices.shape[b:]])
 
     def element(*i: Scalar) -> Scalar:
         places = [_place(indices, [*i[:lead], k], x.shape[b + k]) for k in range(depth)]
@@ -176,6 +201,8 @@ def scatter_into_cache(
     update = shaping.fitted(update, replaced(cache.shape, axis, length))
     starts = starts and shaping.fitted(starts, cache.shape[:1])
     sizes.require(length <= cache.shape[axis], f"{update} is longer than its cache")
+    if starts and not is_ring:
+        starts = up_to(starts, cache.shape[axis] - length, "the start")
 
     def element(*i: Scalar) -> Scalar:
         offset = i[axis] - starts[i[0]] if starts else i[axis]

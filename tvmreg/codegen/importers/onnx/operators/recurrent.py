@@ -7,6 +7,7 @@ from tvmreg.codegen.importers.emitting import arithmetic, shaping, sizes, values
 from tvmreg.codegen.importers.emitting.function import Unfit, tirx
 from tvmreg.codegen.importers.emitting.loops import Loops, Memory, in_steps
 from tvmreg.codegen.importers.emitting.values import Scalar, Value, number
+from tvmreg.codegen.importers.onnx.operators.indexing import up_to
 from tvmreg.codegen.importers.onnx.operators.table import among, converts
 
 Activation = Callable[[Scalar], Scalar]
@@ -96,12 +97,13 @@ class _RecurrentLayer(NamedTuple):
             each and (shaping.transpose(each, 1, 0, 2) if self.layout else each)
             for each in self.starts
         ]
+        lengths = self.lengths and shaping.fitted(self.lengths, x.shape[1:2])
         own = self._replace(
             x=x,
             weights=shaping.fitted(self.weights, [count, gates * width, depth]),
             recurrent=shaping.fitted(self.recurrent, [count, gates * width, width]),
             bias=self.bias and shaping.fitted(self.bias, [count, 2 * gates * width]),
-            lengths=self.lengths and shaping.fitted(self.lengths, x.shape[1:2]),
+            lengths=lengths and up_to(lengths, x.shape[0], "the length"),
             starts=[each and shaping.fitted(each, [count, x.shape[1], width]) for each in starts],
         )
         runs = [own.run(direction, width, step, name) for direction in range(count)]

@@ -12,6 +12,7 @@ from tvmreg.codegen.importers.emitting.function import LARGEST_SIZE, Unfit, tirx
 from tvmreg.codegen.importers.emitting.shaping import axes_in, axis_in, replaced
 from tvmreg.codegen.importers.emitting.sizes import Size, choose, least, most
 from tvmreg.codegen.importers.emitting.values import Scalar, Value, compute, constant, number
+from tvmreg.codegen.importers.onnx.operators.indexing import up_to
 from tvmreg.codegen.importers.onnx.operators.table import among, converts
 from tvmreg.codegen.importers.onnx.types import dtype_named
 
@@ -330,7 +331,7 @@ def triangle(x: Value, k: Value | None = None, *, upper: int) -> Value:
 @converts("ReverseSequence")
 def reverse_sequence(x: Value, lengths: Value, *, batch_axis: int, time_axis: int) -> Value:
     batch, time = axes_in([batch_axis, time_axis], x.rank)
-    lengths = shaping.fitted(lengths, [x.shape[batch]])
+    lengths = up_to(shaping.fitted(lengths, [x.shape[batch]]), x.shape[time], "the length")
 
     def element(*i: Scalar) -> Scalar:
         length = lengths[i[batch]]
