@@ -64,6 +64,17 @@ def test_dividing_integers_never_traps(operator, build):
         assert refused(loaded, a, zeroed)[0].message == "an integer is divided by 0"
 
 
+@pytest.mark.parametrize("executor", ["aot", "vm"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "uint16", "uint32", "uint64", "int64"])
+def test_divisors_of_each_type_are_checked(dtype, executor):
+    model = onnx_models.parsed(f"""g ({dtype}[40] a, {dtype}[40] b) => ({dtype}[] q, {dtype}[] r)
+        {{ q = Div(a, b)  r = Mod(a, b) }}""")
+    loaded, most = built(model, executor=executor).load(), np.iinfo(dtype).max
+    a, b = np.full(40, most, dtype), np.array([*range(1, 40), most], dtype)
+    assert [each.tolist() for each in loaded(a, b)] == [each.tolist() for each in divmod(a, b)]
+    assert refused(loaded, a, b - 1)[0].message == "an integer is divided by 0"
+
+
 @pytest.mark.parametrize("pipeline", ["cpu", "default"])
 def test_an_index_is_held_to_an_open_size(pipeline):
     model = onnx_models.parsed(

@@ -115,4 +115,5 @@ def _safely(note: Note, sort: Any, a: Any, b: Any) -> Any:
     if not dtype.startswith("u"):
         negated = tirx.Sub(zero, a) if sort in (tirx.Div, tirx.FloorDiv) else zero
         result = tirx.if_then_else(tirx.EQ(b, tirx.const(-1, dtype)), negated, result)
-    return tirx.if_then_else(tirx.EQ(b, zero), note(InputFault.DIVISOR).astype(dtype), result)
+    is_zero = b.astype("int64").equal(0)  # TVM's analysis of bounds fails on an unsigned variable.
+    return tirx.if_then_else(is_zero, note(InputFault.DIVISOR).astype(dtype), result)
