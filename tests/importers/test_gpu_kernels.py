@@ -20,6 +20,10 @@ GRAPHS = {
         f"a = {POOL}(x)  b = Relu(a)  y = Sub(x, b)",
         lambda np, x: x - np.maximum(x.max(2, keepdims=True), 0),
     ),
+    "a pool of our own": (
+        "a = MaxPool<kernel_shape = [256], ceil_mode = 1>(x)  y = Sub(x, a)",
+        lambda np, x: x - x.max(2, keepdims=True),
+    ),
     "before a sum": (
         "a = Relu(x)  y = ReduceSum<keepdims = 0>(a, last)",
         lambda np, x: np.maximum(x, 0).sum(2),
@@ -76,7 +80,8 @@ def test_nan_and_infinity_come_through_a_reduction_across_threads(m, np, on_pocl
     x[0, 0, 0] = x[0, 2, 255] = x[1, 1, 77] = np.nan
     x[1, 2] = -np.inf
     y = on_pocl(m.imported(model), x)
-    np.testing.assert_allclose(y.ravel(), expected(np, x).ravel(), 1e-5)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(y.ravel(), expected(np, x).ravel(), 1e-5)
 
 
 def test_a_script_that_compiles_for_a_gpu_ends_cleanly():

@@ -100,7 +100,7 @@ tanh = by_relax(relax.op.tanh, tirx.tanh)
 
 
 def divisor(b: Value, a: Value) -> Value:
-    """`b`, to divide `a` by. Kernels check what they read from a tensor, and this open sizes."""
+    """`b`, once none of the open sizes in it is 0. Kernels check the values of a tensor."""
     if b.known is not None and b.array is None and not b.is_float:
         is_empty = sizes.as_tir(sizes.product(a.shape)) < 1
         for element in b.known.flat:

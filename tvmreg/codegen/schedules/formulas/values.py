@@ -101,8 +101,8 @@ def branch(condition: Node, yes: Node, no: Node) -> Node:
 
 def keeping_marks(value: Node, indices: Sequence[Index]) -> Node:
     """An index is checked even where the value at it does not depend on it."""
-    for mark in [node for node in walk(*indices) if node.op == WITHIN]:
-        if mark not in walk(value):
+    for mark in walk(*indices, into=lambda node: node.op != WITHIN):
+        if mark.op == WITHIN and mark not in walk(value):
             other = number(value is number(0, value.dtype), value.dtype)
             value = branch(holds(Index.of(mark)), value, other)
     return value
