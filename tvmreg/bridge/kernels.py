@@ -17,7 +17,7 @@ def kernels_of(mod: Any) -> list[Kernel]:
             found.append(Kernel(name, frozenset(_parameter_dtypes(function)), 0))
         elif is_function_of("relay", function):
             found.append(Kernel(name, frozenset(_relay_parameter_dtypes(function)), 0))
-        elif is_kernel(function) and not is_for_the_host(function):
+        elif is_device_kernel(function):
             nodes = nodes_of(function)
             found.append(Kernel(name, _dtypes(nodes), _threads(nodes)))
     return sorted(found, key=lambda kernel: kernel.name)
@@ -31,7 +31,7 @@ def dtypes_of_kernels(mod: Any) -> list[str]:
 
 def most_tensors(mod: Any) -> int:
     """The most that one of the device's kernels takes."""
-    kernels = (f for f in functions_of(mod).values() if is_kernel(f) and not is_for_the_host(f))
+    kernels = (f for f in functions_of(mod).values() if is_device_kernel(f))
     return max(map(_tensor_count, kernels), default=0)
 
 
@@ -45,11 +45,7 @@ def unbound_kernels(mod: Any) -> list[str]:
     """The PrimFuncs that write tensors with no thread of a GPU. TVM compiles them for the host."""
     found = []
     for name, function in functions_of(mod).items():
-        if (
-            is_kernel(function)
-            and not is_for_the_host(function)
-            and "target" not in dict(function.attrs or {})
-        ):
+        if is_device_kernel(function) and "target" not in dict(function.attrs or {}):
             nodes = nodes_of(function)
             writes = any(type(node).__name__.endswith("Store") for node in nodes)
             if writes and not any(_launch(node)[0] for node in nodes):
@@ -70,11 +66,15 @@ def is_for_the_host(function: Any) -> bool:
     return any(str(key).endswith("is_host_func") for key in dict(function.attrs or {}))
 
 
+def is_device_kernel(function: Any) -> bool:
+    return is_kernel(function) and not is_for_the_host(function)
+
+
 def hollowed(mod: Any) -> Any:
     """With device kernels that do nothing, and so compile at once."""
     mod = mod.clone()
     for name, function in functions_of(mod).items():
-        if is_kernel(function) and not is_for_the_host(function):
+        if is_device_kernel(function):
             mod[name] = function.with_body(tir().Evaluate(0))
     return mod
 

@@ -5,7 +5,7 @@ import math
 from functools import cache, partial
 from typing import Any
 
-from tvmreg.bridge.kernels import is_for_the_host, is_kernel
+from tvmreg.bridge.kernels import is_device_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.bridge.modules import attributes
 from tvmreg.codegen.support import IMPORTED, TASKS
@@ -20,7 +20,7 @@ def finished(mod: Any, is_for_gpu: bool = False) -> Any:
     if is_for_gpu:
         _teach_reductions_across_threads()
     for name, function in list(mod.functions_items()):
-        if is_kernel(function) and not is_for_the_host(function):
+        if is_device_kernel(function):
             if is_for_gpu and TASKS in dict(function.attrs or {}):
                 function = _with_a_block_for_each_task(function)
             mod[name] = _keeping_nan(pooling_from_infinity(function), is_for_gpu)

@@ -7,7 +7,7 @@ from typing import Any
 from tvm_ffi import structural_equal, structural_map, structural_walk
 
 from tvmreg.base.input_faults import InputFault
-from tvmreg.bridge.kernels import is_for_the_host, is_kernel
+from tvmreg.bridge.kernels import is_device_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.support import LAYOUT
 
@@ -52,7 +52,7 @@ def checked(kernel: Any, note: Note) -> Any:
 def divides_by_data(mod: Any) -> bool:
     """Whether a kernel divides integers by what it reads from a tensor."""
     for function in mod.functions.values():
-        if is_kernel(function) and not is_for_the_host(function):
+        if is_device_kernel(function):
             divisions: list[Any] = []
             structural_walk(function.body, (_DIVISIONS, divisions.append))
             open_ = [each for each in divisions if not isinstance(each.b, tirx.IntImm)]

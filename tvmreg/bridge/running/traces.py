@@ -48,9 +48,7 @@ def trace_of(mod: Any, function: str, arguments: Sequence[Argument]) -> RunTrace
     """Unless the way through the model depends on what they compute, the kernels do not run."""
     tvm, mod = load_tvm(), mod.clone()
     named = functions_of(mod)
-    own = {
-        n: f for n, f in named.items() if kernels.is_kernel(f) and not kernels.is_for_the_host(f)
-    }
+    own = {n: f for n, f in named.items() if kernels.is_device_kernel(f)}
     nodes = [
         node for f in named.values() if not kernels.is_kernel(f) for node in kernels.nodes_of(f)
     ]

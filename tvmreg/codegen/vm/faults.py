@@ -3,7 +3,7 @@
 from typing import Any
 
 from tvmreg.base.input_faults import InputFault
-from tvmreg.bridge.kernels import is_for_the_host, is_kernel
+from tvmreg.bridge.kernels import is_device_kernel
 from tvmreg.bridge.loading import load_tvm
 from tvmreg.codegen.input_checks import checked
 
@@ -23,7 +23,7 @@ def raising(mod: Any) -> Any:
     """`mod` is lowered, for LLVM."""
     mod = mod.clone()
     for name, function in list(mod.functions_items()):
-        if is_kernel(function) and not is_for_the_host(function):
+        if is_device_kernel(function):
             mod[name] = _raising(function)
     return mod
 
